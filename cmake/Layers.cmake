@@ -1,0 +1,27 @@
+# What every target of this project is compiled with.
+function(ratewell_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow)
+endfunction()
+
+# ratewell_layer(NAME SOURCES ... [USES layers] [LIBRARIES ...]) makes the library ratewell_NAME
+# from the folder src/NAME. A layer sees its own headers and those of the layers
+# that it uses and no others, so an include against the grain does not compile.
+function(ratewell_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES;LIBRARIES")
+  set(target ratewell_${name})
+  set(source_dir ${PROJECT_SOURCE_DIR}/src/${name})
+  set(view ${PROJECT_BINARY_DIR}/layers/${name})
+
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${source_dir} ${view}/${name} SYMBOLIC)
+
+  list(TRANSFORM ARG_SOURCES PREPEND ${source_dir}/)
+  list(TRANSFORM ARG_USES PREPEND ratewell_)
+  add_library(${target} STATIC ${ARG_SOURCES})
+  ratewell_configure(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
+endfunction()

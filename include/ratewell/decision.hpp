@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ratewell/error.hpp"
+
+namespace ratewell {
+
+using Millis = std::chrono::milliseconds;
+
+/// Go ahead, after `delay`. Only a leaky bucket sets a delay.
+struct Allowed {
+  Millis delay{};
+  bool operator==(const Allowed&) const = default;
+};
+
+/// Denied. With no other traffic, the same request passes after `retry_after` and no sooner.
+struct Later {
+  Millis retry_after{};
+  bool operator==(const Later&) const = default;
+};
+
+/// Denied, and waiting will not help.
+struct Never {
+  bool operator==(const Never&) const = default;
+};
+
+/// One limit's own view of a request.
+struct LimitDecision {
+  std::string name;
+  std::variant<Never, Later, Allowed> verdict;
+  /// The burst of a bucket, else the rate's count.
+  std::int64_t limit = 0;
+  std::int64_t remaining = 0;
+  /// The time until all of `limit` is available.
+  Millis reset_after{};
+  /// The time that `limit` is spread over: the period, or how long an empty bucket takes to fill.
+  Millis window{};
+  /// The attribute whose absence denied the request, under `on_missing: deny`.
+  std::string missing{};
+
+  [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
+  /// Zero if the cost fits, and nothing if it never can.
+  [[nodiscard]] std::optional<Millis> retry_after() const;
+
+  bool operator==(const LimitDecision&) const = default;
+};
+
+/// A limit that matched but did not judge the request, which lacks the attribute `missing`.
+struct SkippedLimit {
+  std::string name;
+  std::string missing;
+  bool operator==(const SkippedLimit&) const = default;
+};
+
+/// The answer to any call. For a charge, refund or reset, `Allowed` means that it was done.
+struct [[nodiscard]] Decision {
+  std::variant<Never, Later, Allowed, Failed> verdict;
+  /// Redis should have given this answer and did not.
+  bool degraded = false;
+  /// The limits that applied, in the order of the rules.
+  std::vector<LimitDecision> limits{};
+  std::vector<SkippedLimit> skipped{};
+
+  /// False for a failure too, so that an error is never taken for permission.
+  [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
+  /// Null unless the call failed.
+  [[nodiscard]] const Failed* failure() const { return std::get_if<Failed>(&verdict); }
+  /// Zero if allowed, and nothing if the request can never pass or the call failed.
+  [[nodiscard]] std::optional<Millis> retry_after() const;
+  [[nodiscard]] Millis delay() const;
+
+  bool operator==(const Decision&) const = default;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "ratewell/decision.hpp"
+#include "ratewell/options.hpp"
+#include "ratewell/request.hpp"
+#include "ratewell/rules.hpp"
+
+namespace ratewell {
+
+/// Decides whether requests may go ahead. Every method is thread-safe.
+class Limiter {
+ public:
+  /// Called exactly once: before the call returns if the answer is at hand, else on the limiter's
+  /// own thread. It must not throw, block or destroy the limiter. It may make asynchronous calls.
+  using Callback = std::function<void(Decision)>;
+
+  /// Throws `ConfigError` for bad options, or if Redis refuses the credentials or the database.
+  /// A Redis that is absent is no error: the limiter connects when it can.
+  explicit Limiter(const Rules& rules = {}, const Options& options = {});
+  /// Waits for the callbacks of calls under way.
+  ~Limiter();
+  Limiter(Limiter&& other) noexcept;
+  Limiter& operator=(Limiter&& other) noexcept;
+
+  /// Decides, and charges every limit that applies or none.
+  Decision check(const Request& request);
+  /// What `check` would say. Charges nothing.
+  Decision peek(const Request& request);
+  /// Records a cost that is already spent, even if that leaves a debt.
+  Decision charge(const Request& request);
+  /// Gives a cost back, newest use first.
+  Decision refund(const Request& request);
+  /// Forgets the request's subject. Needs `limit` when several limits apply.
+  Decision reset(const Request& request);
+
+  /// Checks until admitted, then sleeps any delay. Returns the denial as soon as it is clear that
+  /// admission would take longer than `timeout`.
+  Decision acquire(const Request& request, Millis timeout);
+
+  // The same calls without waiting for Redis. Calls in flight together share round trips. With
+  // thousands in flight, a further one waits for room.
+  void check_async(const Request& request, Callback done);
+  void peek_async(const Request& request, Callback done);
+  void charge_async(const Request& request, Callback done);
+  void refund_async(const Request& request, Callback done);
+  void reset_async(const Request& request, Callback done);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,93 @@
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+
+ratewell_layer(base
+  SOURCES clock.cpp decision.cpp host_port.cpp ip_address.cpp text.cpp
+  LIBRARIES absl::strings fmt::fmt Threads::Threads)
+
+ratewell_layer(algorithms
+  SOURCES bucket.cpp calendar.cpp sliding_log.cpp sliding_window.cpp state.cpp
+  USES base)
+
+ratewell_layer(io
+  SOURCES event_loop.cpp
+  USES base
+  LIBRARIES Boost::headers)
+
+ratewell_layer(store
+  SOURCES
+    memory/memory_store.cpp memory/shard.cpp
+    redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/redis_store.cpp
+    redis/resp.cpp redis/session.cpp redis/settings.cpp redis/socket_dialer.cpp
+    redis/state_format.cpp
+  USES algorithms io
+  LIBRARIES absl::flat_hash_map absl::inlined_vector PkgConfig::hiredis)
+
+set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/store/redis/scripts)
+file(GLOB lua_files CONFIGURE_DEPENDS ${scripts}/*.lua)
+add_custom_command(OUTPUT scripts.cpp
+  COMMAND ${CMAKE_COMMAND} -DSCRIPTS=${scripts} -DOUTPUT=scripts.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedScripts.cmake
+  DEPENDS ${lua_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedScripts.cmake)
+target_sources(ratewell_store PRIVATE scripts.cpp)
+
+ratewell_layer(rules
+  SOURCES
+    attributes.cpp canonical.cpp condition.cpp quota_spec.cpp rate.cpp resolve.cpp rule_set.cpp
+    rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
+  USES store
+  LIBRARIES absl::flat_hash_set OpenSSL::Crypto yaml-cpp)
+
+ratewell_layer(limiter
+  SOURCES backend.cpp call.cpp callbacks.cpp engine.cpp limiter.cpp threaded_store.cpp
+  USES rules)
+
+# What users link: the layers' code, with only the public headers in sight.
+add_library(ratewell INTERFACE)
+add_library(ratewell::ratewell ALIAS ratewell)
+target_compile_features(ratewell INTERFACE cxx_std_20)
+target_include_directories(ratewell INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ratewell INTERFACE $<LINK_ONLY:ratewell_limiter>)
+
+if(NOT RATEWELL_BUILD_PROGRAM)
+  return()
+endif()
+
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+ratewell_layer(wire
+  SOURCES decision_json.cpp request_fields.cpp request_json.cpp
+  USES rules
+  LIBRARIES Boost::json)
+
+ratewell_layer(server
+  SOURCES
+    connection.cpp listener.cpp server.cpp
+    http/admin_guard.cpp http/api.cpp http/http_protocol.cpp http/message.cpp
+    http/rate_limit_headers.cpp http/request_parser.cpp
+  USES limiter wire)
+
+ratewell_layer(replay
+  SOURCES record.cpp recording.cpp replayer.cpp
+  USES limiter wire
+  LIBRARIES absl::time)
+
+ratewell_layer(cli
+  SOURCES call.cpp common_flags.cpp flags.cpp replay.cpp serve.cpp validate.cpp
+  USES replay server
+  LIBRARIES spdlog::spdlog)
+
+add_executable(ratewell_program cli/main.cpp)
+ratewell_configure(ratewell_program)
+target_compile_definitions(ratewell_program PRIVATE RATEWELL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ratewell_program PRIVATE ratewell_cli CLI11::CLI11)
+set_target_properties(ratewell_program PROPERTIES
+  OUTPUT_NAME ratewell RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,50 @@
+#include "algorithms/bucket.hpp"
+
+#include <algorithm>
+
+namespace ratewell {
+namespace {
+
+// A backlog is the amount used times the period. It drains by `refill` each microsecond.
+
+Wide backlog_of(const Bucket& bucket, Time now) {
+  if (bucket.full_at < now) return 0;
+  return (Wide((bucket.full_at - now).count()) * bucket.refill) + bucket.fraction;
+}
+
+Wide backlog_of(Amount amount, const Quota& quota) { return Wide(amount) * quota.period.count(); }
+
+Bucket with_backlog(Wide backlog, Amount refill, Time now) {
+  if (backlog <= 0) return {};
+  return {now + micros(backlog / refill), static_cast<Amount>(backlog % refill), refill};
+}
+
+}  // namespace
+
+Amount Bucket::used(const Quota& quota, Time now) const {
+  // Only a clock that stepped back can show more than `max_used`.
+  return static_cast<Amount>(
+      std::min<Wide>(ceil_div(backlog_of(*this, now), quota.period.count()), max_used));
+}
+
+Time Bucket::falls_to(Amount level, const Quota& quota, Time now) const {
+  const Wide excess = backlog_of(*this, now) - backlog_of(level, quota);
+  return excess > 0 ? now + micros(ceil_div(excess, refill)) : now;
+}
+
+void Bucket::take(Amount cost, const Quota& quota, Time now) {
+  // A changed rate carries over whole units, rounded against the caller.
+  const Wide ahead =
+      refill == quota.refill() ? backlog_of(*this, now) : backlog_of(used(quota, now), quota);
+  *this = with_backlog(ahead + backlog_of(cost, quota), quota.refill(), now);
+}
+
+void Bucket::give(Amount cost, const Quota& quota, Time now) {
+  *this = with_backlog(backlog_of(*this, now) - backlog_of(cost, quota), refill, now);
+}
+
+Micros Bucket::delay_of_newest(Amount cost, const Quota& quota, Time now) const {
+  return falls_to(cost, quota, now) - now;
+}
+
+}  // namespace ratewell

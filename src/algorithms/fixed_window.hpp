@@ -1,0 +1,36 @@
+#pragma once
+
+#include "algorithms/calendar.hpp"
+#include "algorithms/quota.hpp"
+
+namespace ratewell {
+
+/// A counter that is forgotten when its window ends.
+struct FixedWindow {
+  Time ends_at{};
+  Amount count = 0;
+
+  [[nodiscard]] Amount used(const Quota& /*quota*/, Time now) const {
+    return now < ends_at ? count : 0;
+  }
+
+  [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const {
+    return used(quota, now) > level ? ends_at : now;
+  }
+
+  [[nodiscard]] Time expires_at() const { return ends_at; }
+
+  void take(Amount cost, const Quota& quota, Time now) {
+    if (now >= ends_at) *this = {window_at(quota, now).end, 0};
+    count += cost;
+  }
+
+  void give(Amount cost, const Quota& quota, Time now) {
+    count = used(quota, now) - cost;
+    if (count <= 0) *this = {};
+  }
+
+  bool operator==(const FixedWindow&) const = default;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,66 @@
+#include "algorithms/sliding_log.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace ratewell {
+
+Micros SlidingLog::granularity(const Quota& quota) {
+  return micros(quota.count > exact_up_to ? ceil_div(quota.period.count(), exact_up_to) : 1);
+}
+
+Amount SlidingLog::used(const Quota& /*quota*/, Time now) const {
+  const auto live = std::ranges::upper_bound(entries_, now, {}, &Entry::expiry);
+  return total() - (live == entries_.begin() ? 0 : std::prev(live)->total);
+}
+
+Time SlidingLog::falls_to(Amount level, const Quota& /*quota*/, Time now) const {
+  if (total() <= level) return now;
+  return std::max(now,
+                  std::ranges::lower_bound(entries_, total() - level, {}, &Entry::total)->expiry);
+}
+
+Time SlidingLog::expires_at() const { return entries_.empty() ? Time{} : entries_.back().expiry; }
+
+void SlidingLog::take(Amount cost, const Quota& quota, Time now) {
+  drop_expired(now);
+  const Time expiry = round_up(now + quota.period, granularity(quota));
+  // With nothing available the newest entry is extended, so that debt cannot grow the log.
+  if (!entries_.empty() && total() >= quota.count) {
+    entries_.back().expiry = std::max(entries_.back().expiry, expiry);
+  }
+  append(cost, expiry);
+}
+
+void SlidingLog::give(Amount cost, const Quota& /*quota*/, Time now) {
+  drop_expired(now);
+  const Amount kept = total() - cost;
+  if (kept <= 0) {
+    *this = {};
+    return;
+  }
+  const auto newest = std::ranges::lower_bound(entries_, kept, {}, &Entry::total);
+  newest->total = kept;
+  entries_.erase(std::next(newest), entries_.end());
+}
+
+void SlidingLog::append(Amount amount, Time expiry) {
+  if (entries_.empty() || expiry > entries_.back().expiry) entries_.push_back({expiry, total()});
+  entries_.back().total += amount;
+}
+
+std::size_t SlidingLog::heap_bytes() const {
+  constexpr std::size_t allocator_overhead = 16;
+  if (entries_.capacity() == 0) return 0;
+  return (entries_.capacity() * sizeof(Entry)) + allocator_overhead;
+}
+
+void SlidingLog::drop_expired(Time now) {
+  const auto live = std::ranges::upper_bound(entries_, now, {}, &Entry::expiry);
+  if (live == entries_.begin()) return;
+  const Amount expired = std::prev(live)->total;
+  entries_.erase(entries_.begin(), live);
+  for (Entry& entry : entries_) entry.total -= expired;
+}
+
+}  // namespace ratewell

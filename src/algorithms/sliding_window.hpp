@@ -1,0 +1,23 @@
+#pragma once
+
+#include "algorithms/quota.hpp"
+
+namespace ratewell {
+
+/// Counters for two neighbouring windows. The previous one fades out as the current one passes.
+struct SlidingWindow {
+  /// When `current` has faded out in its turn: two periods after its window started.
+  Time faded_at{};
+  Amount current = 0;
+  Amount previous = 0;
+
+  [[nodiscard]] Amount used(const Quota& quota, Time now) const;
+  [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
+  [[nodiscard]] Time expires_at() const { return faded_at; }
+  void take(Amount cost, const Quota& quota, Time now);
+  void give(Amount cost, const Quota& quota, Time now);
+
+  bool operator==(const SlidingWindow&) const = default;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,91 @@
+#include "algorithms/state.hpp"
+
+#include <algorithm>
+
+namespace ratewell {
+namespace {
+
+Amount used(const State& state, const Quota& quota, Time now) {
+  return std::visit([&](const auto& held) { return held.used(quota, now); }, state);
+}
+
+Micros time_to_fall_to(Amount level, const State& state, const Quota& quota, Time now) {
+  return std::visit([&](const auto& held) { return held.falls_to(level, quota, now); }, state) -
+         now;
+}
+
+void change(Operation operation, const Demand& demand, State& state, Time now) {
+  if (operation == Operation::reset) {
+    state = unused_state(demand.quota.algorithm);
+  } else if (demand.cost == 0 || operation == Operation::peek) {
+    return;
+  } else if (operation == Operation::refund) {
+    std::visit([&](auto& held) { held.give(demand.cost, demand.quota, now); }, state);
+  } else {
+    std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
+  }
+}
+
+Micros delay_of(Operation operation, const Demand& demand, const State& state, Time now) {
+  if (demand.quota.algorithm != Algorithm::leaky_bucket || demand.cost == 0) return {};
+  Bucket bucket = std::get<Bucket>(state);
+  if (operation == Operation::peek) bucket.take(demand.cost, demand.quota, now);
+  return bucket.delay_of_newest(demand.cost, demand.quota, now);
+}
+
+}  // namespace
+
+State unused_state(Algorithm algorithm) {
+  switch (algorithm) {
+    case Algorithm::sliding_log:
+      return SlidingLog{};
+    case Algorithm::sliding_window:
+      return SlidingWindow{};
+    case Algorithm::fixed_window:
+      return FixedWindow{};
+    case Algorithm::token_bucket:
+    case Algorithm::leaky_bucket:
+      break;
+  }
+  return Bucket{};
+}
+
+Time expires_at(const State& state) {
+  return std::visit([](const auto& held) { return held.expires_at(); }, state);
+}
+
+std::optional<Amount> ceiling(Operation operation, const Demand& demand) {
+  if (operation == Operation::check || operation == Operation::peek) return demand.quota.capacity;
+  if (operation == Operation::charge && demand.cost > 0) return demand.quota.debt_ceiling();
+  return std::nullopt;
+}
+
+bool apply(Operation operation, std::span<const Account> accounts, Time now) {
+  const bool accepted = std::ranges::all_of(accounts, [&](const Account& account) {
+    const Demand& demand = *account.demand;
+    const auto most = ceiling(operation, demand);
+    return !most || used(*account.state, demand.quota, now) + demand.cost <= *most;
+  });
+  if (!accepted) return false;
+  for (const Account& account : accounts) change(operation, *account.demand, *account.state, now);
+  return true;
+}
+
+Reading read(Operation operation, bool accepted, const Demand& demand, const State& state,
+             Time now) {
+  const Quota& quota = demand.quota;
+  Reading reading{.remaining = std::max<Amount>(quota.capacity - used(state, quota, now), 0),
+                  .reset_after = time_to_fall_to(0, state, quota, now)};
+  if (operation != Operation::check && operation != Operation::peek) return reading;
+
+  if (accepted) {
+    reading.delay = delay_of(operation, demand, state, now);
+  } else if (demand.cost > quota.capacity) {
+    reading.wait = std::nullopt;
+  } else {
+    reading.wait = time_to_fall_to(quota.capacity - demand.cost, state, quota, now);
+  }
+  return reading;
+}
+
+}  // namespace ratewell

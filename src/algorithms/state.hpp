@@ -1,0 +1,74 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <variant>
+
+#include "algorithms/bucket.hpp"
+#include "algorithms/fixed_window.hpp"
+#include "algorithms/sliding_log.hpp"
+#include "algorithms/sliding_window.hpp"
+
+namespace ratewell {
+
+/// What every algorithm provides. A default-constructed state has nothing used.
+template <class T>
+concept AlgorithmState = requires(T state, Amount amount, const Quota& quota, Time now) {
+  // What counts against the capacity, rounded up. It only falls as time passes.
+  { state.used(quota, now) } -> std::same_as<Amount>;
+  // The first instant, from `now` on, when at most `amount` is used.
+  { state.falls_to(amount, quota, now) } -> std::same_as<Time>;
+  // From when the state can be dropped with no effect on any decision.
+  { state.expires_at() } -> std::same_as<Time>;
+  // Adds or gives back an amount above 0.
+  state.take(amount, quota, now);
+  state.give(amount, quota, now);
+};
+
+template <AlgorithmState... Algorithms>
+using OneOf = std::variant<Algorithms...>;
+
+/// One subject's state under one limit.
+using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog>;
+
+State unused_state(Algorithm algorithm);
+Time expires_at(const State& state);
+
+enum class Operation : std::uint8_t { check, peek, charge, refund, reset };
+
+/// A cost set against a quota.
+struct Demand {
+  Quota quota;
+  Amount cost = 0;
+};
+
+/// How much may be used after `operation`. Nothing if it cannot be refused.
+std::optional<Amount> ceiling(Operation operation, const Demand& demand);
+
+struct Account {
+  const Demand* demand;
+  State* state;
+};
+
+/// Carries out an operation on every account, or on none if one would go above its ceiling.
+/// Returns whether it was accepted. The Lua scripts do the same inside Redis.
+bool apply(Operation operation, std::span<const Account> accounts, Time now);
+
+/// What one limit tells the caller.
+struct Reading {
+  /// Zero if the cost fits, and nothing if it never can.
+  std::optional<Micros> wait = Micros::zero();
+  Amount remaining = 0;
+  Micros reset_after{};
+  Micros delay{};
+
+  bool operator==(const Reading&) const = default;
+};
+
+/// Describes the state that `apply` left behind, given what it returned.
+Reading read(Operation operation, bool accepted, const Demand& demand, const State& state,
+             Time now);
+
+}  // namespace ratewell

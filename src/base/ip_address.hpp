@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace ratewell {
+
+/// An IPv4 or IPv6 address. An IPv4-mapped IPv6 address is IPv4.
+class IpAddress {
+ public:
+  /// Drops brackets, a port and a zone, as in "[fe80::1%eth0]:443".
+  static std::optional<IpAddress> parse(std::string_view text);
+
+  [[nodiscard]] bool is_v4() const { return is_v4_; }
+  [[nodiscard]] int bits() const { return is_v4_ ? 32 : 128; }
+  [[nodiscard]] bool is_loopback() const;
+  /// With all but the first `prefix` bits cleared.
+  [[nodiscard]] IpAddress masked(int prefix) const;
+  [[nodiscard]] std::string text() const;
+
+  bool operator==(const IpAddress&) const = default;
+
+ private:
+  std::array<std::uint8_t, 16> bytes_{};
+  bool is_v4_ = false;
+};
+
+/// A CIDR range, or a single address.
+class IpRange {
+ public:
+  static Result<IpRange> parse(std::string_view text);
+  [[nodiscard]] bool contains(const IpAddress& address) const;
+
+ private:
+  IpRange(const IpAddress& base, int prefix) : base_(base.masked(prefix)), prefix_(prefix) {}
+
+  IpAddress base_;
+  int prefix_;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace ratewell {
+
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+/// With every byte outside printable ASCII written as \xNN.
+std::string printable(std::string_view text);
+/// Hides the user and password, should the text be a URL that was typed in the wrong place.
+std::string without_credentials(std::string_view text);
+/// A user's text, fit for a message: quoted, shortened, without credentials, in printable ASCII.
+std::string quote(std::string_view text);
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+/// Decodes %XX escapes. A percent sign that starts no escape stays as it is.
+std::string percent_decode(std::string_view text);
+
+/// Reads decimal digits, which underscores may group. Too many digits give the largest value, so
+/// that the caller's range check reports them.
+std::optional<std::int64_t> parse_digits(std::string_view text);
+
+/// Reads a whole number from `least` to `most`. `what` names it in the message.
+Result<std::int64_t> parse_whole(std::string_view what, std::string_view text, std::int64_t least,
+                                 std::int64_t most);
+
+/// Ends a message about an unknown word, with the closest known one or else all of them.
+std::string suggest(std::string_view word, std::span<const std::string_view> known);
+
+}  // namespace ratewell

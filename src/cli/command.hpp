@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "algorithms/state.hpp"
+#include "cli/flags.hpp"
+
+namespace ratewell::cli {
+
+enum class Exit : std::uint8_t { done = 0, denied = 1, error = 2 };
+
+struct FlagSpec {
+  std::string_view name;
+  /// What the help shows for its value. Empty for a switch.
+  std::string_view value;
+  std::string_view help;
+  /// Whether RATEWELL_<NAME> stands in for it.
+  bool from_environment = true;
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::vector<FlagSpec> flags{};
+  /// Unnamed if the command takes none.
+  FlagSpec operands{};
+  std::string examples{};
+  /// May throw `ConfigError`.
+  std::function<Exit(const Flags&)> run{};
+};
+
+Command serve_command();
+Command call_command(Operation operation);
+Command validate_command();
+Command replay_command();
+
+}  // namespace ratewell::cli

@@ -1,0 +1,53 @@
+#include "cli/common_flags.hpp"
+
+#include <algorithm>
+
+#include "rules/quota_spec.hpp"
+
+namespace ratewell::cli {
+
+std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own) {
+  std::vector<FlagSpec> flags{
+      {"rules", "FILE", "The limits, in YAML"},
+      {"rate", "RATE", "One limit, such as 5/minute, per key or else ip"},
+      {"algorithm", "NAME",
+       "For --rate: sliding_log, sliding_window, fixed_window, token_bucket or leaky_bucket"},
+      {"burst", "N", "For --rate: a bucket's capacity"},
+      {"store", "URL", "memory (default), or redis://[user:password@]host[:port][/db]"},
+      {"prefix", "TEXT", "Starts every Redis key (default ratewell:)"},
+      {"store-timeout", "TIME", "How long Redis may stay silent (default 250ms)"},
+  };
+  for (const FlagSpec& flag : own) {
+    const auto shared = std::ranges::find(flags, flag.name, &FlagSpec::name);
+    (shared != flags.end() ? *shared : flags.emplace_back()) = flag;
+  }
+  return flags;
+}
+
+std::optional<Rules> rules_from(const Flags& flags) {
+  const auto file = flags.text("rules");
+  const auto rate = flags.text("rate");
+  if (file && rate) throw ConfigError("give --rules or --rate, not both");
+  if (!rate) {
+    if (flags.has("algorithm") || flags.has("burst")) {
+      throw ConfigError("--algorithm and --burst go with --rate; a rules file has keys for them");
+    }
+    return file ? std::optional(Rules::from_file(*file)) : std::nullopt;
+  }
+  RateOptions options{.burst = flags.number("burst", 1, max_amount)};
+  if (const auto name = flags.text("algorithm")) {
+    options.algorithm = parse_algorithm(*name).or_throw();
+  }
+  return Rules::from_rate(*rate, options);
+}
+
+Options options_from(const Flags& flags) {
+  Options options;
+  options.store = flags.text("store").value_or(options.store);
+  options.prefix = flags.text("prefix").value_or(options.prefix);
+  options.store_timeout = flags.duration("store-timeout").value_or(options.store_timeout);
+  options.max_memory = flags.bytes("max-memory").value_or(options.max_memory);
+  return options;
+}
+
+}  // namespace ratewell::cli

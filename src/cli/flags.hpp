@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ratewell::cli {
+
+/// What the user gave one command, as text. The typed accessors throw `ConfigError`.
+struct Flags {
+  /// By long name without dashes. A switch has an empty value.
+  std::map<std::string, std::string, std::less<>> values;
+  std::vector<std::string> operands;
+
+  [[nodiscard]] bool has(std::string_view name) const { return values.contains(name); }
+  [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
+  [[nodiscard]] std::optional<std::int64_t> number(std::string_view name, std::int64_t least,
+                                                   std::int64_t most) const;
+  /// "250ms", "30s", "2m".
+  [[nodiscard]] std::optional<std::chrono::milliseconds> duration(std::string_view name) const;
+  /// "512MiB", "2G".
+  [[nodiscard]] std::optional<std::size_t> bytes(std::string_view name) const;
+};
+
+}  // namespace ratewell::cli

@@ -1,0 +1,40 @@
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+#include "ratewell/error.hpp"
+#include "ratewell/rules.hpp"
+#include "rules/quota_spec.hpp"
+#include "rules/rule_set.hpp"
+
+namespace ratewell::cli {
+namespace {
+
+std::string describe_subject(const Limit& limit) {
+  std::string text;
+  for (const Fallbacks& names : limit.per)
+    text += (text.empty() ? "per " : " and ") + describe(names);
+  return text.empty() ? "shared by everyone" : text;
+}
+
+Exit validate(const Flags& flags) {
+  if (flags.operands.size() != 1) throw ConfigError("give one rules file");
+  const Rules rules = Rules::from_file(flags.operands[0]);
+  const auto& limits = rules.parsed()->limits();
+  fmt::print("valid: {} {}\n", limits.size(), limits.size() == 1 ? "limit" : "limits");
+  for (const Limit& limit : limits) {
+    fmt::print("  {}: {}, {}\n", limit.name, describe(limit.quota), describe_subject(limit));
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command validate_command() {
+  return {.name = "validate",
+          .summary = "Check a rules file, and show how it is read",
+          .operands = {"file", "FILE", "The rules"},
+          .examples = "  ratewell validate rules.yaml",
+          .run = validate};
+}
+
+}  // namespace ratewell::cli

@@ -1,0 +1,80 @@
+#include "limiter/backend.hpp"
+
+#include <algorithm>
+#include <future>
+#include <iostream>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "limiter/threaded_store.hpp"
+#include "store/redis/redis_store.hpp"
+#include "store/redis/socket_dialer.hpp"
+
+namespace ratewell {
+namespace {
+
+void log_to_standard_error(LogLevel /*level*/, std::string_view line) {
+  std::cerr << fmt::format("ratewell: {}\n", line);
+}
+
+redis::Settings redis_settings(const Options& options) {
+  constexpr std::size_t longest_prefix = 128;
+  // A brace would become the hash tag, and put every key in one Cluster slot.
+  const auto is_allowed = [](char c) { return c > ' ' && c <= '~' && c != '{' && c != '}'; };
+  if (options.prefix.size() > longest_prefix || !std::ranges::all_of(options.prefix, is_allowed)) {
+    throw ConfigError(
+        fmt::format("the prefix {} must be up to {} ASCII characters, with no space or brace",
+                    quote(options.prefix), longest_prefix));
+  }
+  if (options.store_timeout < std::chrono::milliseconds(1) ||
+      options.store_timeout > std::chrono::hours(1)) {
+    throw ConfigError("the store time-out must be from 1 ms to 1 hour");
+  }
+  return {.location = redis::parse_url(trim(options.store)).or_throw(),
+          .prefix = options.prefix,
+          .timeout = options.store_timeout,
+          .clock = options.clock};
+}
+
+}  // namespace
+
+bool is_memory_store(std::string_view url) { return lower_case(trim(url)) == "memory"; }
+
+Backend::Backend(const Options& options, std::optional<Micros> linger)
+    : log_(options.log ? options.log : log_to_standard_error),
+      digester_(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET"))),
+      health_(log_) {
+  if (is_memory_store(options.store)) {
+    memory_ = std::make_shared<memory::MemoryStore>(
+        options.clock ? options.clock : std::make_shared<SteadyClock>(), options.max_memory);
+    return;
+  }
+  redis_ = redis_settings(options);
+  if (linger) redis_->linger = *linger;
+}
+
+std::shared_ptr<Store> Backend::store_on(EventLoop& loop) {
+  if (!redis_) return memory_;
+  auto store =
+      std::make_shared<redis::RedisStore>(loop, redis::make_socket_dialer(loop), *redis_, health_);
+  const auto opened = std::make_shared<std::promise<MaybeFailed>>();
+  auto outcome = opened->get_future();
+  loop.post([&opening = *store, opened] {
+    opening.open([opened](MaybeFailed failure) { opened->set_value(std::move(failure)); });
+  });
+  if (const auto failure = outcome.get()) {
+    loop.stop();
+    throw ConfigError(failure->message);
+  }
+  return store;
+}
+
+std::shared_ptr<Store> Backend::store_for_any_thread() {
+  if (!redis_) return memory_;
+  return std::make_shared<ThreadedStore>([this](EventLoop& loop) { return store_on(loop); });
+}
+
+}  // namespace ratewell

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "io/event_loop.hpp"
+#include "ratewell/options.hpp"
+#include "rules/subject.hpp"
+#include "store/memory/memory_store.hpp"
+#include "store/redis/health.hpp"
+#include "store/redis/settings.hpp"
+#include "store/store.hpp"
+
+namespace ratewell {
+
+bool is_memory_store(std::string_view url);
+
+/// The store that `Options` name, as shared by all the threads of a process. Thread-safe.
+class Backend {
+ public:
+  /// Throws `ConfigError`. Redis keys outlive their state by `linger`, if that is given.
+  explicit Backend(const Options& options, std::optional<Micros> linger = std::nullopt);
+
+  [[nodiscard]] bool is_redis() const { return redis_.has_value(); }
+  /// For use on `loop` alone, which must be stopped before the store is destroyed.
+  /// Returns once it has made first contact. Throws `ConfigError` if Redis refuses us.
+  std::shared_ptr<Store> store_on(EventLoop& loop);
+  /// For use on any thread.
+  std::shared_ptr<Store> store_for_any_thread();
+
+  [[nodiscard]] const Digester& digester() const { return digester_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  /// Nothing while the store is usable.
+  [[nodiscard]] std::optional<std::string> problem() const { return health_.problem(); }
+
+ private:
+  Log log_;
+  Digester digester_;
+  redis::Health health_;
+  std::optional<redis::Settings> redis_;
+  std::shared_ptr<memory::MemoryStore> memory_;
+};
+
+}  // namespace ratewell

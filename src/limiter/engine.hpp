@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "limiter/backend.hpp"
+#include "limiter/call.hpp"
+#include "ratewell/rules.hpp"
+
+namespace ratewell {
+
+/// Rules joined to a store: all that a front end needs. As thread-safe as that store is.
+class Engine {
+ public:
+  Engine(const Rules& rules, const Backend& backend, std::shared_ptr<Store> store)
+      : rules_(rules.parsed()), backend_(backend), store_(std::move(store)) {}
+
+  /// Calls `done(Decision)` exactly once, before returning or later on the store's thread.
+  template <class Done>
+  void submit(Operation operation, const Request& request, Done done) const;
+
+  /// Sees which state a call addressed.
+  using Witness = std::function<void(const Job&)>;
+  /// Waits for the decision. Not for the store's own thread.
+  Decision run(Operation operation, const Request& request, const Witness& witness = {}) const;
+
+ private:
+  std::shared_ptr<const RuleSet> rules_;
+  const Backend& backend_;
+  std::shared_ptr<Store> store_;
+};
+
+template <class Done>
+void Engine::submit(Operation operation, const Request& request, Done done) const {
+  class OwnedCall final : public Call {
+   public:
+    explicit OwnedCall(Done&& done) : done_(std::move(done)) {}
+
+   private:
+    void deliver(Decision decision) override {
+      const std::unique_ptr<OwnedCall> self(this);
+      done_(std::move(decision));
+    }
+    Done done_;
+  };
+  std::make_unique<OwnedCall>(std::move(done))
+      .release()
+      ->start(operation, request, *rules_, backend_.digester(), *store_);
+}
+
+}  // namespace ratewell

@@ -1,0 +1,99 @@
+#include "ratewell/limiter.hpp"
+
+#include <utility>
+
+#include "limiter/backend.hpp"
+#include "limiter/callbacks.hpp"
+#include "limiter/engine.hpp"
+
+namespace ratewell {
+
+class Limiter::Impl {
+ public:
+  Impl(const Rules& rules, const Options& options)
+      : clock_(options.clock ? options.clock : std::make_shared<SteadyClock>()),
+        backend_(options),
+        engine_(rules, backend_, backend_.store_for_any_thread()) {}
+
+  void wait_for_callbacks() { callbacks_.wait_for_all(); }
+
+  Decision run(Operation operation, const Request& request) const {
+    // Refused on every store, so that moving to Redis brings no deadlock.
+    if (callbacks_.running_on_this_thread()) {
+      return {bad_request("a callback cannot make a blocking call; use the asynchronous one")};
+    }
+    return engine_.run(operation, request);
+  }
+
+  void submit(Operation operation, const Request& request, Callback done) {
+    callbacks_.expect();
+    engine_.submit(operation, request, [this, done = std::move(done)](Decision decision) mutable {
+      callbacks_.run(std::move(done), std::move(decision));
+    });
+  }
+
+  Decision acquire(const Request& request, Millis timeout) const {
+    const Time started = clock_->now();
+    for (;;) {
+      Decision decision = run(Operation::check, request);
+      if (auto* allowed = std::get_if<Allowed>(&decision.verdict)) {
+        clock_->sleep_for(std::exchange(allowed->delay, Millis::zero()));
+        return decision;
+      }
+      const auto wait = decision.retry_after();
+      const auto spent = std::chrono::floor<Millis>(clock_->now() - started);
+      if (!wait || spent + *wait > timeout) return decision;
+      clock_->sleep_for(*wait);
+    }
+  }
+
+ private:
+  std::shared_ptr<Clock> clock_;
+  Callbacks callbacks_;
+  Backend backend_;
+  Engine engine_;
+};
+
+Limiter::Limiter(const Rules& rules, const Options& options)
+    : impl_(std::make_unique<Impl>(rules, options)) {}
+
+// Callbacks may still call this limiter, so they must end before `impl_` starts to.
+Limiter::~Limiter() {
+  if (impl_) impl_->wait_for_callbacks();
+}
+
+Limiter::Limiter(Limiter&& other) noexcept = default;
+
+Limiter& Limiter::operator=(Limiter&& other) noexcept {
+  if (impl_) impl_->wait_for_callbacks();
+  impl_ = std::move(other.impl_);
+  return *this;
+}
+
+Decision Limiter::check(const Request& request) { return impl_->run(Operation::check, request); }
+Decision Limiter::peek(const Request& request) { return impl_->run(Operation::peek, request); }
+Decision Limiter::charge(const Request& request) { return impl_->run(Operation::charge, request); }
+Decision Limiter::refund(const Request& request) { return impl_->run(Operation::refund, request); }
+Decision Limiter::reset(const Request& request) { return impl_->run(Operation::reset, request); }
+
+Decision Limiter::acquire(const Request& request, Millis timeout) {
+  return impl_->acquire(request, timeout);
+}
+
+void Limiter::check_async(const Request& request, Callback done) {
+  impl_->submit(Operation::check, request, std::move(done));
+}
+void Limiter::peek_async(const Request& request, Callback done) {
+  impl_->submit(Operation::peek, request, std::move(done));
+}
+void Limiter::charge_async(const Request& request, Callback done) {
+  impl_->submit(Operation::charge, request, std::move(done));
+}
+void Limiter::refund_async(const Request& request, Callback done) {
+  impl_->submit(Operation::refund, request, std::move(done));
+}
+void Limiter::reset_async(const Request& request, Callback done) {
+  impl_->submit(Operation::reset, request, std::move(done));
+}
+
+}  // namespace ratewell

@@ -1,0 +1,63 @@
+#include "replay/replayer.hpp"
+
+#include <future>
+#include <random>
+
+#include <fmt/format.h>
+
+#include "store/redis/batch.hpp"
+#include "store/redis/keys.hpp"
+
+namespace ratewell::replay {
+namespace {
+
+// Recorded time says nothing of how long the run takes, and no key may expire during it.
+constexpr std::chrono::hours key_linger(24);
+
+Options private_to_this_run(Options options, std::shared_ptr<Clock> clock) {
+  std::random_device random;
+  options.prefix += fmt::format("replay-{:08x}{:08x}:", random(), random());
+  options.clock = std::move(clock);
+  return options;
+}
+
+struct AwaitedJob final : Job {
+  std::promise<void> done;
+  void finish() override { std::promise(std::move(done)).set_value(); }
+};
+
+}  // namespace
+
+Replayer::Replayer(const Rules& rules, const Options& options)
+    : backend_(private_to_this_run(options, clock_), key_linger),
+      store_(backend_.store_for_any_thread()),
+      engine_(rules, backend_, store_) {}
+
+Replayer::~Replayer() { remove_keys(); }
+
+Decision Replayer::judge(const Record& record) {
+  clock_->set(record.time);
+  return engine_.run(record.operation, record.request, [this](const Job& job) {
+    if (!backend_.is_redis()) return;
+    for (const Charge& charge : job.charges) touched_.emplace(redis::key_of("", charge), charge);
+  });
+}
+
+void Replayer::remove_keys() {
+  for (auto next = touched_.begin(); next != touched_.end();) {
+    AwaitedJob job;
+    job.operation = Operation::reset;
+    for (; next != touched_.end() && job.charges.size() < redis::max_batch_charges; ++next) {
+      job.charges.push_back(next->second);
+    }
+    const auto finished = job.done.get_future();
+    store_->submit(job);
+    finished.wait();
+    if (job.failure) {
+      backend_.log()(LogLevel::warning, "the replay's keys are left to expire in Redis");
+      return;
+    }
+  }
+}
+
+}  // namespace ratewell::replay

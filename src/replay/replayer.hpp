@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "limiter/backend.hpp"
+#include "limiter/engine.hpp"
+#include "replay/record.hpp"
+
+namespace ratewell::replay {
+
+/// Judges records at their own times. On Redis it keeps to keys of its own, and removes them.
+class Replayer {
+ public:
+  /// Throws `ConfigError`.
+  Replayer(const Rules& rules, const Options& options);
+  ~Replayer();
+
+  /// Records must come in time order.
+  Decision judge(const Record& record);
+
+ private:
+  void remove_keys();
+
+  std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
+  Backend backend_;
+  std::shared_ptr<Store> store_;
+  Engine engine_;
+  /// A charge for each Redis key that was addressed. Finding them by SCAN needs more permission.
+  std::map<std::string, Charge> touched_;
+};
+
+}  // namespace ratewell::replay

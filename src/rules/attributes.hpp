@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <absl/container/inlined_vector.h>
+
+#include "base/ip_address.hpp"
+#include "base/result.hpp"
+#include "ratewell/request.hpp"
+
+namespace ratewell {
+
+inline constexpr std::size_t max_attributes = 64;
+inline constexpr std::size_t max_value_bytes = std::size_t{8} * 1024;
+
+Failed too_many_attributes();
+
+/// A request's attributes, validated and in canonical form. None is empty.
+class Attributes {
+ public:
+  static Result<Attributes> of(const Request& request);
+
+  /// Empty if the attribute is missing. A path has its dot segments resolved.
+  [[nodiscard]] std::string_view operator[](std::string_view name) const;
+  [[nodiscard]] std::span<const Attribute> all() const { return sorted_; }
+
+  [[nodiscard]] const std::optional<IpAddress>& ip() const { return ip_; }
+  /// The path with its dot segments left in, or empty if it has none.
+  [[nodiscard]] std::string_view unresolved_path() const { return unresolved_path_; }
+
+ private:
+  MaybeFailed add(std::string_view name, std::string_view value);
+  Result<std::string> canonical_value(std::string_view name, std::string_view value);
+
+  absl::InlinedVector<Attribute, 4> sorted_;
+  std::optional<IpAddress> ip_;
+  std::string unresolved_path_;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,79 @@
+#include "rules/canonical.hpp"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace ratewell {
+namespace {
+
+constexpr std::size_t longest_name = 128;
+
+/// A request line may carry "http://host/path", which routers treat as "/path".
+std::string_view without_origin(std::string_view target) {
+  const std::size_t slash = target.find('/');
+  if (slash == 0 || slash == std::string_view::npos ||
+      !target.substr(slash - 1).starts_with("://")) {
+    return target;
+  }
+  return target.substr(std::min(target.find('/', slash + 2), target.size()));
+}
+
+}  // namespace
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '.' || c == '-';
+  });
+}
+
+Result<std::string> canonical_name(std::string_view name) {
+  std::string lower = lower_case(name);
+  if (is_plain_name(lower) && lower.size() <= longest_name) return lower;
+  return bad_request(
+      fmt::format("{} is no attribute name: use up to {} letters, digits, '_', '.' and '-'",
+                  quote(name), longest_name));
+}
+
+std::string canonical_path(std::string_view target) {
+  std::string path = "/";
+  for (const char c :
+       percent_decode(without_origin(target.substr(0, target.find_first_of("?#"))))) {
+    if (c != '/' || path.back() != '/') path += absl::ascii_tolower(c);
+  }
+  if (path.size() > 1 && path.back() == '/') path.pop_back();
+  return path;
+}
+
+std::string resolve_dot_segments(std::string_view canonical) {
+  std::string path;
+  while (!canonical.empty()) {
+    const std::string_view segment = canonical.substr(0, canonical.find('/', 1));
+    canonical.remove_prefix(segment.size());
+    if (segment == "/..") {
+      path.resize(std::min(path.rfind('/'), path.size()));
+    } else if (segment != "/.") {
+      path += segment;
+    }
+  }
+  return path.empty() ? "/" : path;
+}
+
+std::string canonical_host(std::string_view host) {
+  host = trim(host);
+  const std::size_t colon = host.rfind(':');
+  const bool has_port = colon != std::string_view::npos && colon > 0 &&
+                        (host[colon - 1] == ']' || host.find(':') == colon);
+  if (has_port) host = host.substr(0, colon);
+  while (host.ends_with('.')) host.remove_suffix(1);
+  return lower_case(host);
+}
+
+std::string canonical_method(std::string_view method) {
+  return absl::AsciiStrToUpper(std::string(trim(method)));
+}
+
+}  // namespace ratewell

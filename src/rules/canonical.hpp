@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+// The one form that names, values and patterns are compared in.
+
+namespace ratewell {
+
+/// In lower case, if it is a valid attribute name.
+Result<std::string> canonical_name(std::string_view name);
+/// Whether the text is one or more of [a-z0-9_.-].
+bool is_plain_name(std::string_view name);
+
+/// Without its query, decoded, in lower case, with single slashes and none trailing. Dot segments
+/// are left for `resolve_dot_segments`, because routers disagree on them.
+std::string canonical_path(std::string_view target);
+std::string resolve_dot_segments(std::string_view canonical);
+
+std::string canonical_host(std::string_view host);
+std::string canonical_method(std::string_view method);
+
+}  // namespace ratewell

@@ -1,0 +1,89 @@
+#include "rules/condition.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "rules/canonical.hpp"
+
+namespace ratewell {
+namespace {
+
+std::string canonical_pattern(std::string_view attribute, std::string_view text) {
+  if (attribute == "path") return resolve_dot_segments(canonical_path(text));
+  if (attribute == "host") return canonical_host(text);
+  if (attribute == "method") return canonical_method(text);
+  if (attribute == "ip") return lower_case(trim(text));
+  return std::string(text);
+}
+
+}  // namespace
+
+bool fits_wildcard(std::string_view pattern, std::string_view text) {
+  const std::size_t first = pattern.find('*');
+  if (first == std::string_view::npos) return pattern == text;
+  if (!text.starts_with(pattern.substr(0, first))) return false;
+  text.remove_prefix(first);
+  pattern.remove_prefix(first + 1);
+  // Taking each piece at its first occurrence leaves the most room for the rest: no backtracking.
+  for (std::size_t star = pattern.find('*'); star != std::string_view::npos;
+       star = pattern.find('*')) {
+    const std::size_t at = text.find(pattern.substr(0, star));
+    if (at == std::string_view::npos) return false;
+    text.remove_prefix(at + star);
+    pattern.remove_prefix(star + 1);
+  }
+  return text.ends_with(pattern);
+}
+
+MaybeFailed Condition::add_pattern(std::string_view text) {
+  std::string pattern = canonical_pattern(attribute_, text);
+  if (text.empty() || pattern.empty()) {
+    return bad_request(
+        fmt::format("the pattern for '{}' is empty and would match nothing; '*' matches any value",
+                    attribute_));
+  }
+  if (pattern.find('*') != std::string::npos) {
+    // A trailing slash is ignored, so "/api/*" covers "/api/", which is "/api".
+    if (attribute_ == "path" && pattern.size() > 2 && pattern.ends_with("/*")) {
+      wildcards_.push_back(pattern.substr(0, pattern.size() - 2));
+    }
+    wildcards_.push_back(std::move(pattern));
+    return std::nullopt;
+  }
+  if (attribute_ == "ip") {
+    const auto address =
+        pattern.find('/') == std::string::npos ? IpAddress::parse(pattern) : std::nullopt;
+    if (!address) {
+      const auto range = IpRange::parse(pattern);
+      if (!range) return range.failure();
+      ranges_.push_back(*range);
+      return std::nullopt;
+    }
+    pattern = address->text();
+  }
+  exact_.insert(std::move(pattern));
+  return std::nullopt;
+}
+
+bool Condition::holds(const Attributes& attributes, PathFit path_fit) const {
+  const std::string_view value = attributes[attribute_];
+  if (value.empty()) return false;
+  if (attribute_ == "path" && !attributes.unresolved_path().empty()) {
+    return path_fit == PathFit::either_way ? fits(value) || fits(attributes.unresolved_path())
+                                           : fits(value) && fits(attributes.unresolved_path());
+  }
+  return fits(value) || std::ranges::any_of(ranges_, [&](const IpRange& range) {
+           return attributes.ip() && range.contains(*attributes.ip());
+         });
+}
+
+bool Condition::fits(std::string_view value) const {
+  return exact_.contains(absl::string_view(value.data(), value.size())) ||
+         std::ranges::any_of(
+             wildcards_, [&](const std::string& pattern) { return fits_wildcard(pattern, value); });
+}
+
+}  // namespace ratewell

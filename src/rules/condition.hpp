@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "base/ip_address.hpp"
+#include "base/result.hpp"
+#include "rules/attributes.hpp"
+
+namespace ratewell {
+
+/// Whether a path with dot segments must fit with them resolved or not, or both ways.
+enum class PathFit : std::uint8_t { either_way, both_ways };
+
+/// One attribute of a `match` or `unless`, with its patterns. Any pattern may fit.
+class Condition {
+ public:
+  explicit Condition(std::string attribute) : attribute_(std::move(attribute)) {}
+
+  MaybeFailed add_pattern(std::string_view text);
+
+  [[nodiscard]] const std::string& attribute() const { return attribute_; }
+  /// False if the attribute is missing.
+  [[nodiscard]] bool holds(const Attributes& attributes, PathFit path_fit) const;
+
+ private:
+  [[nodiscard]] bool fits(std::string_view value) const;
+
+  std::string attribute_;
+  absl::flat_hash_set<std::string> exact_;
+  std::vector<std::string> wildcards_;
+  std::vector<IpRange> ranges_;
+};
+
+/// `*` stands for any text, and nothing else is special.
+bool fits_wildcard(std::string_view pattern, std::string_view text);
+
+}  // namespace ratewell

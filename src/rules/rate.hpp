@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "algorithms/quota.hpp"
+#include "base/result.hpp"
+
+namespace ratewell {
+
+/// A count for each period, as written in "100 per 10 minutes".
+struct Rate {
+  Amount count = 0;
+  /// For a calendar month, a nominal 30 days.
+  Micros period{};
+  bool is_month = false;
+
+  bool operator==(const Rate&) const = default;
+};
+
+Result<Rate> parse_rate(std::string_view text);
+
+}  // namespace ratewell

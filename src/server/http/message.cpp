@@ -1,0 +1,94 @@
+#include "server/http/message.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "wire/decision_json.hpp"
+
+namespace ratewell::http {
+namespace {
+
+std::string_view reason(Status status) {
+  switch (status) {
+    case Status::ok:
+      return "OK";
+    case Status::bad_request:
+      return "Bad Request";
+    case Status::unauthorized:
+      return "Unauthorized";
+    case Status::forbidden:
+      return "Forbidden";
+    case Status::not_found:
+      return "Not Found";
+    case Status::method_not_allowed:
+      return "Method Not Allowed";
+    case Status::request_timeout:
+      return "Request Timeout";
+    case Status::content_too_large:
+      return "Content Too Large";
+    case Status::too_many_requests:
+      return "Too Many Requests";
+    case Status::headers_too_large:
+      return "Request Header Fields Too Large";
+    case Status::internal_error:
+      return "Internal Server Error";
+    case Status::unavailable:
+      break;
+  }
+  return "Service Unavailable";
+}
+
+std::string_view date_line() {
+  thread_local std::time_t formatted_at = 0;
+  thread_local std::string line;
+  if (const std::time_t now = std::time(nullptr); now != std::exchange(formatted_at, now)) {
+    line = fmt::format("Date: {:%a, %d %b %Y %H:%M:%S} GMT\r\n", fmt::gmtime(now));
+  }
+  return line;
+}
+
+}  // namespace
+
+std::optional<std::string_view> HttpRequest::header(std::string_view name) const {
+  const auto found = std::ranges::find(headers, name, &Header::name);
+  if (found == headers.end()) return std::nullopt;
+  return found->value;
+}
+
+std::string_view HttpRequest::path() const {
+  return std::string_view(target).substr(0, target.find('?'));
+}
+
+std::string_view HttpRequest::query() const {
+  return std::string_view(target).substr(std::min(path().size() + 1, target.size()));
+}
+
+HttpResponse problem(Status status, std::string_view detail, std::string headers) {
+  return {status, std::move(headers), "application/problem+json",
+          fmt::format(R"({{"type":"about:blank","title":"{}","status":{},"detail":{}}})"
+                      "\n",
+                      reason(status), static_cast<int>(status), json_string(detail))};
+}
+
+void append_response(std::string& out, const HttpResponse& response, Framing framing) {
+  out.append("HTTP/1.1 ").append(fmt::format_int(static_cast<int>(response.status)).c_str());
+  out.append(" ").append(reason(response.status)).append("\r\n").append(date_line());
+  if (!response.content_type.empty()) {
+    out.append("Content-Type: ").append(response.content_type).append("\r\n");
+  }
+  out.append("Content-Length: ").append(fmt::format_int(response.body.size()).c_str());
+  out.append("\r\n").append(response.headers);
+  if (!framing.keep_alive) {
+    out += "Connection: close\r\n";
+  } else if (framing.is_http_1_0) {
+    out += "Connection: keep-alive\r\n";
+  }
+  out += "\r\n";
+  if (!framing.head_only) out += response.body;
+}
+
+}  // namespace ratewell::http

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ratewell::http {
+
+enum class Status : std::uint16_t {
+  ok = 200,
+  bad_request = 400,
+  unauthorized = 401,
+  forbidden = 403,
+  not_found = 404,
+  method_not_allowed = 405,
+  request_timeout = 408,
+  content_too_large = 413,
+  too_many_requests = 429,
+  headers_too_large = 431,
+  internal_error = 500,
+  unavailable = 503,
+};
+
+struct Header {
+  /// In lower case.
+  std::string name;
+  std::string value;
+};
+
+struct HttpRequest {
+  std::string method;
+  std::string target;
+  std::vector<Header> headers;
+  std::string body;
+  bool is_http_1_0 = false;
+  bool keep_alive = true;
+
+  /// The first header with this lower-case name.
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
+  [[nodiscard]] std::string_view path() const;
+  [[nodiscard]] std::string_view query() const;
+};
+
+struct HttpResponse {
+  Status status = Status::ok;
+  /// Whole lines, each ending in CRLF. Never a client's text.
+  std::string headers{};
+  std::string_view content_type{};
+  std::string body{};
+};
+
+/// An application/problem+json reply.
+HttpResponse problem(Status status, std::string_view detail, std::string headers = {});
+
+/// How a reply is put on the wire, which its request decides.
+struct Framing {
+  bool head_only = false;
+  bool is_http_1_0 = false;
+  bool keep_alive = false;
+};
+
+void append_response(std::string& out, const HttpResponse& response, Framing framing);
+
+}  // namespace ratewell::http

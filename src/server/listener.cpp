@@ -1,0 +1,134 @@
+#include "server/listener.hpp"
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <utility>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <fmt/format.h>
+
+#include "ratewell/error.hpp"
+#include "server/connection.hpp"
+
+namespace ratewell {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+class Listener::Impl {
+ public:
+  Impl(const HostPort& address, const std::vector<EventLoop*>& loops, Timeouts timeouts)
+      : timeouts_(timeouts), acceptor_(loops[0]->context()), pause_(loops[0]->make_timer()) {
+    for (EventLoop* loop : loops) lanes_.push_back({loop});
+    try {
+      tcp::resolver resolver(loops[0]->context());
+      const tcp::endpoint endpoint =
+          *resolver
+               .resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service)
+               .begin();
+      acceptor_ = tcp::acceptor(loops[0]->context(), endpoint);
+    } catch (const boost::system::system_error& error) {
+      throw ConfigError(
+          fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+    }
+    address_ = {acceptor_.local_endpoint().address().to_string(),
+                acceptor_.local_endpoint().port()};
+  }
+
+  ~Impl() {
+    for (Lane& lane : lanes_) {
+      for (const auto& connection : std::list(lane.connections)) connection->close();
+    }
+  }
+
+  [[nodiscard]] const HostPort& address() const { return address_; }
+
+  void start(ProtocolFactory make_protocol) {
+    make_protocol_ = std::move(make_protocol);
+    count(+1);
+    lanes_[0].loop->post([this] { accept(); });
+  }
+
+  void wind_down() {
+    lanes_[0].loop->post([this] {
+      error_code ignored;
+      acceptor_.close(ignored);
+      // Posted from here, so that it comes after every connection handed out so far.
+      for (Lane& lane : lanes_) {
+        lane.loop->post([&lane] {
+          for (const auto& connection : lane.connections) connection->wind_down();
+        });
+      }
+      count(-1);
+    });
+  }
+
+  void wait_until_empty(Instant deadline) {
+    std::unique_lock lock(mutex_);
+    emptied_.wait_until(lock, deadline, [this] { return open_sockets_ == 0; });
+  }
+
+ private:
+  /// One loop's connections, touched only on its thread.
+  struct Lane {
+    EventLoop* loop;
+    std::list<std::shared_ptr<Connection>> connections{};
+  };
+
+  void accept() {
+    if (!acceptor_.is_open()) return;
+    acceptor_.async_accept([this](const error_code& error, tcp::socket socket) {
+      if (!acceptor_.is_open()) return;
+      // Out of file descriptors, most likely: trying again at once would spin.
+      if (error) return pause_->set(std::chrono::milliseconds(50), [this] { accept(); });
+      const std::size_t index = accepted_++ % lanes_.size();
+      count(+1);
+      lanes_[index].loop->post([this, index, protocol = acceptor_.local_endpoint().protocol(),
+                                handle = socket.release()] { adopt(index, protocol, handle); });
+      accept();
+    });
+  }
+
+  void adopt(std::size_t index, const tcp& protocol, tcp::socket::native_handle_type handle) {
+    Lane& lane = lanes_[index];
+    const auto connection = std::make_shared<Connection>(
+        *lane.loop, tcp::socket(lane.loop->context(), protocol, handle), timeouts_);
+    const auto place = lane.connections.insert(lane.connections.end(), connection);
+    connection->start(make_protocol_(index, *connection), [this, &lane, place] {
+      lane.connections.erase(place);
+      count(-1);
+    });
+  }
+
+  void count(int change) {
+    const std::scoped_lock lock(mutex_);
+    open_sockets_ += change;
+    if (open_sockets_ == 0) emptied_.notify_all();
+  }
+
+  Timeouts timeouts_;
+  std::vector<Lane> lanes_;
+  tcp::acceptor acceptor_;
+  std::unique_ptr<Timer> pause_;
+  HostPort address_;
+  ProtocolFactory make_protocol_;
+  std::size_t accepted_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable emptied_;
+  int open_sockets_ = 0;
+};
+
+Listener::Listener(const HostPort& address, const std::vector<EventLoop*>& loops, Timeouts timeouts)
+    : impl_(std::make_unique<Impl>(address, loops, timeouts)) {}
+Listener::~Listener() = default;
+
+const HostPort& Listener::address() const { return impl_->address(); }
+void Listener::start(ProtocolFactory make_protocol) { impl_->start(std::move(make_protocol)); }
+void Listener::wind_down() { impl_->wind_down(); }
+void Listener::wait_until_empty(Instant deadline) { impl_->wait_until_empty(deadline); }
+
+}  // namespace ratewell

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/host_port.hpp"
+#include "io/event_loop.hpp"
+#include "server/protocol.hpp"
+
+namespace ratewell {
+
+struct Timeouts {
+  /// For a whole request to arrive, or for the client to take some of a reply.
+  std::chrono::milliseconds client{10'000};
+  /// Between requests. Above the minute that proxies keep idle connections, so that they close
+  /// first.
+  std::chrono::milliseconds idle{120'000};
+};
+
+/// Accepts connections on one address and deals them out to event loops.
+class Listener {
+ public:
+  /// Called on the loop whose index it is given.
+  using ProtocolFactory = std::function<std::shared_ptr<Protocol>(std::size_t loop, Wire&)>;
+
+  /// Binds, and accepts nothing yet. Throws `ConfigError`. Stop the loops before destroying it.
+  Listener(const HostPort& address, const std::vector<EventLoop*>& loops, Timeouts timeouts);
+  ~Listener();
+
+  /// With the port that the system chose, if it was 0.
+  [[nodiscard]] const HostPort& address() const;
+
+  void start(ProtocolFactory make_protocol);
+  /// Stops accepting, and has each connection close once it has answered what is under way.
+  void wind_down();
+  /// Returns when no connection is left, or at the deadline.
+  void wait_until_empty(Instant deadline);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace ratewell

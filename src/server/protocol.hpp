@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ratewell {
+
+/// With this much output unsent, a connection takes no more requests.
+inline constexpr std::size_t max_unsent_bytes = std::size_t{64} * 1024;
+
+/// What a protocol sees of its connection.
+class Wire {
+ public:
+  /// Bytes appended here are sent at the next `wake`, or once `Protocol::on_input` returns.
+  virtual std::string& output() = 0;
+  /// Says that there is output, or that the protocol's phase changed, outside `on_input`.
+  virtual void wake() = 0;
+
+ protected:
+  ~Wire() = default;
+};
+
+/// One connection's conversation, with no socket in it.
+class Protocol {
+ public:
+  enum class Phase : std::uint8_t {
+    idle,
+    /// Part of a request has arrived.
+    receiving,
+    /// Answers are due, and more input is welcome.
+    working,
+    /// Answers are due, and no input is taken until some are given.
+    saturated,
+    /// Everything is said: the connection closes once its output is sent.
+    finished,
+  };
+
+  virtual ~Protocol() = default;
+
+  /// Takes what it can from the front of `input`. The rest is offered again later.
+  virtual void on_input(std::string_view& input) = 0;
+  /// Take no new request, and finish once those under way are answered.
+  virtual void wind_down() = 0;
+  /// The client stalled in mid-request. Must lead to `finished`.
+  virtual void on_stall() = 0;
+  /// The connection is gone, and its `Wire` with it.
+  virtual void on_close() = 0;
+
+  [[nodiscard]] virtual Phase phase() const = 0;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "ratewell/clock.hpp"
+#include "store/memory/shard.hpp"
+#include "store/store.hpp"
+
+namespace ratewell::memory {
+
+/// State in this process. Thread-safe; a job is finished before `submit` returns.
+class MemoryStore final : public Store {
+ public:
+  MemoryStore(std::shared_ptr<const Clock> clock, std::size_t max_bytes);
+
+  void submit(Job& job) override;
+
+  /// Drops expired state. A thread of the store's own calls this every few seconds.
+  void sweep();
+  /// How many states are held, with those expired but not yet swept.
+  [[nodiscard]] std::size_t size();
+
+ private:
+  MaybeFailed run(Job& job);
+  void sweep_until(const std::stop_token& stop);
+
+  std::shared_ptr<const Clock> clock_;
+  std::size_t max_bytes_;
+  std::vector<Shard> shards_;
+  std::jthread sweeper_;
+};
+
+}  // namespace ratewell::memory

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+// The counterparts of Lua's struct.pack and struct.unpack with '<'.
+
+namespace ratewell::redis {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <class... Fields>
+void pack(std::string& out, Fields... fields) {
+  (out.append(std::bit_cast<std::array<char, sizeof(Fields)>>(fields).data(), sizeof(Fields)), ...);
+}
+
+/// Takes a field off the front of `bytes`, which must be long enough.
+template <class Field>
+Field unpack(std::string_view& bytes) {
+  Field field;
+  std::memcpy(&field, bytes.data(), sizeof(Field));
+  bytes.remove_prefix(sizeof(Field));
+  return field;
+}
+
+}  // namespace ratewell::redis

@@ -1,0 +1,152 @@
+-- Keeps sliding logs: the twin of algorithms/sliding_log.cpp, on sorted sets.
+--
+-- Rank 0 is the tag, so a set is never empty between two commands. Each later member is an entry,
+-- scored by its expiry: the expiry, then the running total before and after it. Totals wrap.
+-- Entries are fetched as needed, changed in `members`, and written once by `save`.
+
+local now, seconds_to_live, SUMMARY = ...
+local KEYS, call, pack, unpack_entry = KEYS, redis.call, struct.pack, struct.unpack
+local ENTRY, ENTRY_BYTES = '<ddd', 24
+local WRAP = 2 ^ 48
+-- The first read covers a short log whole.
+local HEAD = 8
+
+-- By key; false for a key that holds something else.
+local opened = {}
+
+local function entry(log, rank)
+  local member = log.members[rank]
+  if not member then
+    member = call('ZRANGE', log.key, rank, rank)[1]
+    log.members[rank] = member
+  end
+  if #member == ENTRY_BYTES then
+    local expiry, before, after = unpack_entry(ENTRY, member)
+    if expiry > 0 and before >= 0 and after >= 0 and expiry + before + after < 2 ^ 53 then
+      return expiry, before, after
+    end
+  end
+  log.foreign = true
+  return 0, 0, 0
+end
+
+-- The lowest rank from `log.first` on that passes `test`, else the one after the last. The answer
+-- is nearly always at the start, so steps widen from there before the search narrows.
+local function search(log, test, argument)
+  local low, high, step = log.first, log.last + 1, 0
+  while low < high do
+    local rank = math.min(low + step, math.floor((low + high) / 2))
+    if test(log, argument, entry(log, rank)) then
+      high = rank
+    else
+      low, step = rank + 1, 2 * step + 1
+    end
+  end
+  return low
+end
+
+local function outlives(_, time, expiry) return expiry > time end
+
+local function reaches(log, amount, _, _, after) return (after - log.base) % WRAP >= amount end
+
+local function open(key, tag)
+  local members = redis.pcall('ZRANGE', key, '0', HEAD)
+  local marker = pack('<H', tag)
+  if members.err or (members[1] and table.remove(members, 1) ~= marker) then return false end
+  local size = #members < HEAD and #members or call('ZCARD', key) - 1
+  -- Ranks `first` to `last` are live. Those up to `unchanged` are in Redis as they are here.
+  local log = {
+    key = key, marker = marker, members = members, size = size, first = 1, last = size,
+    unchanged = size, base = 0, used = 0, empty_at = 0, changed = false, foreign = false,
+  }
+  log.first = search(log, outlives, now)
+  if log.first <= size then
+    local _, base = entry(log, log.first)
+    local empty_at, _, total = entry(log, size)
+    log.base, log.used, log.empty_at = base, (total - base) % WRAP, empty_at
+  end
+  return not log.foreign and log
+end
+
+-- Makes this the newest entry, with `used` in the log up to and including it.
+local function end_with(log, rank, expiry, before, used)
+  log.members[rank] = pack(ENTRY, expiry, before, (log.base + used) % WRAP)
+  log.last, log.unchanged = rank, math.min(log.unchanged, rank - 1)
+  log.used, log.empty_at = used, expiry
+end
+
+local actions = {}
+
+function actions.take(log, term)
+  local expiry = now + term.period + term.step - 1
+  expiry = expiry - expiry % term.step
+  local used = log.used
+  if used > 0 and (expiry <= log.empty_at or used >= term.count) then
+    local _, before = entry(log, log.last)
+    end_with(log, log.last, math.max(expiry, log.empty_at), before, used + term.cost)
+  else
+    end_with(log, log.last + 1, expiry, (log.base + used) % WRAP, used + term.cost)
+  end
+end
+
+function actions.forget(log)
+  log.last, log.unchanged = log.first - 1, math.min(log.unchanged, log.first - 1)
+  log.used, log.empty_at = 0, 0
+end
+
+function actions.give(log, term)
+  local kept = log.used - term.cost
+  if kept <= 0 then return actions.forget(log) end
+  local rank = math.min(search(log, reaches, kept), log.last)
+  local expiry, before = entry(log, rank)
+  end_with(log, rank, expiry, before, kept)
+end
+
+local function write(log)
+  local key = log.key
+  if log.used == 0 then return call('DEL', key) end
+  if log.unchanged < log.size then call('ZREMRANGEBYRANK', key, log.unchanged + 1, '-1') end
+  for rank = log.unchanged + 1, log.last do
+    local expiry = entry(log, rank)
+    if log.size == 0 then
+      call('ZADD', key, '0', log.marker, expiry, log.members[rank])
+    else
+      call('ZADD', key, expiry, log.members[rank])
+    end
+  end
+  if log.first > 1 then call('ZREMRANGEBYRANK', key, '1', log.first - 1) end
+  call('EXPIRE', key, seconds_to_live(log.empty_at))
+end
+
+local logs = {}
+
+function logs.used(key, term)
+  if opened[key] == nil then opened[key] = open(KEYS[key], term.tag) end
+  local log = opened[key]
+  return log and not log.foreign and log.used or nil
+end
+
+function logs.change(key, term)
+  local log = opened[key]
+  actions[term.action](log, term)
+  log.changed = true
+  return pack(SUMMARY, log.foreign and 0 or term.tag, log.empty_at, log.used, 0)
+end
+
+-- When the log is empty, what is used, and when the term's cost fits if that is not now.
+function logs.describe(key, term)
+  local log, fits_at = opened[key], 0
+  local excess = log.used + term.cost - term.ceiling
+  if excess > 0 and excess <= log.used then
+    fits_at = entry(log, math.min(search(log, reaches, excess), log.last))
+  end
+  return pack(SUMMARY, log.foreign and 0 or term.tag, log.empty_at, log.used, fits_at)
+end
+
+function logs.save()
+  for _, log in pairs(opened) do
+    if log and log.changed and not log.foreign then write(log) end
+  end
+end
+
+return logs

@@ -1,0 +1,33 @@
+-- The twin of algorithms/sliding_window.cpp.
+
+local now, mul_div = ...
+
+local function rolled(period, stored_faded_at, current, previous)
+  local faded_at = now - now % period + 2 * period
+  if faded_at <= stored_faded_at then return stored_faded_at, current, previous end
+  return faded_at, 0, faded_at == stored_faded_at + period and current or 0
+end
+
+local window = {}
+
+function window.used(term, faded_at, current, previous)
+  local period = term.period
+  faded_at, current, previous = rolled(period, faded_at, current, previous)
+  if previous == 0 then return current end
+  local still_to_run = math.min(faded_at - period - now, period)
+  return current + mul_div(previous, still_to_run, period - 1, period)
+end
+
+function window.take(term, _, faded_at, current, previous)
+  faded_at, current, previous = rolled(term.period, faded_at, current, previous)
+  return faded_at, current + term.cost, previous
+end
+
+function window.give(term, _, faded_at, current, previous)
+  faded_at, current, previous = rolled(term.period, faded_at, current, previous)
+  if term.cost >= current + previous then return 0, 0, 0 end
+  local from_current = math.min(term.cost, current)
+  return faded_at, current - from_current, previous - (term.cost - from_current)
+end
+
+return window

@@ -1,0 +1,89 @@
+#include "wire/request_fields.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "rules/attributes.hpp"
+#include "rules/quota_spec.hpp"
+
+namespace ratewell {
+namespace {
+
+template <class T, class Target>
+MaybeFailed assign(const Result<T>& parsed, Target& target) {
+  if (!parsed) return parsed.failure();
+  target = *parsed;
+  return std::nullopt;
+}
+
+std::string decode_form(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return percent_decode(spaced);
+}
+
+}  // namespace
+
+std::optional<Operation> parse_operation(std::string_view name) {
+  const auto* found = std::ranges::find(operation_names, name);
+  if (found == operation_names.end()) return std::nullopt;
+  return static_cast<Operation>(found - operation_names.begin());
+}
+
+bool RequestFields::is_field(std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+MaybeFailed RequestFields::set_field(std::string_view name, std::string_view value) {
+  const unsigned bit = 1U << static_cast<unsigned>(std::ranges::find(names, name) - names.begin());
+  if ((std::exchange(fields_seen_, fields_seen_ | bit) & bit) != 0) {
+    return bad_request(fmt::format("'{}' is given twice", name));
+  }
+  if (name == "cost") return assign(parse_cost(value), request_.cost);
+  if (name == "burst") return assign(parse_burst(value), request_.burst);
+  if (name == "algorithm") return assign(parse_algorithm(value), request_.algorithm);
+  if (name == "key") {
+    request_.key = value;
+    return std::nullopt;
+  }
+  if (value.empty()) return bad_request(fmt::format("'{}' is empty", name));
+  (name == "rate" ? request_.rate : request_.limit) = value;
+  return std::nullopt;
+}
+
+MaybeFailed RequestFields::add_attribute(std::string_view name, std::string_view value) {
+  if (request_.attributes.size() == max_attributes) return too_many_attributes();
+  request_.attributes.push_back({std::string(name), std::string(value)});
+  return std::nullopt;
+}
+
+MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view value) {
+  const std::string lower = lower_case(name);
+  return is_field(lower) ? set_field(lower, value) : add_attribute(name, value);
+}
+
+Result<Request> parse_query(std::string_view query) {
+  RequestFields fields;
+  while (!query.empty()) {
+    const std::string_view pair = query.substr(0, query.find('&'));
+    query.remove_prefix(std::min(pair.size() + 1, query.size()));
+    if (pair.empty()) continue;
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos) {
+      return bad_request(
+          fmt::format("{} in the query has no value; write NAME=VALUE", quote(pair)));
+    }
+    if (auto failure = fields.add_pair(decode_form(pair.substr(0, equals)),
+                                       decode_form(pair.substr(equals + 1)))) {
+      return *failure;
+    }
+  }
+  return std::move(fields).take();
+}
+
+}  // namespace ratewell

@@ -1,0 +1,154 @@
+#include "wire/request_json.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include <boost/json/basic_parser_impl.hpp>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "wire/request_fields.hpp"
+
+namespace ratewell {
+namespace {
+
+namespace json = boost::json;
+using boost::system::error_code;
+
+/// Receives the parser's events. A document tree would hide repeated keys and round large numbers.
+class Handler {
+ public:
+  static constexpr std::size_t max_array_size = std::numeric_limits<std::size_t>::max();
+  static constexpr std::size_t max_object_size = max_array_size;
+  static constexpr std::size_t max_string_size = max_array_size;
+  static constexpr std::size_t max_key_size = max_array_size;
+
+  explicit Handler(std::span<const std::string_view> extra_fields) : extra_fields_(extra_fields) {}
+
+  [[nodiscard]] const MaybeFailed& failure() const { return failure_; }
+  JsonRequest take() { return {std::move(fields_).take(), std::move(extras_)}; }
+
+  bool on_object_begin(error_code& error) {
+    if (depth_ > 0 && !at_attributes()) return accept(wrong_type("an object"), error);
+    if (depth_++ == 1 && std::exchange(seen_attributes_, true)) {
+      return accept(bad_request("'attributes' is given twice"), error);
+    }
+    return true;
+  }
+  bool on_object_end(std::size_t /*size*/, error_code& /*error*/) {
+    --depth_;
+    return true;
+  }
+  bool on_array_begin(error_code& error) { return accept(wrong_type("an array"), error); }
+  bool on_bool(bool /*value*/, error_code& error) { return accept(wrong_type("a boolean"), error); }
+  bool on_null(error_code& error) { return depth_ > 0 || accept(wrong_type("null"), error); }
+
+  bool on_key_part(json::string_view part, std::size_t /*size*/, error_code& /*error*/) {
+    return gather(part);
+  }
+  bool on_key(json::string_view part, std::size_t /*size*/, error_code& error) {
+    key_ = gathered(part);
+    return depth_ > 1 || accept(check_field_name(), error);
+  }
+  bool on_string_part(json::string_view part, std::size_t /*size*/, error_code& /*error*/) {
+    return gather(part);
+  }
+  bool on_string(json::string_view part, std::size_t /*size*/, error_code& error) {
+    return accept(on_value(gathered(part)), error);
+  }
+  bool on_number_part(json::string_view part, error_code& /*error*/) { return gather(part); }
+  bool on_int64(std::int64_t /*value*/, json::string_view part, error_code& error) {
+    return accept(on_value(gathered(part)), error);
+  }
+  bool on_uint64(std::uint64_t /*value*/, json::string_view part, error_code& error) {
+    return accept(on_value(gathered(part)), error);
+  }
+  bool on_double(double /*value*/, json::string_view part, error_code& error) {
+    std::string text = gathered(part);
+    // Some languages write every number as "2.0".
+    if (text.ends_with(".0")) text.resize(text.size() - 2);
+    if (depth_ > 1 && text.find_first_of(".eE") != std::string::npos) {
+      return accept(wrong_type("a fraction"), error);
+    }
+    return accept(on_value(text), error);
+  }
+
+  static bool on_document_begin(error_code& /*error*/) { return true; }
+  static bool on_document_end(error_code& /*error*/) { return true; }
+  static bool on_array_end(std::size_t /*size*/, error_code& /*error*/) { return true; }
+  static bool on_comment_part(json::string_view /*part*/, error_code& /*error*/) { return true; }
+  static bool on_comment(json::string_view /*part*/, error_code& /*error*/) { return true; }
+
+ private:
+  [[nodiscard]] bool at_attributes() const { return depth_ == 1 && key_ == "attributes"; }
+
+  bool gather(std::string_view part) {
+    parts_ += part;
+    return true;
+  }
+  std::string gathered(std::string_view last) { return std::exchange(parts_, {}).append(last); }
+
+  [[nodiscard]] MaybeFailed check_field_name() const {
+    if (at_attributes() || RequestFields::is_field(key_) ||
+        std::ranges::count(extra_fields_, key_) > 0) {
+      return std::nullopt;
+    }
+    std::vector<std::string_view> known{"attributes"};
+    known.insert(known.end(), RequestFields::names.begin(), RequestFields::names.end());
+    known.insert(known.end(), extra_fields_.begin(), extra_fields_.end());
+    return bad_request(fmt::format("unknown field {}; {}", quote(key_), suggest(key_, known)));
+  }
+
+  MaybeFailed on_value(const std::string& text) {
+    if (depth_ == 0 || at_attributes()) return wrong_type("a single value");
+    if (depth_ > 1) return fields_.add_attribute(key_, text);
+    if (RequestFields::is_field(key_)) return fields_.set_field(key_, text);
+    if (extras_.emplace(key_, text).second) return std::nullopt;
+    return bad_request(fmt::format("'{}' is given twice", key_));
+  }
+
+  [[nodiscard]] Failed wrong_type(std::string_view found) const {
+    if (depth_ == 0 || at_attributes()) {
+      return bad_request(fmt::format("{} must be a JSON object, not {}",
+                                     depth_ == 0 ? "the request" : "'attributes'", found));
+    }
+    return bad_request(
+        fmt::format("{} must be a string or an integer, not {}", quote(key_), found));
+  }
+
+  bool accept(MaybeFailed failure, error_code& error) {
+    if (failure) error = json::error::syntax;
+    failure_ = std::move(failure);
+    return !failure_;
+  }
+
+  std::span<const std::string_view> extra_fields_;
+  RequestFields fields_;
+  decltype(JsonRequest::extras) extras_;
+  MaybeFailed failure_;
+  int depth_ = 0;
+  bool seen_attributes_ = false;
+  std::string key_;
+  std::string parts_;
+};
+
+}  // namespace
+
+Result<JsonRequest> parse_request_json(std::string_view json,
+                                       std::span<const std::string_view> extra_fields) {
+  if (json.starts_with(byte_order_mark)) json.remove_prefix(byte_order_mark.size());
+  json::basic_parser<Handler> parser(json::parse_options(), extra_fields);
+  error_code error;
+  const std::size_t read = parser.write_some(false, json.data(), json.size(), error);
+  if (const auto& failure = parser.handler().failure()) return *failure;
+  if (!error && read < json.size()) error = json::error::extra_data;
+  if (error) {
+    return bad_request(fmt::format("not valid JSON near byte {}: {}", read + 1, error.message()));
+  }
+  return parser.handler().take();
+}
+
+}  // namespace ratewell

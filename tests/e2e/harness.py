@@ -1,0 +1,193 @@
+"""Starts the real programs that the end-to-end tests drive, on free loopback ports."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import redis
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build"))
+PROGRAM = BUILD / "ratewell"
+ALGORITHMS = ["sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket"]
+# Long enough for a loaded machine; a test that reaches it has failed anyway.
+PATIENCE = 30
+
+
+def environment(extra=None):
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("RATEWELL_")}
+    return {**clean, **(extra or {})}
+
+
+def ratewell(*arguments, env=None, stdin=None):
+    return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True,
+                          env=environment(env), input=stdin, timeout=4 * PATIENCE)
+
+
+def eventually(condition):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.01)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Process:
+    """A child whose output goes to a file."""
+
+    def __init__(self, folder, command, env=None):
+        folder.mkdir()
+        self.folder, self.command, self.env = folder, list(map(str, command)), environment(env)
+        self.start()
+
+    def start(self):
+        with open(self.folder / "log", "ab") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self.env,
+                                            cwd=self.folder, stdin=subprocess.DEVNULL)
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def wait_until(self, condition):
+        def check():
+            assert self.process.poll() is None, self.log
+            return condition()
+        return eventually(check)
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    close = kill
+
+
+class Redis(Process):
+    def __init__(self, folder, *options, port=None, password=None):
+        self.port = port or free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis(host="127.0.0.1", port=self.port, password=password)
+        super().__init__(folder, [
+            os.environ.get("REDIS_SERVER", "redis-server"), "--port", self.port,
+            "--bind", "127.0.0.1", "--save", "", *options,
+            *(["--requirepass", password] if password else [])])
+
+    def start(self):
+        super().start()
+        self.wait_until(lambda: accepts(self.port))
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def remaining(self):
+        return self.json["limits"][0]["remaining"]
+
+
+class Client:
+    """One keep-alive connection."""
+
+    def __init__(self, port):
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+
+    def request(self, method, target, body=None, headers=None):
+        text = json.dumps(body) if isinstance(body, dict) else body
+        self.connection.request(method, target, text, headers or {})
+        response = self.connection.getresponse()
+        return Reply(response.status, response.headers, response.read())
+
+    def post(self, target, body=None, headers=None):
+        return self.request("POST", target, body, headers)
+
+    def get(self, target, headers=None):
+        return self.request("GET", target, None, headers)
+
+
+class Server(Process, Client):
+    """`ratewell serve`, and a client of it. Flags that a test leaves out get patient defaults."""
+
+    def __init__(self, folder, *flags, env=None):
+        defaults = {"RATEWELL_HTTP": "127.0.0.1:0", "RATEWELL_STORE_TIMEOUT": f"{PATIENCE}s"}
+        Process.__init__(self, folder, [PROGRAM, "serve", *flags], {**defaults, **(env or {})})
+        listening = self.wait_until(lambda: re.search(r"listening on http://\S+:(\d+)", self.log))
+        self.port = int(listening[1])
+        Client.__init__(self, self.port)
+
+    def connect(self):
+        return RawConnection(self.port)
+
+    def close(self):
+        """A clean exit is also what says that no sanitizer found anything."""
+        self.connection.close()
+        self.thaw()
+        self.process.terminate()
+        try:
+            assert self.process.wait(PATIENCE) == 0, self.log
+        finally:
+            self.kill()
+
+
+class RawConnection:
+    """For what a well-behaved HTTP client would not send."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
+        self.stream = self.socket.makefile("rb")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stream.close()
+        self.socket.close()
+
+    def send(self, data):
+        self.socket.sendall(data.encode() if isinstance(data, str) else data)
+
+    def reply(self):
+        status = int(self.stream.readline().split()[1])
+        headers = http.client.parse_headers(self.stream)
+        return Reply(status, headers, self.stream.read(int(headers.get("Content-Length", 0))))
+
+    def is_closed(self):
+        try:
+            return self.stream.read(1) == b""
+        except ConnectionResetError:
+            return True
+
+
+def raw_post(target, headers=""):
+    return f"POST {target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n"

@@ -1,0 +1,76 @@
+import json
+import subprocess
+
+import pytest
+from harness import PROGRAM, ROOT, environment, ratewell
+
+TIMELINES = json.loads((ROOT / "tests/cases/timelines.json").read_text())
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def decisions(result):
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("timeline", TIMELINES, ids=lambda timeline: timeline["name"])
+def test_every_step_of_a_timeline_matches(timeline, store, write):
+    steps = [dict(step) for step in timeline["steps"]]
+    expected = [step.pop("expect", None) for step in steps]
+    result = ratewell("replay", "--rules", write(json.dumps(timeline["rules"])), "--store", store,
+                      "--decisions", "-", stdin=lines(steps))
+    assert decisions(result) == [
+        {**fields, "degraded": False, "skipped": []} if fields else {} for fields in expected]
+
+
+def test_requests_are_judged_in_time_order_with_ties_in_file_order(write):
+    first = write(lines([{"time": 30, "cost": 1}, {"time": 10, "cost": 2}]), "first")
+    second = write(lines([{"time": "1970-01-01T01:00:10+01:00", "cost": 4}]), "second")
+    result = ratewell("replay", "--rate", "10/m", "--decisions", first, second)
+    assert [each["limits"][0]["remaining"] for each in decisions(result)] == [8, 4, 3]
+
+
+def test_a_file_from_windows_reads_as_a_clean_one(write):
+    clean = lines([{"time": 1}, {"time": 2}])
+    saved = "\ufeff" + clean.replace("\n", "\r\n\r\n").rstrip()
+    results = [ratewell("replay", "--rate", "1/m", write(text, "log")) for text in (clean, saved)]
+    assert results[0].stdout == results[1].stdout
+    assert "2 checked, 1 denied" in results[0].stdout
+
+
+@pytest.mark.parametrize("line, cause", [
+    ('{"time": 2, "cost": -1}', "cost must be"),
+    ('{"time": 2, "op": "chek"}', "did you mean 'check'?"),
+    ('{"time": 1798761600250}', "not milliseconds"),
+    ('{"time": "yesterday"}', "RFC 3339"),
+    ('{"cost": 1}', "no 'time'"),
+    ('{"time": 2, "limit": "other"}', "no limit is named"),
+    ('{"time": 2', "not valid JSON"),
+    (" " * (1 << 21), "above 1 MiB"),
+], ids=lambda value: value[:30])
+def test_a_bad_line_is_named(line, cause, write):
+    result = ratewell("replay", "--rate", "1/m", write('{"time": 1}\n' + line + "\n", "log"))
+    assert result.returncode == 2
+    assert "log:2: " in result.stderr and cause in result.stderr
+
+
+def test_it_keeps_apart_from_live_state_and_cleans_up(redis):
+    flags = ["--rate", "1/h", "--store", redis.url]
+    assert ratewell("check", *flags, "key=0").returncode == 0
+    before = redis.client.keys()
+    records = [{"time": 1, "attributes": {"key": number}} for number in range(600)]
+    result = ratewell("replay", *flags, "--decisions", "-", stdin=lines(records))
+    assert [each["allowed"] for each in decisions(result)] == [True] * 600
+    assert redis.client.keys() == before
+
+
+def test_keys_outlast_the_run_and_go_when_the_reader_does(redis, write):
+    records = write(lines({"time": 1, "attributes": {"key": n}} for n in range(5000)), "log")
+    command = [PROGRAM, "replay", "--rate", "1/1ms", "--store", redis.url, "--decisions", records]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as replay:
+        replay.stdout.readline()
+        assert redis.client.ttl(redis.client.randomkey()) > 3600
+    assert redis.client.keys() == []

@@ -1,0 +1,105 @@
+#include "store/memory/memory_store.hpp"
+
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include "support/store_under_test.hpp"
+
+namespace ratewell::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct InlineJob final : Job {
+  void finish() override {}
+};
+
+class MemoryStoreTest : public testing::TestWithParam<Algorithm> {
+ protected:
+  InlineJob run(Operation operation, std::uint32_t subject) {
+    InlineJob job;
+    job.operation = operation;
+    job.charges = {ask(operation, quota(GetParam(), "2/minute"), 1, subject).charges[0]};
+    store.submit(job);
+    return job;
+  }
+
+  /// Returns how many subjects it took.
+  std::uint32_t fill() {
+    std::uint32_t subject = 0;
+    while (subject < 100'000 && !run(Operation::check, subject).failure) ++subject;
+    return subject;
+  }
+
+  std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>(new_year);
+  memory::MemoryStore store{clock, std::size_t{256} * 1024};
+};
+
+INSTANTIATE_TEST_SUITE_P(Memory, MemoryStoreTest, testing::ValuesIn(all_algorithms));
+
+TEST_P(MemoryStoreTest, WhenFullItRefusesNewSubjectsAndKeepsServingTheRest) {
+  const std::uint32_t held = fill();
+  EXPECT_THAT(held, testing::AllOf(testing::Gt(1000), testing::Lt(256 * 1024 / 40)));
+
+  const Failed refusal = run(Operation::check, held).failure.value_or(Failed{});
+  EXPECT_EQ(refusal.cause, Cause::store_full);
+  EXPECT_THAT(refusal.message, testing::HasSubstr("--max-memory"));
+  EXPECT_TRUE(run(Operation::peek, held).accepted);
+  for (std::uint32_t subject = 0; subject < held; ++subject) {
+    ASSERT_TRUE(run(Operation::check, subject).accepted);
+    ASSERT_FALSE(run(Operation::check, subject).accepted);
+  }
+}
+
+TEST_P(MemoryStoreTest, ExpiredStateMakesRoomForAsManyAgain) {
+  const std::uint32_t held = fill();
+  clock->advance(2min);
+  EXPECT_EQ(fill(), held);
+}
+
+TEST_P(MemoryStoreTest, ASweepKeepsLiveState) {
+  run(Operation::check, 1);
+  clock->advance(2min);
+  run(Operation::check, 2);
+  clock->advance(10s);
+  store.sweep();
+  EXPECT_EQ(store.size(), 1);
+  EXPECT_EQ(run(Operation::peek, 2).charges[0].reading.remaining, 1);
+}
+
+TEST_P(MemoryStoreTest, StateWithNothingUsedIsNotKept) {
+  run(Operation::peek, 1);
+  run(Operation::refund, 2);
+  run(Operation::check, 3);
+  run(Operation::refund, 3);
+  run(Operation::check, 4);
+  run(Operation::reset, 4);
+  EXPECT_EQ(store.size(), 0);
+}
+
+TEST(MemoryStoreThreads, ExpiredStateGoesWithNoTraffic) {
+  const auto clock = std::make_shared<ManualClock>(new_year);
+  memory::MemoryStore store(clock, std::size_t{1} << 20U);
+  InlineJob job;
+  job.charges = {ask(Operation::check, quota(Algorithm::sliding_log, "1/s")).charges[0]};
+  store.submit(job);
+  ASSERT_EQ(store.size(), 1);
+  clock->advance(1s);
+  for (int polls = 0; polls < 3000 && store.size() > 0; ++polls) std::this_thread::sleep_for(10ms);
+  EXPECT_EQ(store.size(), 0);
+}
+
+TEST(SlidingLogSize, StaysNearAThousandEntriesUnderAnyTraffic) {
+  for (const std::string_view rate : {"1000/s", "1000000/s", "3/s"}) {
+    const Quota log_quota = quota(Algorithm::sliding_log, rate);
+    SlidingLog log;
+    for (Time now = new_year; now < new_year + 3s; now += 37us) {
+      log.take(1, log_quota, now);
+      ASSERT_LE(log.size(), 1001) << rate;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ratewell::test
