@@ -22,6 +22,7 @@ ratewell_layer(io
 
 ratewell_layer(store
   SOURCES
+    state_id.cpp
     memory/memory_store.cpp memory/shard.cpp
     redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/redis_store.cpp
     redis/resp.cpp redis/session.cpp redis/settings.cpp redis/socket_dialer.cpp

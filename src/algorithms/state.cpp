@@ -14,18 +14,6 @@ Micros time_to_fall_to(Amount level, const State& state, const Quota& quota, Tim
          now;
 }
 
-void change(Operation operation, const Demand& demand, State& state, Time now) {
-  if (operation == Operation::reset) {
-    state = unused_state(demand.quota.algorithm);
-  } else if (demand.cost == 0 || operation == Operation::peek) {
-    return;
-  } else if (operation == Operation::refund) {
-    std::visit([&](auto& held) { held.give(demand.cost, demand.quota, now); }, state);
-  } else {
-    std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
-  }
-}
-
 Micros delay_of(Operation operation, const Demand& demand, const State& state, Time now) {
   if (demand.quota.algorithm != Algorithm::leaky_bucket || demand.cost == 0) return {};
   Bucket bucket = std::get<Bucket>(state);
@@ -58,6 +46,18 @@ std::optional<Amount> ceiling(Operation operation, const Demand& demand) {
   if (operation == Operation::check || operation == Operation::peek) return demand.quota.capacity;
   if (operation == Operation::charge && demand.cost > 0) return demand.quota.debt_ceiling();
   return std::nullopt;
+}
+
+void change(Operation operation, const Demand& demand, State& state, Time now) {
+  if (operation == Operation::reset) {
+    state = unused_state(demand.quota.algorithm);
+  } else if (demand.cost == 0 || operation == Operation::peek) {
+    return;
+  } else if (operation == Operation::refund) {
+    std::visit([&](auto& held) { held.give(demand.cost, demand.quota, now); }, state);
+  } else {
+    std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
+  }
 }
 
 bool apply(Operation operation, std::span<const Account> accounts, Time now) {

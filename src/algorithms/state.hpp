@@ -42,6 +42,8 @@ enum class Operation : std::uint8_t { check, peek, charge, refund, reset };
 struct Demand {
   Quota quota;
   Amount cost = 0;
+
+  bool operator==(const Demand&) const = default;
 };
 
 /// How much may be used after `operation`. Nothing if it cannot be refused.
@@ -55,6 +57,9 @@ struct Account {
 /// Carries out an operation on every account, or on none if one would go above its ceiling.
 /// Returns whether it was accepted. The Lua scripts do the same inside Redis.
 bool apply(Operation operation, std::span<const Account> accounts, Time now);
+
+/// The second half of `apply`, for an operation that is known to be accepted.
+void change(Operation operation, const Demand& demand, State& state, Time now);
 
 /// What one limit tells the caller.
 struct Reading {

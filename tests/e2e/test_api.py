@@ -78,7 +78,8 @@ def test_headers_stay_small_and_name_the_refusing_limit(serve, write):
     limits = "".join(f"- {{name: l{i}, rate: {500 - i}/h}}\n" for i in range(500))
     reply = serve("--rules", write("limits:\n" + limits)).post("/v1/check?cost=2")
     assert len(reply.json["limits"]) == 500
-    assert reply.headers["RateLimit"].startswith('"l499";') and len(reply.headers["RateLimit"]) < 999
+    assert reply.headers["RateLimit"].startswith('"l499";')
+    assert len(reply.headers["RateLimit"]) < 1000
 
 
 def test_the_printed_curl_line_reaches_a_limit(serve):

@@ -46,5 +46,6 @@ def test_two_servers_charge_several_limits_all_or_nothing(serve, redis, write, a
 
 
 def test_threads_on_the_memory_store_admit_exactly_the_limit(serve):
-    counts = flood([serve("--rate", f"1000/{PERIOD}", "--threads", 4)], ["/v1/check"] * 8, rounds=10)
+    server = serve("--rate", f"1000/{PERIOD}", "--threads", 4)
+    counts = flood([server], ["/v1/check"] * 8, rounds=10)
     assert counts == {("/v1/check", 200): 1000, ("/v1/check", 429): 1000}

@@ -56,7 +56,7 @@ INSTANTIATE_TEST_SUITE_P(Redis, RedisStoreTest, testing::ValuesIn(all_algorithms
 
 TEST_P(RedisStoreTest, AnotherProgramsValueFailsOnlyItsOwnJobAndIsLeftAlone) {
   const std::string key = key_of(check_of(0));
-  for (const std::string_view text : {"", "17", "twenty-six bytes of text.."}) {
+  for (const std::string_view text : {"", "17", "twenty-eight bytes of text.."}) {
     server.call({"SET", key, text});
     expect_error_for_that_job_alone();
   }
@@ -77,7 +77,7 @@ TEST_P(RedisStoreTest, ANewerOrDamagedFormatFailsOnlyItsOwnJob) {
     if (GetParam() == Algorithm::sliding_log) {
       server.call({"ZADD", key, "0", marker, "1", numbers});
     } else {
-      server.call({"SET", key, marker + numbers});
+      server.call({"SET", key, marker + numbers + "00"});
     }
     expect_error_for_that_job_alone();
   }
@@ -103,11 +103,12 @@ TEST_P(RedisStoreTest, AConnectionCutAtAnyByteLeavesNoKeyWithoutExpiry) {
 }
 
 TEST_P(RedisStoreTest, AKeyOutlivesItsStateByLittle) {
+  const auto lease = quota(GetParam(), "1/s").is_bucket() ? 10min : 0min;
   const Micros state_lasts = store.run(check_of(0)).readings[0].reset_after;
   const Millis key_lasts(server.call({"PTTL", key_of(check_of(0))}).integer);
   const Micros state_left =
       store.run(ask(peek, quota(GetParam(), "1000/366d"))).readings[0].reset_after;
-  EXPECT_THAT(key_lasts, AllOf(Gt(state_left), Le(state_lasts + 1200ms)));
+  EXPECT_THAT(key_lasts, AllOf(Gt(state_left), Le(state_lasts + lease + 1200ms)));
 }
 
 TEST_P(RedisStoreTest, StateWithNothingUsedIsNotKept) {
@@ -143,6 +144,16 @@ TEST(RedisStore, AnExpiryUnderASecondRoundsUp) {
   EXPECT_THAT(seen, testing::EndsWith(R"("EX" "1")"));
 }
 
+TEST(RedisStore, ABucketsExpiryIsRenewedBeforeItsStateOutgrowsIt) {
+  StoreUnderTest store(options_for(StoreKind::redis));
+  const Quota bucket = quota(Algorithm::token_bucket, "100/hour");
+  for (int step = 0; step < 100; ++step) {
+    store.run_together({ask(charge, bucket, 1 + (step % 3)), ask(refund, bucket, step % 2)});
+    const Millis key_lasts(shared_redis().call({"PTTL", key_of(ask(peek, bucket))}).integer);
+    ASSERT_GT(key_lasts, store.run(ask(peek, bucket)).readings[0].reset_after) << step;
+  }
+}
+
 TEST(RedisStore, ABatchIsCapped) {
   StoreUnderTest store(StoreKind::redis);
   store.admit(1, quota(Algorithm::token_bucket, "1/s"));
@@ -159,7 +170,7 @@ TEST(RedisStore, TheStoredFormatIsAsDocumented) {
   ASSERT_TRUE(limiter.check({.attributes = {{"user", "alice"}}, .cost = 2}).allowed());
 
   std::string bucket = "\xFE\x11";
-  redis::pack(bucket, 1'798'764'000'000'000.0, 0.0, 3.0);
+  redis::pack(bucket, 1'798'764'000'000'000.0, 0.0, 3.0, std::uint16_t{60'000});
   EXPECT_EQ(shared_redis().call({"GET", "ratewell:1:api:t3600s:{ZHZw_ye4ms2tOEGIJh5QYA}"}).text,
             bucket);
 

@@ -20,7 +20,7 @@ using Few = absl::InlinedVector<T, 4>;
 
 /// Where one charge's state lives.
 struct Place {
-  Key key;
+  StateId key;
   Shard* shard;
   /// Null for a new subject, which works on `fresh` until it proves worth keeping.
   State* stored = nullptr;
@@ -75,7 +75,7 @@ void MemoryStore::submit(Job& job) {
 MaybeFailed MemoryStore::run(Job& job) {
   Few<Place> places;
   for (const Charge& charge : job.charges) {
-    const Key key = Key::of(charge);
+    const StateId key = StateId::of(charge);
     places.push_back({key, &shards_[key.high % shards_.size()]});
   }
   const auto locks = lock_shards(places);

@@ -2,39 +2,26 @@
 
 #include <algorithm>
 #include <bit>
-#include <tuple>
 #include <utility>
 
-#include <absl/hash/hash.h>
-
 namespace ratewell::memory {
-
-Key Key::of(const Charge& charge) {
-  const Quota& quota = charge.demand.quota;
-  const std::tuple identity(charge.limit, quota.algorithm, quota.period.count(), quota.alignment);
-  const std::uint64_t limit = absl::Hash<decltype(identity)>()(identity);
-  const auto subject = std::bit_cast<Key>(charge.subject);
-  // The low bits are the algorithm itself, so even a collision cannot mix up kinds of state.
-  const auto algorithm = static_cast<std::uint64_t>(quota.algorithm);
-  return {subject.high ^ limit, ((subject.low + limit) << 3U) | algorithm};
-}
 
 std::size_t heap_bytes(const State& state) {
   const auto* log = std::get_if<SlidingLog>(&state);
   return log != nullptr ? log->heap_bytes() : 0;
 }
 
-State* Shard::find(const Key& key) {
+State* Shard::find(const StateId& key) {
   const auto found = states_.find(key);
   return found == states_.end() ? nullptr : &found->second;
 }
 
-void Shard::insert(const Key& key, State state) {
+void Shard::insert(const StateId& key, State state) {
   note_change(state, 0);
   states_.emplace(key, std::move(state));
 }
 
-void Shard::erase(const Key& key) {
+void Shard::erase(const StateId& key) {
   const auto found = states_.find(key);
   heap_bytes_ -= heap_bytes(found->second);
   states_.erase(found);
@@ -64,7 +51,7 @@ void Shard::sweep_if_due(Time now) {
 std::size_t Shard::bytes_with(std::size_t more) const {
   // Abseil's table has a control byte for each slot, and may double once it is 25/32 full.
   const std::size_t slots = std::bit_ceil(((states_.size() + more) * 32 / 25) + 1);
-  return (slots * (sizeof(Key) + sizeof(State) + 1)) + heap_bytes_;
+  return (slots * (sizeof(StateId) + sizeof(State) + 1)) + heap_bytes_;
 }
 
 }  // namespace ratewell::memory

@@ -1,28 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <mutex>
 
 #include <absl/container/flat_hash_map.h>
 
-#include "store/store.hpp"
+#include "store/state_id.hpp"
 
 namespace ratewell::memory {
-
-/// The subject's digest mixed with the limit's identity, so every bit is already random.
-struct Key {
-  std::uint64_t high = 0;
-  std::uint64_t low = 0;
-
-  static Key of(const Charge& charge);
-  bool operator==(const Key&) const = default;
-
-  template <class Hash>
-  friend Hash AbslHashValue(Hash hash, const Key& key) {  // NOLINT(readability-identifier-naming)
-    return Hash::combine(std::move(hash), key.low);
-  }
-};
 
 /// A slice of the memory store, small enough to sweep or grow without a pause that matters.
 /// Hold `mutex` for every other member.
@@ -31,9 +16,9 @@ class Shard {
   std::mutex mutex;
 
   /// Valid until the next `insert`, `erase` or `sweep_if_due`.
-  State* find(const Key& key);
-  void insert(const Key& key, State state);
-  void erase(const Key& key);
+  State* find(const StateId& key);
+  void insert(const StateId& key, State state);
+  void erase(const StateId& key);
 
   /// Accounts for a change in place to a state, which held `heap_bytes_before`.
   void note_change(const State& state, std::size_t heap_bytes_before);
@@ -46,7 +31,7 @@ class Shard {
   [[nodiscard]] std::size_t bytes_with(std::size_t more) const;
 
  private:
-  absl::flat_hash_map<Key, State> states_;
+  absl::flat_hash_map<StateId, State> states_;
   std::size_t heap_bytes_ = 0;
   Time earliest_expiry_ = Time::max();
   Time swept_at_{};

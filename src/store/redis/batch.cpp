@@ -1,5 +1,6 @@
 #include "store/redis/batch.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -8,27 +9,24 @@
 
 #include "store/redis/keys.hpp"
 #include "store/redis/packing.hpp"
-#include "store/redis/resp.hpp"
 #include "store/redis/scripts.hpp"
 #include "store/redis/state_format.hpp"
+#include "store/state_id.hpp"
 
 namespace ratewell::redis {
 namespace {
 
-enum class Action : std::uint8_t { none, take, give, forget };
+enum class Action : std::uint8_t { take = 1, give, forget };
 
 constexpr double redis_clock = -1;
 constexpr double by_calendar = -1;
-constexpr double no_ceiling = 0x1p60;
 
 double number(Amount amount) { return static_cast<double>(amount); }
 double number(Micros duration) { return number(duration.count()); }
 double number(Time time) { return number(time.time_since_epoch()); }
 
-Action action_of(Operation operation, Amount cost) {
-  if (operation == Operation::reset) return Action::forget;
-  if (operation == Operation::peek || cost == 0) return Action::none;
-  return operation == Operation::refund ? Action::give : Action::take;
+bool is_log(const Charge& charge) {
+  return charge.demand.quota.algorithm == Algorithm::sliding_log;
 }
 
 /// What a log's expiries, or an aligned window's start, are a multiple of.
@@ -38,6 +36,13 @@ double step_of(const Quota& quota) {
   return quota.alignment == Alignment::epoch ? number(quota.period) : 0;
 }
 
+/// How far beyond its state's end a key's expiry is set. Every charge moves a bucket's end, and
+/// with some time in hand, most of them can leave the expiry alone.
+Micros lease_of(const Quota& quota) {
+  if (!quota.is_bucket()) return Micros::zero();
+  return std::min<Micros>(quota.window() / 2, std::chrono::minutes(10));
+}
+
 /// The edges of the window at `time` and of its two neighbours.
 std::array<Time, 4> boundaries_around(const Quota& quota, Time time) {
   const Window window = window_at(quota, time);
@@ -45,139 +50,192 @@ std::array<Time, 4> boundaries_around(const Quota& quota, Time time) {
           window_at(quota, window.end).end};
 }
 
-void pack_term(std::string& out, Operation operation, const Demand& demand, Time time) {
-  const Quota& quota = demand.quota;
-  const auto most = ceiling(operation, demand);
-  pack(out, kind_of(quota.algorithm), tag_of(quota.algorithm), action_of(operation, demand.cost),
-       number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
-       step_of(quota), most ? number(*most) : no_ceiling, number(demand.cost));
-  if (quota.follows_calendar()) {
-    for (const Time boundary : boundaries_around(quota, time)) pack(out, number(boundary));
-  }
-}
-
-/// Numbers distinct strings from 1, as Lua counts.
-class Numbering {
+/// The distinct things that a batch's charges ask, apart from their keys.
+class Terms {
  public:
-  /// The number, and whether it is new.
-  std::pair<std::uint16_t, bool> operator()(const std::string& text) {
-    const auto [entry, is_new] = numbers_.try_emplace(text, size() + 1);
-    return {entry->second, is_new};
-  }
-  [[nodiscard]] std::uint16_t size() const { return static_cast<std::uint16_t>(numbers_.size()); }
-  void reserve(std::size_t count) { numbers_.reserve(count); }
+  explicit Terms(Time time) : time_(time) {}
 
- private:
-  absl::flat_hash_map<std::string, std::uint16_t> numbers_;
-};
-
-/// Each distinct key once, values before logs.
-struct KeyList {
-  std::string arguments;
-  std::vector<std::uint16_t> number_of_charge;
-  std::uint16_t value_count = 0;
-  std::uint16_t count = 0;
-};
-
-KeyList list_keys(const std::vector<Job*>& jobs, std::size_t charges, std::string_view prefix) {
-  KeyList list{.arguments = {}, .number_of_charge = std::vector<std::uint16_t>(charges)};
-  Numbering numbering;
-  numbering.reserve(charges);
-  for (const bool logs : {false, true}) {
-    list.value_count = numbering.size();
-    std::size_t position = 0;
-    for (const Job* job : jobs) {
-      for (const Charge& charge : job->charges) {
-        if ((charge.demand.quota.algorithm == Algorithm::sliding_log) == logs) {
-          const std::string key = key_of(prefix, charge);
-          const auto [key_number, is_new] = numbering(key);
-          if (is_new) append_argument(list.arguments, key);
-          list.number_of_charge[position] = key_number;
-        }
-        ++position;
+  /// From 1, as Lua counts.
+  std::uint16_t number_of(Operation operation, const Demand& demand) {
+    // Searching a few is quicker than hashing, and to list a term twice does no harm.
+    constexpr std::size_t most_searched = 16;
+    for (std::size_t i = 0; i < std::min(listed_.size(), most_searched); ++i) {
+      if (listed_[i].first == operation && *listed_[i].second == demand) {
+        return static_cast<std::uint16_t>(i + 1);
       }
     }
+    listed_.emplace_back(operation, &demand);
+    append(operation, demand);
+    return count();
   }
-  list.count = numbering.size();
-  return list;
+
+  [[nodiscard]] std::uint16_t count() const { return static_cast<std::uint16_t>(listed_.size()); }
+  [[nodiscard]] const std::string& packed() const { return packed_; }
+
+ private:
+  void append(Operation operation, const Demand& demand) {
+    const Quota& quota = demand.quota;
+    const auto most = ceiling(operation, demand);
+    const bool forgets = operation == Operation::reset;
+    const Action refusable_or_not = most ? Action::take : Action::give;
+    const bool writes = forgets || (operation != Operation::peek && demand.cost > 0);
+    pack(packed_, kind_of(quota.algorithm), tag_of(quota.algorithm),
+         forgets ? Action::forget : refusable_or_not, writes,
+         number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
+         step_of(quota), number(lease_of(quota)), number(most.value_or(0)), number(demand.cost));
+    if (quota.follows_calendar()) {
+      for (const Time boundary : boundaries_around(quota, time_)) pack(packed_, number(boundary));
+    }
+  }
+
+  Time time_;
+  std::vector<std::pair<Operation, const Demand*>> listed_;
+  std::string packed_;
+};
+
+/// Appends a MessagePack type byte and a 16-bit number. Lua unpacks an array of them in one call.
+void append_message_pack(std::string& out, char type, std::size_t value) {
+  out += {type, static_cast<char>(value / 256), static_cast<char>(value % 256)};
 }
+constexpr char array_of = '\xDC';
+constexpr char integer = '\xCD';
 
 }  // namespace
+
+/// The state that each charge met in Redis, handed out in the order of the charges.
+class Batch::FoundStates {
+ public:
+  FoundStates(const Batch& batch, std::string_view values, std::string_view log_summaries)
+      : next_key_(batch.key_numbers_.begin()),
+        values_(values),
+        log_summaries_(log_summaries),
+        states_(batch.key_count_) {}
+
+  /// Null for a key that holds something else. A change to a value is seen by later charges.
+  State* next(const Charge& charge) {
+    const std::size_t index = *next_key_++ - 1;
+    std::optional<State>& state = states_[index];
+    if (is_log(charge)) {
+      state = unpack_log_summary(log_summaries_);
+      log_summaries_.remove_prefix(log_summary_bytes);
+    } else if (!state) {
+      state = unpack_value(values_.substr(index * value_bytes), charge.demand.quota.algorithm);
+    }
+    return state ? &*state : nullptr;
+  }
+
+ private:
+  std::vector<std::uint16_t>::const_iterator next_key_;
+  std::string_view values_;
+  std::string_view log_summaries_;
+  std::vector<std::optional<State>> states_;
+};
 
 Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
     : jobs_(std::move(jobs)),
       settings_(&settings),
       built_at_(settings.clock ? settings.clock->now()
                                : std::chrono::floor<Micros>(std::chrono::system_clock::now())) {
-  for (const Job* job : jobs_) charge_count_ += job->charges.size();
-  const KeyList keys = list_keys(jobs_, charge_count_, settings.prefix);
+  const std::string keys = number_keys();
 
-  Numbering term_numbers;
-  std::string terms;
-  std::string term;
-  std::string charges;
-  auto key_number = keys.number_of_charge.begin();
+  Terms terms(built_at_);
+  std::string job_list;
+  append_message_pack(job_list, array_of, jobs_.size() + (2 * key_numbers_.size()));
+  auto key_number = key_numbers_.begin();
   for (const Job* job : jobs_) {
+    append_message_pack(job_list, integer, job->charges.size());
     for (const Charge& charge : job->charges) {
-      term.clear();
-      pack_term(term, job->operation, charge.demand, built_at_);
-      const auto [term_number, is_new] = term_numbers(term);
-      if (is_new) terms += term;
-      pack(charges, *key_number++, term_number, &charge == &job->charges.back());
+      append_message_pack(job_list, integer, terms.number_of(job->operation, charge.demand));
+      append_message_pack(job_list, integer, *key_number++);
     }
   }
 
   std::string plan;
   pack(plan, settings.clock ? number(built_at_) : redis_clock, number(settings.linger),
-       keys.value_count, term_numbers.size());
-  append_argument(arguments_, std::to_string(keys.count));
-  arguments_ += keys.arguments;
-  append_argument(arguments_, plan + terms);
-  append_argument(arguments_, charges);
-  argument_count_ = keys.count + std::size_t{3};
+       value_key_count_, terms.count());
+  append_argument(arguments_, std::to_string(key_count_));
+  arguments_ += keys;
+  append_argument(arguments_, plan + terms.packed());
+  append_argument(arguments_, job_list);
+}
+
+/// Returns the distinct keys as arguments.
+std::string Batch::number_keys() {
+  std::vector<const Charge*> charges;
+  for (const Job* job : jobs_) {
+    for (const Charge& charge : job->charges) charges.push_back(&charge);
+  }
+  key_numbers_.resize(charges.size());
+  absl::flat_hash_map<StateId, std::uint16_t> numbers(charges.size());
+  std::string keys;
+  for (const bool logs : {false, true}) {
+    value_key_count_ = key_count_;
+    for (std::size_t i = 0; i < charges.size(); ++i) {
+      if (is_log(*charges[i]) != logs) continue;
+      if (logs) ++log_charge_count_;
+      const auto [entry, is_new] = numbers.try_emplace(StateId::of(*charges[i]), key_count_ + 1);
+      key_numbers_[i] = entry->second;
+      if (!is_new) continue;
+      ++key_count_;
+      append_argument(keys, key_of(settings_->prefix, *charges[i]));
+    }
+  }
+  return keys;
 }
 
 std::string Batch::command(Script script) const {
   std::string out;
-  append_array_header(out, 2 + argument_count_);
+  append_array_header(out, key_count_ + std::size_t{5});
   append_argument(out, script == Script::in_full ? "EVAL" : "EVALSHA");
   append_argument(out, script == Script::in_full ? batch_script : batch_script_sha1);
   return out + arguments_;
 }
 
-bool Batch::read_reply(std::string_view reply) const {
-  if (reply.size() != sizeof(double) + jobs_.size() + (charge_count_ * packed_state_bytes)) {
+bool Batch::read_reply(const Reply& reply) const {
+  if (reply.items.size() != 4) return false;
+  const Time now{Micros(reply.items[0].integer)};
+  const std::string& values = reply.items[1].text;
+  const std::string& log_summaries = reply.items[2].text;
+  const std::vector<Reply>& refused = reply.items[3].items;
+  if (values.size() != value_key_count_ * value_bytes ||
+      log_summaries.size() != log_charge_count_ * log_summary_bytes) {
     return false;
   }
-  const Time now{Micros(static_cast<Micros::rep>(unpack<double>(reply)))};
-  for (Job* job : jobs_) {
-    job->accepted = unpack<char>(reply) == 'y';
-    job->failure = read_job(*job, reply, now);
-    reply.remove_prefix(job->charges.size() * packed_state_bytes);
+
+  FoundStates states(*this, values, log_summaries);
+  auto next_refused = refused.begin();
+  for (std::int64_t position = 0; Job * job : jobs_) {
+    job->accepted = next_refused == refused.end() || next_refused->integer != position;
+    if (!job->accepted) ++next_refused;
+    job->failure = read_job(*job, states, now);
+    ++position;
   }
   return true;
 }
 
-MaybeFailed Batch::read_job(Job& job, std::string_view reply, Time now) const {
+MaybeFailed Batch::read_job(Job& job, FoundStates& states, Time now) const {
+  MaybeFailed failure;
   for (Charge& charge : job.charges) {
-    const auto state = unpack_state(reply, charge.demand);
-    reply.remove_prefix(packed_state_bytes);
-    if (!state) {
-      return Failed{Cause::foreign_state,
-                    fmt::format("the Redis key {} holds another program's value or a newer format; "
-                                "delete it, or choose another prefix",
-                                key_of(settings_->prefix, charge))};
+    State* state = states.next(charge);
+    if (state == nullptr) {
+      failure = {Cause::foreign_state,
+                 fmt::format("the Redis key {} holds another program's value or a newer format; "
+                             "delete it, or choose another prefix",
+                             key_of(settings_->prefix, charge))};
+      continue;
     }
-    if (!job.accepted && charge.demand.quota.follows_calendar()) {
+    if (job.accepted) {
+      change(job.operation, charge.demand, *state, now);
+    } else if (charge.demand.quota.follows_calendar()) {
       const auto boundaries = boundaries_around(charge.demand.quota, built_at_);
       if (now < boundaries.front() || now >= boundaries.back()) {
-        return Failed{Cause::store_unavailable,
-                      "Redis's clock and this host's are over a day apart; set them right"};
+        failure = {Cause::store_unavailable,
+                   "Redis's clock and this host's are over a day apart; set them right"};
       }
     }
     charge.reading = read(job.operation, job.accepted, charge.demand, *state, now);
   }
-  return std::nullopt;
+  return failure;
 }
 
 }  // namespace ratewell::redis

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "store/redis/resp.hpp"
 #include "store/redis/settings.hpp"
 #include "store/store.hpp"
 
@@ -25,17 +25,23 @@ class Batch {
   [[nodiscard]] std::string command(Script script) const;
 
   /// Fills in every job's results, and finishes none. False if this is no reply to this batch.
-  [[nodiscard]] bool read_reply(std::string_view reply) const;
+  [[nodiscard]] bool read_reply(const Reply& reply) const;
 
  private:
-  [[nodiscard]] MaybeFailed read_job(Job& job, std::string_view reply, Time now) const;
+  class FoundStates;
+
+  std::string number_keys();
+  [[nodiscard]] MaybeFailed read_job(Job& job, FoundStates& states, Time now) const;
 
   std::vector<Job*> jobs_;
   const Settings* settings_;
   /// Our own time, which chooses the calendar boundaries that Redis is sent.
   Time built_at_;
-  std::size_t charge_count_ = 0;
-  std::size_t argument_count_ = 0;
+  /// For each charge in order, its key's place in KEYS. Values come first, then logs.
+  std::vector<std::uint16_t> key_numbers_;
+  std::uint16_t key_count_ = 0;
+  std::uint16_t value_key_count_ = 0;
+  std::size_t log_charge_count_ = 0;
   std::string arguments_;
 };
 

@@ -104,7 +104,7 @@ void RedisStore::on_reply(FlightHandle flight, Batch::Script script, const Reply
     return send(flight, Batch::Script::in_full);
   }
   if (reply.is_error()) return on_fault(fault_from(reply));
-  if (!flight->batch.read_reply(reply.text)) return on_fault({"its reply makes no sense"});
+  if (!flight->batch.read_reply(reply)) return on_fault({"its reply makes no sense"});
   const std::vector<Job*> jobs = std::move(flight->jobs);
   flights_.erase(flight);
   flush();

@@ -9,13 +9,20 @@
 namespace ratewell::redis {
 namespace {
 
-SlidingLog from_summary(Time empty_at, Amount used, Time fits_at, const Demand& demand) {
-  SlidingLog log;
-  const Amount excess = std::clamp<Amount>(used + demand.cost - demand.quota.capacity, 0, used);
-  const Amount early = fits_at == Time{} ? 0 : excess;
-  if (early > 0) log.append(early, fits_at);
-  if (used > early) log.append(used - early, empty_at);
-  return log;
+/// The tag that the script gives a key that does not exist.
+constexpr std::uint16_t absent_tag = 0xFE;
+constexpr std::int64_t exact_below = std::int64_t{1} << 53U;
+
+template <std::size_t Count>
+std::optional<std::array<std::int64_t, Count>> unpack_numbers(std::string_view packed) {
+  std::array<std::int64_t, Count> numbers{};
+  for (std::int64_t& number : numbers) {
+    const auto stored = unpack<double>(packed);
+    const bool in_range = stored >= 0 && stored < static_cast<double>(exact_below);
+    if (!in_range) return std::nullopt;
+    number = static_cast<std::int64_t>(stored);
+  }
+  return numbers;
 }
 
 }  // namespace
@@ -28,28 +35,28 @@ std::uint16_t tag_of(Algorithm algorithm) {
   return static_cast<std::uint16_t>(0xFE + (256 * ((16 * format_version) + kind_of(algorithm))));
 }
 
-std::optional<State> unpack_state(std::string_view packed, const Demand& demand) {
-  if (unpack<std::uint16_t>(packed) != tag_of(demand.quota.algorithm)) return std::nullopt;
-  std::array<std::int64_t, 3> numbers{};
-  for (std::int64_t& number : numbers) {
-    const auto stored = unpack<double>(packed);
-    const bool in_range = stored >= 0 && stored < 0x1p53;
-    if (!in_range) return std::nullopt;
-    number = static_cast<std::int64_t>(stored);
-  }
-  const Time ends_at{Micros(numbers[0])};
-  switch (demand.quota.algorithm) {
-    case Algorithm::sliding_log:
-      return from_summary(ends_at, numbers[1], Time(Micros(numbers[2])), demand);
-    case Algorithm::sliding_window:
-      return SlidingWindow{ends_at, numbers[1], numbers[2]};
-    case Algorithm::fixed_window:
-      return FixedWindow{ends_at, numbers[1]};
-    case Algorithm::token_bucket:
-    case Algorithm::leaky_bucket:
-      break;
-  }
-  return Bucket{ends_at, numbers[1], std::max<Amount>(numbers[2], 1)};
+std::optional<State> unpack_value(std::string_view packed, Algorithm algorithm) {
+  const auto tag = unpack<std::uint16_t>(packed);
+  const auto numbers = unpack_numbers<3>(packed);
+  if (!numbers) return std::nullopt;
+  const auto [time, first, second] = *numbers;
+  if (tag == absent_tag && time + first + second == 0) return unused_state(algorithm);
+  if (tag != tag_of(algorithm) || time + first + second >= exact_below) return std::nullopt;
+
+  const Time ends_at{Micros(time)};
+  if (algorithm == Algorithm::sliding_window) return SlidingWindow{ends_at, first, second};
+  if (algorithm == Algorithm::fixed_window) return FixedWindow{ends_at, first};
+  return Bucket{ends_at, first, std::max<Amount>(second, 1)};
+}
+
+std::optional<State> unpack_log_summary(std::string_view packed) {
+  const auto numbers = unpack_numbers<4>(packed);
+  if (!numbers) return std::nullopt;
+  const auto [used, empty_at, oldest, oldest_expired_at] = *numbers;
+  SlidingLog log;
+  if (oldest > 0) log.append(oldest, Time(Micros(oldest_expired_at)));
+  if (used > oldest) log.append(used - oldest, Time(Micros(empty_at)));
+  return log;
 }
 
 }  // namespace ratewell::redis

@@ -9,18 +9,22 @@
 
 namespace ratewell::redis {
 
-/// A tag and three doubles.
-inline constexpr std::size_t packed_state_bytes = 26;
+/// A tag, three doubles and the lease, which only the script reads.
+inline constexpr std::size_t value_bytes = 28;
+/// Four doubles.
+inline constexpr std::size_t log_summary_bytes = 32;
 
 /// Which shape of state an algorithm keeps, from 1, in the order of `State`'s alternatives.
 std::uint8_t kind_of(Algorithm algorithm);
 /// Starts every stored value: a byte that no text has, then the format version and the kind.
 std::uint16_t tag_of(Algorithm algorithm);
 
-/// Reads a state as the script returns it. Nothing if it is not one of ours.
-///
-/// A log comes as a summary. It becomes a log of at most two entries that gives the same answers
-/// for this demand now, and never shows less used than the real one later.
-std::optional<State> unpack_state(std::string_view packed, const Demand& demand);
+// These read from the front of `packed`, and give nothing for what we did not write.
+
+std::optional<State> unpack_value(std::string_view packed, Algorithm algorithm);
+
+/// A log of at most two entries. It gives the same answers as the real one to the charge that it
+/// was made for, and at no later time shows less used.
+std::optional<State> unpack_log_summary(std::string_view packed);
 
 }  // namespace ratewell::redis

@@ -1,33 +1,46 @@
 -- The twin of algorithms/bucket.cpp.
 
 local now, mul_div = ...
-local MAX_USED = 1e13
+
+local function used(period, full_at, fraction, refill)
+  if full_at < now then return 0 end
+  return (mul_div(full_at - now, refill, fraction + period - 1, period))
+end
 
 local bucket = {}
 
-function bucket.used(term, full_at, fraction, refill)
-  if full_at < now then return 0 end
-  local whole, rest = mul_div(full_at - now, refill, fraction, term.period)
-  if whole >= MAX_USED then return MAX_USED end
-  return rest > 0 and whole + 1 or whole
+function bucket.take(term)
+  local count, period, ceiling = term.count, term.period, term.ceiling
+  local drain, drain_fraction = mul_div(term.cost, period, 0, count)
+  local longest, longest_fraction = mul_div(ceiling, period, 0, count)
+  return function(full_at, fraction, refill)
+    local backlog = full_at - now
+    if backlog < 0 then
+      backlog, fraction = 0, 0
+    elseif refill ~= count then
+      local carried = used(period, full_at, fraction, refill)
+      if carried > ceiling then return nil end
+      backlog, fraction = mul_div(carried, period, 0, count)
+    end
+    backlog, fraction = backlog + drain, fraction + drain_fraction
+    if fraction >= count then
+      backlog, fraction = backlog + 1, fraction - count
+    end
+    if backlog < longest or (backlog == longest and fraction <= longest_fraction) then
+      return now + backlog, fraction, count
+    end
+  end
 end
 
-function bucket.take(term, used, full_at, fraction, refill)
-  local amount = term.cost
-  if used == 0 or refill ~= term.count then
-    full_at, fraction, amount = now, 0, used + amount
+function bucket.give(term)
+  return function(full_at, fraction, refill)
+    if term.cost >= used(term.period, full_at, fraction, refill) then return 0, 0, 0 end
+    local drain, rest = mul_div(term.cost, term.period, 0, refill)
+    if rest > fraction then
+      drain, rest = drain + 1, rest - refill
+    end
+    return full_at - drain, fraction - rest, refill
   end
-  local drain, rest = mul_div(amount, term.period, fraction, term.count)
-  return full_at + drain, rest, term.count
-end
-
-function bucket.give(term, used, full_at, fraction, refill)
-  if term.cost >= used then return 0, 0, 0 end
-  local drain, rest = mul_div(term.cost, term.period, 0, refill)
-  if rest > fraction then
-    drain, rest = drain + 1, rest - refill
-  end
-  return full_at - drain, fraction - rest, refill
 end
 
 return bucket

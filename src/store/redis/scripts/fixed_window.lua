@@ -2,25 +2,33 @@
 
 local now = ...
 
+-- Lua has no calendar, so the term lists the boundaries around the sender's time. Beyond them
+-- there is no answer, and the sender reports that the clocks disagree.
 local function end_of_new_window(term)
-  if term.calendar_end then return term.calendar_end end
+  if term.step == 0 then return now + term.period end
   if term.step > 0 then return now - now % term.step + term.period end
-  return now + term.period
+  for i = 2, #term.boundaries do
+    if term.boundaries[i - 1] <= now and now < term.boundaries[i] then return term.boundaries[i] end
+  end
 end
 
 local window = {}
 
-function window.used(_, ends_at, count)
-  return now < ends_at and count or 0
+function window.take(term)
+  local cost, ceiling, new_end = term.cost, term.ceiling, end_of_new_window(term)
+  return function(ends_at, count)
+    if now >= ends_at then
+      ends_at, count = new_end, 0
+    end
+    if count + cost <= ceiling then return ends_at, count + cost, 0 end
+  end
 end
 
-function window.take(term, used, ends_at)
-  return now < ends_at and ends_at or end_of_new_window(term), used + term.cost, 0
-end
-
-function window.give(term, used, ends_at)
-  if term.cost >= used then return 0, 0, 0 end
-  return ends_at, used - term.cost, 0
+function window.give(term)
+  return function(ends_at, count)
+    if now >= ends_at or term.cost >= count then return 0, 0, 0 end
+    return ends_at, count - term.cost, 0
+  end
 end
 
 return window

@@ -4,9 +4,10 @@
 -- scored by its expiry: the expiry, then the running total before and after it. Totals wrap.
 -- Entries are fetched as needed, changed in `members`, and written once by `save`.
 
-local now, seconds_to_live, SUMMARY = ...
+local now, seconds_to_live = ...
 local KEYS, call, pack, unpack_entry = KEYS, redis.call, struct.pack, struct.unpack
 local ENTRY, ENTRY_BYTES = '<ddd', 24
+local SUMMARY = '<dddd'
 local WRAP = 2 ^ 48
 -- The first read covers a short log whole.
 local HEAD = 8
@@ -118,29 +119,37 @@ local function write(log)
   call('EXPIRE', key, seconds_to_live(log.empty_at))
 end
 
-local logs = {}
+local logs = { summaries = {} }
 
-function logs.used(key, term)
-  if opened[key] == nil then opened[key] = open(KEYS[key], term.tag) end
-  local log = opened[key]
-  return log and not log.foreign and log.used or nil
-end
-
-function logs.change(key, term)
-  local log = opened[key]
-  actions[term.action](log, term)
-  log.changed = true
-  return pack(SUMMARY, log.foreign and 0 or term.tag, log.empty_at, log.used, 0)
-end
-
--- When the log is empty, what is used, and when the term's cost fits if that is not now.
-function logs.describe(key, term)
-  local log, fits_at = opened[key], 0
-  local excess = log.used + term.cost - term.ceiling
-  if excess > 0 and excess <= log.used then
-    fits_at = entry(log, math.min(search(log, reaches, excess), log.last))
+-- All that the sender needs in order to work out its answer: what is used and when the log is
+-- empty, and when its oldest `amount` will have expired.
+local function summarise(log, amount)
+  local expired_at = 0
+  if amount > 0 and amount <= log.used then
+    expired_at = entry(log, math.min(search(log, reaches, amount), log.last))
+  else
+    amount = 0
   end
-  return pack(SUMMARY, log.foreign and 0 or term.tag, log.empty_at, log.used, fits_at)
+  return pack(SUMMARY, log.used, log.empty_at, amount, expired_at)
+end
+
+function logs.runner(term)
+  local summaries, act, takes = logs.summaries, actions[term.action], term.action == 'take'
+  return function(key, commit, report)
+    if opened[key] == nil then opened[key] = open(KEYS[key], term.tag) end
+    local log = opened[key]
+    local excess = log and log.used + term.cost - term.ceiling
+    if report then
+      local summary = log and summarise(log, takes and excess or log.used - term.cost)
+      summaries[#summaries + 1] = log and not log.foreign and summary or pack(SUMMARY, -1, 0, 0, 0)
+    end
+    if not log or log.foreign or (takes and excess > 0) then return false end
+    if commit and term.writes then
+      act(log, term)
+      log.changed = true
+    end
+    return true
+  end
 end
 
 function logs.save()

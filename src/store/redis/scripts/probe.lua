@@ -4,7 +4,7 @@
 local key = KEYS[1]
 local commands = {
   { 'SET', key, '', 'XX', 'EX', '1' }, { 'ZADD', key, 'XX', '0', '' }, { 'MGET', key },
-  { 'EXISTS', key }, { 'ZCARD', key }, { 'ZRANGE', key, '0', '0' },
+  { 'SETRANGE', key, '0', '' }, { 'EXISTS', key }, { 'ZCARD', key }, { 'ZRANGE', key, '0', '0' },
   { 'ZREMRANGEBYRANK', key, '0', '0' }, { 'EXPIRE', key, '1' }, { 'DEL', key },
   ARGV[1] == 'time' and { 'TIME' } or nil,
 }

@@ -10,24 +10,27 @@ end
 
 local window = {}
 
-function window.used(term, faded_at, current, previous)
-  local period = term.period
-  faded_at, current, previous = rolled(period, faded_at, current, previous)
-  if previous == 0 then return current end
-  local still_to_run = math.min(faded_at - period - now, period)
-  return current + mul_div(previous, still_to_run, period - 1, period)
+function window.take(term)
+  local period, cost, ceiling = term.period, term.cost, term.ceiling
+  return function(faded_at, current, previous)
+    faded_at, current, previous = rolled(period, faded_at, current, previous)
+    local spare = ceiling - cost - current
+    -- Only near the limit does it matter how far the previous window has faded.
+    if previous > spare then
+      local still_to_run = math.min(faded_at - period - now, period)
+      if mul_div(previous, still_to_run, period - 1, period) > spare then return nil end
+    end
+    return faded_at, current + cost, previous
+  end
 end
 
-function window.take(term, _, faded_at, current, previous)
-  faded_at, current, previous = rolled(term.period, faded_at, current, previous)
-  return faded_at, current + term.cost, previous
-end
-
-function window.give(term, _, faded_at, current, previous)
-  faded_at, current, previous = rolled(term.period, faded_at, current, previous)
-  if term.cost >= current + previous then return 0, 0, 0 end
-  local from_current = math.min(term.cost, current)
-  return faded_at, current - from_current, previous - (term.cost - from_current)
+function window.give(term)
+  return function(faded_at, current, previous)
+    faded_at, current, previous = rolled(term.period, faded_at, current, previous)
+    if term.cost >= current + previous then return 0, 0, 0 end
+    local from_current = math.min(term.cost, current)
+    return faded_at, current - from_current, previous - (term.cost - from_current)
+  end
 end
 
 return window

@@ -1,78 +1,86 @@
--- Keeps the algorithms whose state is one string: a tag and three numbers, the first of which is
--- when the state ends. KEYS[1] to KEYS[key_count] hold such strings.
+-- Keeps the algorithms whose state is one string: a tag, three numbers of which the first is when
+-- the state ends, and the lease. KEYS[1] to KEYS[key_count] hold such strings.
+--
+-- The lease is how much longer than its state the key is known to last. Setting an expiry costs
+-- Redis as much as the write itself, so it is done only when a state outgrows its lease.
+--
+-- An algorithm's `take` or `give` turns a term into a step: a function from the three numbers to
+-- the next three, or to nothing if the cost does not fit.
 
-local key_count, seconds_to_live, FORMAT = ...
+local key_count, seconds_to_live = ...
 local KEYS, call, pack, unpack_value = KEYS, redis.call, struct.pack, struct.unpack
-local EXACT, VALUE_BYTES = 2 ^ 53, 26
-local FOREIGN = ''
+local FORMAT, VALUE_BYTES, EXACT = '<HdddH', 28, 2 ^ 53
+local LEASE_UNIT = 10000
+local ABSENT, FOREIGN = pack(FORMAT, 0xFE, 0, 0, 0, 0), pack(FORMAT, 0, 0, 0, 0, 0)
 -- `unpack` fails near 8,000 values.
 local KEYS_PER_COMMAND = 1000
 
--- By key: the string, which is false if absent, and its numbers once read.
-local packed, firsts, seconds, thirds = {}, {}, {}, {}
-local changed = {}
-
--- MGET reports a key of another type as absent, and SET would then destroy it.
-local function mark_other_types(from, to, found)
-  if found > to - from or call('EXISTS', unpack(KEYS, from, to)) == found then return end
-  for key = from, to do
-    if not packed[key] and call('EXISTS', KEYS[key]) == 1 then packed[key] = FOREIGN end
-  end
-end
-
-for from = 1, key_count, KEYS_PER_COMMAND do
-  local to, found = math.min(from + KEYS_PER_COMMAND - 1, key_count), 0
-  local values = call('MGET', unpack(KEYS, from, to))
-  for key = from, to do
-    local value = values[key - from + 1]
-    packed[key] = value
-    if value then found = found + 1 end
-  end
-  mark_other_types(from, to, found)
-end
-
-local values = {}
-
-function values.used(key, term)
-  local a, b, c = firsts[key], seconds[key], thirds[key]
-  if not a then
-    local value, tag = packed[key]
-    if not value then
-      a, b, c = 0, 0, 0
-    else
-      if #value ~= VALUE_BYTES then return nil end
-      tag, a, b, c = unpack_value(FORMAT, value)
-      if not (tag == term.tag and a >= 0 and b >= 0 and c >= 0 and a + b + c < EXACT) then
-        return nil
-      end
+local function read(from, to)
+  local found, absent = call('MGET', unpack(KEYS, from, to)), {}
+  for i = 1, #found do
+    if not found[i] then
+      found[i], absent[#absent + 1] = ABSENT, KEYS[from + i - 1]
+    elseif #found[i] ~= VALUE_BYTES then
+      found[i] = FOREIGN
     end
-    firsts[key], seconds[key], thirds[key] = a, b, c
   end
-  return term.algorithm.used(term, a, b, c)
+  -- MGET reports a key of another type as absent, and SET would then destroy it.
+  if absent[1] and call('EXISTS', unpack(absent)) > 0 then
+    for i = 1, #found do
+      if found[i] == ABSENT and call('EXISTS', KEYS[from + i - 1]) == 1 then found[i] = FOREIGN end
+    end
+  end
+  return found
 end
 
-function values.change(key, term, used)
-  local a, b, c = 0, 0, 0
-  if term.action ~= 'forget' then
-    a, b, c = term.algorithm[term.action](term, used, firsts[key], seconds[key], thirds[key])
+-- By key: the string, and if it changed, its new expiry: 0 to delete it, or true to keep the old.
+local packed, expiries = read(1, math.min(KEYS_PER_COMMAND, key_count)), {}
+for from = KEYS_PER_COMMAND + 1, key_count, KEYS_PER_COMMAND do
+  for _, value in ipairs(read(from, math.min(from + KEYS_PER_COMMAND - 1, key_count))) do
+    packed[#packed + 1] = value
   end
-  local value = pack(FORMAT, term.tag, a, b, c)
-  packed[key], firsts[key], seconds[key], thirds[key], changed[key] = value, a, b, c, true
-  return value
 end
 
-function values.describe(key, term)
-  return packed[key] or pack(FORMAT, term.tag, 0, 0, 0)
+local values = { as_found = table.concat(packed) }
+
+local function forget() return 0, 0, 0 end
+
+function values.runner(term, algorithm)
+  local step = term.action == 'forget' and forget or algorithm[term.action](term)
+  local tag, writes, new_lease = term.tag, term.writes, math.floor(term.lease / LEASE_UNIT)
+  return function(key, commit)
+    local found_tag, ended, b, c, lease = unpack_value(FORMAT, packed[key])
+    if not (found_tag == tag and ended >= 0 and b >= 0 and c >= 0 and ended + b + c < EXACT)
+      and packed[key] ~= ABSENT then
+      return false
+    end
+    local ends
+    ends, b, c = step(ended, b, c)
+    if not (ends and commit and writes) then return ends end
+
+    if ends > ended then lease = lease - (ends - ended) / LEASE_UNIT end
+    if ends == 0 then
+      lease, expiries[key] = 0, 0
+    elseif lease < 0 then
+      lease, expiries[key] = new_lease, ends + term.lease
+    elseif not expiries[key] then
+      expiries[key] = true
+    end
+    packed[key] = pack(FORMAT, tag, ends, b, c, lease - lease % 1)
+    return true
+  end
 end
 
 function values.save()
   for key = 1, key_count do
-    if changed[key] then
-      if firsts[key] > 0 then
-        call('SET', KEYS[key], packed[key], 'EX', seconds_to_live(firsts[key]))
-      else
-        call('DEL', KEYS[key])
-      end
+    local expiry = expiries[key]
+    if expiry == true then
+      -- In place, which is the cheapest write that Redis has.
+      call('SETRANGE', KEYS[key], '0', packed[key])
+    elseif expiry == 0 then
+      call('DEL', KEYS[key])
+    elseif expiry then
+      call('SET', KEYS[key], packed[key], 'EX', seconds_to_live(expiry))
     end
   end
 end
