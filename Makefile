@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 RULES ?= examples/rules.yaml
 
-.PHONY: build run test lint format sanitize bench clean
+.PHONY: build run test test-interop lint format sanitize bench clean
 
 build:
 	@scripts/install-packages build
@@ -14,6 +14,12 @@ run: build
 	build/ratewell serve --rules $(RULES)
 
 test: check-test
+
+test-interop:
+	@scripts/install-packages build test
+	cmake --preset test
+	cmake --build --preset test -j $(JOBS)
+	scripts/test-interop
 
 sanitize: check-asan
 	$(MAKE) check-tsan

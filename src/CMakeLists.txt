@@ -8,7 +8,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
 ratewell_layer(base
-  SOURCES clock.cpp decision.cpp host_port.cpp ip_address.cpp text.cpp
+  SOURCES clock.cpp decision.cpp files.cpp host_port.cpp ip_address.cpp text.cpp
   LIBRARIES absl::strings fmt::fmt Threads::Threads)
 
 ratewell_layer(algorithms
@@ -16,17 +16,18 @@ ratewell_layer(algorithms
   USES base)
 
 ratewell_layer(io
-  SOURCES event_loop.cpp
+  SOURCES event_loop.cpp tls_context.cpp
   USES base
-  LIBRARIES Boost::headers)
+  LIBRARIES Boost::headers OpenSSL::SSL)
 
 ratewell_layer(store
   SOURCES
-    state_id.cpp
+    fallback.cpp state_id.cpp
     memory/memory_store.cpp memory/shard.cpp
-    redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/redis_store.cpp
-    redis/resp.cpp redis/session.cpp redis/settings.cpp redis/socket_dialer.cpp
-    redis/state_format.cpp
+    redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/location.cpp
+    redis/node.cpp redis/redis_store.cpp redis/resp.cpp redis/scout.cpp redis/session.cpp
+    redis/slots.cpp redis/socket_dialer.cpp redis/split_job.cpp redis/state_format.cpp
+    redis/topology.cpp
   USES algorithms io
   LIBRARIES absl::flat_hash_map absl::inlined_vector PkgConfig::hiredis)
 

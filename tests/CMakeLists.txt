@@ -9,28 +9,34 @@ target_include_directories(test_redis PUBLIC .)
 target_link_libraries(test_redis PUBLIC ratewell_store)
 
 add_executable(unit_tests
-  support/main.cpp support/scenario.cpp support/store_under_test.cpp
+  support/main.cpp support/scenario.cpp support/simulated_redis.cpp support/store_under_test.cpp
   algorithms/calendar_test.cpp
   limiter/limiter_test.cpp limiter/threads_test.cpp
   rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
   server/request_parser_test.cpp
   store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
-  store/store_test.cpp
+  store/fallback_test.cpp store/routing_simulation_test.cpp store/store_test.cpp
   wire/request_test.cpp)
 ratewell_configure(unit_tests)
 # Optimising the tests themselves would double the time that they take to build.
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE test_redis ratewell_server GTest::gmock rapidcheck)
 
-add_test(NAME unit COMMAND unit_tests --gtest_brief=1 --gtest_filter=-*Threads*)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1 --gtest_filter=-*Threads*:Simulation*)
+add_test(NAME unit.simulation COMMAND unit_tests --gtest_brief=1 --gtest_filter=Simulation*)
 add_test(NAME unit.threads COMMAND unit_tests --gtest_brief=1 --gtest_filter=*Threads*)
-set_tests_properties(unit.threads PROPERTIES LABELS threaded)
 
 file(GLOB e2e_files CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(file ${e2e_files})
   cmake_path(GET file STEM stem)
   string(REPLACE test_ e2e. name ${stem})
-  add_test(NAME ${name} COMMAND ${RATEWELL_PYTHON} -B -m pytest -q -p no:cacheprovider ${file})
+  add_test(NAME ${name} COMMAND ${RATEWELL_PYTHON} -B -m pytest -q --tb=short -p no:cacheprovider ${file})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT BUILD_DIR=${PROJECT_BINARY_DIR})
 endforeach()
-set_tests_properties(e2e.fleet e2e.connections e2e.redis PROPERTIES LABELS threaded)
+
+# Run under ThreadSanitizer.
+set_property(TEST unit.threads e2e.connections e2e.fleet e2e.outages e2e.redis e2e.sentinel
+  APPEND PROPERTY LABELS threaded)
+# Run against other versions of Redis, and Valkey.
+set_property(TEST unit e2e.cluster e2e.fleet e2e.outages e2e.redis e2e.replay e2e.sentinel e2e.tls
+  APPEND PROPERTY LABELS store)

@@ -13,7 +13,8 @@ class Clock {
  public:
   virtual ~Clock() = default;
   [[nodiscard]] virtual Time now() const = 0;
-  virtual void sleep_for(Micros duration) = 0;
+  /// Sleeps in real time, unless overridden.
+  virtual void sleep_for(Micros duration);
 };
 
 /// Starts at the wall clock's time and then runs steadily, whatever the wall clock does.
@@ -21,10 +22,15 @@ class SteadyClock final : public Clock {
  public:
   SteadyClock();
   [[nodiscard]] Time now() const override;
-  void sleep_for(Micros duration) override;
 
  private:
   std::chrono::nanoseconds wall_minus_steady_;
+};
+
+/// The wall clock, for a Redis that forbids `TIME` in scripts.
+class SystemClock final : public Clock {
+ public:
+  [[nodiscard]] Time now() const override;
 };
 
 /// A clock for tests: it moves only when told to, and sleeping moves it at once.

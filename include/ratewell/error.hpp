@@ -14,8 +14,8 @@ class ConfigError : public std::runtime_error {
 
 enum class Cause : std::uint8_t {
   bad_request,        ///< The request is malformed or out of range. Nothing changed.
-  store_unavailable,  ///< Redis did not answer, or refused. The call may have been charged.
-  overloaded,         ///< Too many calls are waiting. Nothing changed.
+  store_unavailable,  ///< Redis did not answer, and `degrade` is off. It may have charged.
+  overloaded,         ///< Redis is there, but too busy or unsettled to decide in time.
   store_full,         ///< The memory store has no room for a new subject. Nothing changed.
   foreign_state,      ///< The Redis key holds something this version did not write.
 };

@@ -43,6 +43,15 @@ void Bucket::give(Amount cost, const Quota& quota, Time now) {
   *this = with_backlog(backlog_of(*this, now) - backlog_of(cost, quota), refill, now);
 }
 
+void Bucket::undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now) {
+  if (refill != quota.refill()) return;
+  // Without the charge the bucket might have been full, and lost the refill that others have spent.
+  const bool untouched = full_at == receipt.mark && fraction == receipt.fraction;
+  const Micros refilling = untouched ? Micros(0) : std::max(now - receipt.charged_at, Micros(0));
+  const Wide owed = backlog_of(cost, quota) - (Wide(refilling.count()) * refill);
+  if (owed > 0) *this = with_backlog(backlog_of(*this, now) - owed, refill, now);
+}
+
 Micros Bucket::delay_of_newest(Amount cost, const Quota& quota, Time now) const {
   return falls_to(cost, quota, now) - now;
 }

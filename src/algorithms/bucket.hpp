@@ -1,6 +1,7 @@
 #pragma once
 
 #include "algorithms/quota.hpp"
+#include "algorithms/receipt.hpp"
 
 namespace ratewell {
 
@@ -18,6 +19,7 @@ struct Bucket {
   [[nodiscard]] Time expires_at() const { return full_at + Micros(fraction > 0 ? 1 : 0); }
   void take(Amount cost, const Quota& quota, Time now);
   void give(Amount cost, const Quota& quota, Time now);
+  void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
 
   /// How long the `cost` just taken waits for what was ahead of it to drain.
   [[nodiscard]] Micros delay_of_newest(Amount cost, const Quota& quota, Time now) const;

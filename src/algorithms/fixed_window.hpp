@@ -2,6 +2,7 @@
 
 #include "algorithms/calendar.hpp"
 #include "algorithms/quota.hpp"
+#include "algorithms/receipt.hpp"
 
 namespace ratewell {
 
@@ -28,6 +29,10 @@ struct FixedWindow {
   void give(Amount cost, const Quota& quota, Time now) {
     count = used(quota, now) - cost;
     if (count <= 0) *this = {};
+  }
+
+  void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now) {
+    if (ends_at == receipt.mark) give(cost, quota, now);
   }
 
   bool operator==(const FixedWindow&) const = default;

@@ -44,6 +44,15 @@ void SlidingLog::give(Amount cost, const Quota& /*quota*/, Time now) {
   entries_.erase(std::next(newest), entries_.end());
 }
 
+void SlidingLog::undo(Amount cost, const Receipt& receipt, const Quota& /*quota*/, Time now) {
+  drop_expired(now);
+  const auto own = std::ranges::find(entries_, receipt.mark, &Entry::expiry);
+  if (own == entries_.end()) return;
+  const Amount held = own->total - (own == entries_.begin() ? 0 : std::prev(own)->total);
+  for (auto entry = own; entry != entries_.end(); ++entry) entry->total -= std::min(cost, held);
+  if (cost >= held) entries_.erase(own);
+}
+
 void SlidingLog::append(Amount amount, Time expiry) {
   if (entries_.empty() || expiry > entries_.back().expiry) entries_.push_back({expiry, total()});
   entries_.back().total += amount;

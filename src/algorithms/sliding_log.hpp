@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "algorithms/quota.hpp"
+#include "algorithms/receipt.hpp"
 
 namespace ratewell {
 
@@ -21,6 +22,7 @@ class SlidingLog {
   [[nodiscard]] Time expires_at() const;
   void take(Amount cost, const Quota& quota, Time now);
   void give(Amount cost, const Quota& quota, Time now);
+  void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
 
   /// Adds a use. One that would expire no later than the newest entry joins it.
   void append(Amount amount, Time expiry);

@@ -47,4 +47,10 @@ void SlidingWindow::give(Amount cost, const Quota& quota, Time now) {
   if (current == 0 && previous == 0) *this = {};
 }
 
+void SlidingWindow::undo(Amount cost, const Receipt& receipt, const Quota& quota, Time /*now*/) {
+  if (faded_at == receipt.mark) current -= std::min(cost, current);
+  if (faded_at == receipt.mark + quota.period) previous -= std::min(cost, previous);
+  if (current == 0 && previous == 0) *this = {};
+}
+
 }  // namespace ratewell

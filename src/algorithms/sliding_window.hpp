@@ -1,6 +1,7 @@
 #pragma once
 
 #include "algorithms/quota.hpp"
+#include "algorithms/receipt.hpp"
 
 namespace ratewell {
 
@@ -16,6 +17,7 @@ struct SlidingWindow {
   [[nodiscard]] Time expires_at() const { return faded_at; }
   void take(Amount cost, const Quota& quota, Time now);
   void give(Amount cost, const Quota& quota, Time now);
+  void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
 
   bool operator==(const SlidingWindow&) const = default;
 };

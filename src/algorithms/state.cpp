@@ -5,10 +5,6 @@
 namespace ratewell {
 namespace {
 
-Amount used(const State& state, const Quota& quota, Time now) {
-  return std::visit([&](const auto& held) { return held.used(quota, now); }, state);
-}
-
 Micros time_to_fall_to(Amount level, const State& state, const Quota& quota, Time now) {
   return std::visit([&](const auto& held) { return held.falls_to(level, quota, now); }, state) -
          now;
@@ -19,6 +15,13 @@ Micros delay_of(Operation operation, const Demand& demand, const State& state, T
   Bucket bucket = std::get<Bucket>(state);
   if (operation == Operation::peek) bucket.take(demand.cost, demand.quota, now);
   return bucket.delay_of_newest(demand.cost, demand.quota, now);
+}
+
+Receipt receipt_of(const State& state, Time now) {
+  if (const auto* bucket = std::get_if<Bucket>(&state)) {
+    return {now, bucket->full_at, bucket->fraction};
+  }
+  return {now, expires_at(state)};
 }
 
 }  // namespace
@@ -42,8 +45,12 @@ Time expires_at(const State& state) {
   return std::visit([](const auto& held) { return held.expires_at(); }, state);
 }
 
+Amount used(const State& state, const Quota& quota, Time now) {
+  return std::visit([&](const auto& held) { return held.used(quota, now); }, state);
+}
+
 std::optional<Amount> ceiling(Operation operation, const Demand& demand) {
-  if (operation == Operation::check || operation == Operation::peek) return demand.quota.capacity;
+  if (decides(operation)) return demand.quota.capacity;
   if (operation == Operation::charge && demand.cost > 0) return demand.quota.debt_ceiling();
   return std::nullopt;
 }
@@ -55,6 +62,9 @@ void change(Operation operation, const Demand& demand, State& state, Time now) {
     return;
   } else if (operation == Operation::refund) {
     std::visit([&](auto& held) { held.give(demand.cost, demand.quota, now); }, state);
+  } else if (operation == Operation::give_back) {
+    std::visit([&](auto& held) { held.undo(demand.cost, demand.receipt, demand.quota, now); },
+               state);
   } else {
     std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
   }
@@ -76,7 +86,8 @@ Reading read(Operation operation, bool accepted, const Demand& demand, const Sta
   const Quota& quota = demand.quota;
   Reading reading{.remaining = std::max<Amount>(quota.capacity - used(state, quota, now), 0),
                   .reset_after = time_to_fall_to(0, state, quota, now)};
-  if (operation != Operation::check && operation != Operation::peek) return reading;
+  if (accepted && takes(operation) && demand.cost > 0) reading.receipt = receipt_of(state, now);
+  if (!decides(operation)) return reading;
 
   if (accepted) {
     reading.delay = delay_of(operation, demand, state, now);

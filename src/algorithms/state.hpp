@@ -25,6 +25,8 @@ concept AlgorithmState = requires(T state, Amount amount, const Quota& quota, Ti
   // Adds or gives back an amount above 0.
   state.take(amount, quota, now);
   state.give(amount, quota, now);
+  // Gives back one particular charge, or as much of it as is certain to leave no extra capacity.
+  state.undo(amount, Receipt(), quota, now);
 };
 
 template <AlgorithmState... Algorithms>
@@ -35,13 +37,27 @@ using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog>;
 
 State unused_state(Algorithm algorithm);
 Time expires_at(const State& state);
+Amount used(const State& state, const Quota& quota, Time now);
 
-enum class Operation : std::uint8_t { check, peek, charge, refund, reset };
+/// `give_back` is for the store's own use, when a job that it took in parts is denied.
+enum class Operation : std::uint8_t { check, peek, charge, refund, reset, give_back };
+
+/// Whether the operation asks for a verdict.
+constexpr bool decides(Operation operation) {
+  return operation == Operation::check || operation == Operation::peek;
+}
+
+/// Whether the operation adds to what is used.
+constexpr bool takes(Operation operation) {
+  return operation == Operation::check || operation == Operation::charge;
+}
 
 /// A cost set against a quota.
 struct Demand {
   Quota quota;
   Amount cost = 0;
+  /// For a give-back.
+  Receipt receipt{};
 
   bool operator==(const Demand&) const = default;
 };
@@ -68,6 +84,8 @@ struct Reading {
   Amount remaining = 0;
   Micros reset_after{};
   Micros delay{};
+  /// For a cost that was taken.
+  Receipt receipt{};
 
   bool operator==(const Reading&) const = default;
 };

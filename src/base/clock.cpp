@@ -16,6 +16,8 @@ Time SteadyClock::now() const {
       std::chrono::floor<Micros>(steady_clock::now().time_since_epoch() + wall_minus_steady_));
 }
 
-void SteadyClock::sleep_for(Micros duration) { std::this_thread::sleep_for(duration); }
+void Clock::sleep_for(Micros duration) { std::this_thread::sleep_for(duration); }
+
+Time SystemClock::now() const { return std::chrono::floor<Micros>(system_clock::now()); }
 
 }  // namespace ratewell

@@ -30,6 +30,7 @@ std::optional<HostPort> HostPort::parse(std::string_view text,
 }
 
 std::string HostPort::text() const {
+  if (is_unix_socket()) return host;
   const bool is_ipv6 = host.find(':') != std::string::npos;
   return is_ipv6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }

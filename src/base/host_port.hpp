@@ -16,6 +16,8 @@ struct HostPort {
   static std::optional<HostPort> parse(std::string_view text,
                                        std::optional<std::uint16_t> default_port = std::nullopt);
   [[nodiscard]] std::string text() const;
+  /// Then `host` is a path. `parse` never gives one.
+  [[nodiscard]] bool is_unix_socket() const { return host.starts_with('/'); }
 
   auto operator<=>(const HostPort&) const = default;
 };

@@ -103,6 +103,13 @@ Result<std::int64_t> parse_whole(std::string_view what, std::string_view text, s
                                  most, quote(text)));
 }
 
+Result<std::size_t> parse_choice(std::string_view what, std::string_view text,
+                                 std::initializer_list<std::string_view> choices) {
+  const auto* found = std::ranges::find(choices, lower_case(trim(text)));
+  if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
+  return bad_request(fmt::format("{} cannot be {}; {}", what, quote(text), suggest(text, choices)));
+}
+
 std::string suggest(std::string_view word, std::span<const std::string_view> known) {
   constexpr std::size_t most_listed = 16;
   const std::string typed = lower_case(word.substr(0, longest_quote));

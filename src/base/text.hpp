@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,6 +33,10 @@ std::optional<std::int64_t> parse_digits(std::string_view text);
 /// Reads a whole number from `least` to `most`. `what` names it in the message.
 Result<std::int64_t> parse_whole(std::string_view what, std::string_view text, std::int64_t least,
                                  std::int64_t most);
+
+/// The position among `choices` of a word, in any letter case. `what` names it in the message.
+Result<std::size_t> parse_choice(std::string_view what, std::string_view text,
+                                 std::initializer_list<std::string_view> choices);
 
 /// Ends a message about an unknown word, with the closest known one or else all of them.
 std::string suggest(std::string_view word, std::span<const std::string_view> known);

@@ -92,6 +92,7 @@ Exit call(const Verb& verb, const Flags& flags) {
     throw ConfigError(
         "give --store redis://HOST: memory would forget as soon as this command ends");
   }
+  options.degrade = false;
   // A failure is reported once, below.
   options.log = [](LogLevel /*level*/, std::string_view /*line*/) {};
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "limiter/backend.hpp"
 #include "rules/quota_spec.hpp"
 
 namespace ratewell::cli {
@@ -13,7 +15,16 @@ std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own) {
       {"algorithm", "NAME",
        "For --rate: sliding_log, sliding_window, fixed_window, token_bucket or leaky_bucket"},
       {"burst", "N", "For --rate: a bucket's capacity"},
-      {"store", "URL", "memory (default), or redis://[user:password@]host[:port][/db]"},
+      {"store", "URL",
+       "memory (default), redis://[user:password@]host[:port][/db], rediss://, "
+       "redis+sentinel://host:port,host:port/name or unix:///path"},
+      {"store-password-file", "FILE", "Redis's password, read again at each reconnect"},
+      {"store-ca", "FILE", "For rediss://: the authorities to trust (default: the system's)"},
+      {"store-cert", "FILE", "For rediss://: a client certificate"},
+      {"store-key", "FILE", "For rediss://: its private key"},
+      {"sentinel-user", "NAME", "The Sentinels' own user"},
+      {"sentinel-password", "TEXT", "The Sentinels' own password"},
+      {"clock", "WHOSE", "store (default), or local where Redis forbids TIME in scripts"},
       {"prefix", "TEXT", "Starts every Redis key (default ratewell:)"},
       {"store-timeout", "TIME", "How long Redis may stay silent (default 250ms)"},
   };
@@ -47,6 +58,19 @@ Options options_from(const Flags& flags) {
   options.prefix = flags.text("prefix").value_or(options.prefix);
   options.store_timeout = flags.duration("store-timeout").value_or(options.store_timeout);
   options.max_memory = flags.bytes("max-memory").value_or(options.max_memory);
+  options.password_file = flags.text("store-password-file").value_or("");
+  options.sentinel_user = flags.text("sentinel-user").value_or("");
+  options.sentinel_password = flags.text("sentinel-password").value_or("");
+  options.tls = {flags.text("store-ca").value_or(""), flags.text("store-cert").value_or(""),
+                 flags.text("store-key").value_or("")};
+  options.nodes = flags.number("nodes", 1, most_nodes).value_or(options.nodes);
+  if (const auto policy = flags.text("on-store-failure")) {
+    options.on_store_failure = parse_on_store_failure(*policy).or_throw();
+  }
+  const auto clock = flags.text("clock").value_or("store");
+  const bool local_clock = parse_choice("--clock", clock, {"store", "local"}).or_throw() == 1;
+  if (local_clock && !is_memory_store(options.store))
+    options.clock = std::make_shared<SystemClock>();
   return options;
 }
 

@@ -51,8 +51,8 @@ void fill_from_environment(const Command& command, Flags& flags) {
     if (!flag.from_environment || std::ranges::count(hidden, flag.name) > 0) continue;
     std::string variable = absl::AsciiStrToUpper(fmt::format("RATEWELL_{}", flag.name));
     std::ranges::replace(variable, '-', '_');
-    if (std::string value = environment_variable(variable); !value.empty()) {
-      flags.values.try_emplace(std::string(flag.name), std::move(value));
+    if (const std::string value = environment_variable(variable); !value.empty()) {
+      flags.values.try_emplace(std::string(flag.name), value);
     }
   }
 }

@@ -67,9 +67,9 @@ Exit run_replay(const Flags& flags) {
     if (const Failed* failure = decision.failure()) {
       throw ConfigError(fmt::format("{}:{}: {}", *file, line, failure->message));
     }
-    const bool decides =
-        record.operation == Operation::check || record.operation == Operation::peek;
-    if (flags.has("decisions")) std::puts(decides ? to_json(decision).c_str() : "{}");
+
+    if (flags.has("decisions"))
+      std::puts(decides(record.operation) ? to_json(decision).c_str() : "{}");
     if (record.operation == Operation::check) tally.add(decision);
   }
   if (!flags.has("decisions")) tally.print();

@@ -99,6 +99,10 @@ Command serve_command() {
           .flags = common_flags_and({
               {"http", "ADDR", "host:port to listen on (default 127.0.0.1:8080)"},
               {"threads", "N", "Event loops (default: one for each core, up to 8)"},
+              {"on-store-failure", "POLICY",
+               "For limits that do not say: local (default), allow or deny"},
+              {"nodes", "N",
+               "Servers sharing the limits; each takes 1/N while Redis fails (default 1)"},
               {"max-memory", "SIZE", "Where the memory store stops taking subjects (default 1GiB)"},
               {"client-timeout", "TIME",
                "For a client to send a request or take a reply (default 10s)"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <iostream>
+#include <random>
 #include <utility>
 
 #include <fmt/format.h>
@@ -20,6 +21,25 @@ void log_to_standard_error(LogLevel /*level*/, std::string_view line) {
   std::cerr << fmt::format("ratewell: {}\n", line);
 }
 
+/// An option that the URL makes idle is a mistake, and with TLS a dangerous one.
+void check_fit(const Options& options, const redis::Location& location) {
+  const TlsFiles& tls = options.tls;
+  if (!location.tls && !(tls.ca.empty() && tls.certificate.empty() && tls.key.empty())) {
+    throw ConfigError("a CA or client certificate needs a store that starts with rediss://");
+  }
+  if (tls.certificate.empty() && !tls.key.empty()) {
+    throw ConfigError("a client key needs its certificate");
+  }
+  if (!location.uses_sentinel() && !options.sentinel_password.empty()) {
+    throw ConfigError("a Sentinel password needs a store that starts with redis+sentinel://");
+  }
+  if (!options.password_file.empty() && !location.credentials.password.empty()) {
+    throw ConfigError(
+        "give the password in the store URL or in a file, not both; for a user with "
+        "a password file, write redis://user:@host");
+  }
+}
+
 redis::Settings redis_settings(const Options& options) {
   constexpr std::size_t longest_prefix = 128;
   // A brace would become the hash tag, and put every key in one Cluster slot.
@@ -33,9 +53,16 @@ redis::Settings redis_settings(const Options& options) {
       options.store_timeout > std::chrono::hours(1)) {
     throw ConfigError("the store time-out must be from 1 ms to 1 hour");
   }
-  return {.location = redis::parse_url(trim(options.store)).or_throw(),
+  if (options.nodes < 1 || options.nodes > most_nodes) {
+    throw ConfigError(fmt::format("nodes must be from 1 to {}", most_nodes));
+  }
+  const redis::Location location = redis::parse_url(trim(options.store)).or_throw();
+  check_fit(options, location);
+  return {.location = location,
           .prefix = options.prefix,
           .timeout = options.store_timeout,
+          .password_file = options.password_file,
+          .sentinel_credentials = {options.sentinel_user, options.sentinel_password},
           .clock = options.clock};
 }
 
@@ -54,12 +81,15 @@ Backend::Backend(const Options& options, std::optional<Micros> linger)
   }
   redis_ = redis_settings(options);
   if (linger) redis_->linger = *linger;
+  if (redis_->location.tls) tls_ = std::make_unique<ClientTls>(options.tls);
+  if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
 }
 
 std::shared_ptr<Store> Backend::store_on(EventLoop& loop) {
   if (!redis_) return memory_;
-  auto store =
-      std::make_shared<redis::RedisStore>(loop, redis::make_socket_dialer(loop), *redis_, health_);
+  auto store = std::make_shared<redis::RedisStore>(
+      loop, redis::make_socket_dialer(loop, redis_->location, tls_.get()), *redis_, health_,
+      fallback_.get(), std::random_device()());
   const auto opened = std::make_shared<std::promise<MaybeFailed>>();
   auto outcome = opened->get_future();
   loop.post([&opening = *store, opened] {

@@ -5,14 +5,18 @@
 #include <string>
 
 #include "io/event_loop.hpp"
+#include "io/tls_context.hpp"
 #include "ratewell/options.hpp"
 #include "rules/subject.hpp"
+#include "store/fallback.hpp"
 #include "store/memory/memory_store.hpp"
 #include "store/redis/health.hpp"
 #include "store/redis/settings.hpp"
 #include "store/store.hpp"
 
 namespace ratewell {
+
+inline constexpr std::int64_t most_nodes = 1'000'000;
 
 bool is_memory_store(std::string_view url);
 
@@ -31,14 +35,15 @@ class Backend {
 
   [[nodiscard]] const Digester& digester() const { return digester_; }
   [[nodiscard]] const Log& log() const { return log_; }
-  /// Nothing while the store is usable.
-  [[nodiscard]] std::optional<std::string> problem() const { return health_.problem(); }
+  [[nodiscard]] const redis::Health& health() const { return health_; }
 
  private:
   Log log_;
   Digester digester_;
   redis::Health health_;
   std::optional<redis::Settings> redis_;
+  std::unique_ptr<ClientTls> tls_;
+  std::unique_ptr<Fallback> fallback_;
   std::shared_ptr<memory::MemoryStore> memory_;
 };
 

@@ -75,7 +75,8 @@ Decision Call::decide() {
                     "years from full, and no more")};
   }
 
-  Decision decision{.verdict = Never{}, .skipped = std::move(unjudged_.skipped)};
+  Decision decision{
+      .verdict = Never{}, .degraded = degraded, .skipped = std::move(unjudged_.skipped)};
   decision.limits.reserve(charges.size() + unjudged_.denials.size());
   auto denial = unjudged_.denials.begin();
   for (std::size_t i = 0; i <= charges.size(); ++i) {
@@ -83,7 +84,7 @@ Decision Call::decide() {
       decision.limits.push_back(describe(std::move(*denial)));
     }
     if (i < charges.size()) {
-      decision.limits.push_back(describe(charges[i], unjudged_.denials.empty()));
+      decision.limits.push_back(describe(charges[i], accepted && unjudged_.denials.empty()));
     }
   }
   decision.verdict = combine(decision.limits);

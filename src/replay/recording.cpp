@@ -1,12 +1,11 @@
 #include "replay/recording.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
-#include <system_error>
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace ratewell::replay {
@@ -14,7 +13,7 @@ namespace {
 
 constexpr std::size_t longest_line = std::size_t{1} << 20U;
 
-void read_file(const std::string& file, std::vector<PlacedRecord>& records) {
+void read_records(const std::string& file, std::vector<PlacedRecord>& records) {
   std::ifstream stream(file == "-" ? "/dev/stdin" : file, std::ios::binary);
   std::string buffer(longest_line + 1, '\0');
   std::size_t number = 1;
@@ -27,10 +26,7 @@ void read_file(const std::string& file, std::vector<PlacedRecord>& records) {
       throw ConfigError(fmt::format("{}:{}: {}", file, number, record.failure().message));
     records.push_back({std::move(*record), &file, number});
   }
-  if (!stream.is_open() || stream.bad()) {
-    throw ConfigError(fmt::format("cannot read {}: {}", without_credentials(file),
-                                  std::generic_category().message(errno)));
-  }
+  if (!stream.is_open() || stream.bad()) throw ConfigError(cannot_read(file).message);
   if (!stream.eof()) throw ConfigError(fmt::format("{}:{}: the line is above 1 MiB", file, number));
 }
 
@@ -38,7 +34,7 @@ void read_file(const std::string& file, std::vector<PlacedRecord>& records) {
 
 std::vector<PlacedRecord> read_recording(const std::vector<std::string>& files) {
   std::vector<PlacedRecord> records;
-  for (const std::string& file : files) read_file(file, records);
+  for (const std::string& file : files) read_records(file, records);
   std::ranges::stable_sort(records, {}, [](const PlacedRecord& each) { return each.record.time; });
   return records;
 }

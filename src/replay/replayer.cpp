@@ -18,6 +18,7 @@ Options private_to_this_run(Options options, std::shared_ptr<Clock> clock) {
   std::random_device random;
   options.prefix += fmt::format("replay-{:08x}{:08x}:", random(), random());
   options.clock = std::move(clock);
+  options.degrade = false;
   return options;
 }
 

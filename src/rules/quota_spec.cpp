@@ -107,6 +107,12 @@ Result<Amount> parse_cost(std::string_view text) {
   return parse_whole("cost", text, 0, max_amount);
 }
 
+Result<OnStoreFailure> parse_on_store_failure(std::string_view text) {
+  const auto position = parse_choice("on_store_failure", text, {"local", "allow", "deny"});
+  if (!position) return position.failure();
+  return static_cast<OnStoreFailure>(*position);
+}
+
 std::string_view name_of(Algorithm algorithm) {
   return algorithm_names.at(static_cast<std::size_t>(algorithm));
 }

@@ -6,6 +6,7 @@
 
 #include "algorithms/quota.hpp"
 #include "base/result.hpp"
+#include "ratewell/options.hpp"
 #include "rules/rate.hpp"
 
 namespace ratewell {
@@ -25,6 +26,7 @@ Result<Quota> make_quota(std::string_view rate, std::optional<Algorithm> algorit
 Result<Algorithm> parse_algorithm(std::string_view text);
 Result<Amount> parse_burst(std::string_view text);
 Result<Amount> parse_cost(std::string_view text);
+Result<OnStoreFailure> parse_on_store_failure(std::string_view text);
 
 std::string_view name_of(Algorithm algorithm);
 

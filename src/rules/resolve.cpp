@@ -91,11 +91,11 @@ class Resolver {
 
   void use(const Limit& limit) {
     const Fallbacks* missing = first_missing(limit);
-    const bool decides = job_.operation == Operation::check || job_.operation == Operation::peek;
     if (missing == nullptr || limit.on_missing == OnMissing::share) {
       const Subject subject = missing == nullptr ? subject_of(limit) : Subject();
-      job_.charges.push_back({limit.name, digest_(subject), {limit.quota, request_.cost}});
-    } else if (limit.on_missing == OnMissing::deny && decides) {
+      job_.charges.push_back(
+          {limit.name, digest_(subject), {limit.quota, request_.cost}, limit.on_store_failure});
+    } else if (limit.on_missing == OnMissing::deny && decides(job_.operation)) {
       unjudged_.denials.push_back({job_.charges.size(), &limit, describe(*missing)});
     } else {
       unjudged_.skipped.push_back({limit.name, describe(*missing)});

@@ -9,6 +9,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "algorithms/quota.hpp"
+#include "ratewell/options.hpp"
 #include "rules/condition.hpp"
 
 namespace ratewell {
@@ -31,6 +32,7 @@ struct Limit {
   /// With `per` missing, the subject is all the request's attributes. Only `--rate` sets this.
   bool falls_back_to_all = false;
   OnMissing on_missing = OnMissing::skip;
+  std::optional<OnStoreFailure> on_store_failure{};
   std::vector<Condition> match{};
   std::vector<Condition> unless{};
 };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/files.hpp"
 #include "rules/quota_spec.hpp"
 #include "rules/rule_set.hpp"
 #include "rules/rules_file.hpp"
@@ -14,7 +15,7 @@ Rules::Rules() : Rules(RuleSet()) {}
 Rules::Rules(RuleSet parsed) : parsed_(std::make_shared<const RuleSet>(std::move(parsed))) {}
 
 Rules Rules::from_file(const std::filesystem::path& file) {
-  return Rules(parse_rules(read_config_file(file), file.string()));
+  return Rules(parse_rules(read_file(file, max_rules_bytes + 1).or_throw(), file.string()));
 }
 
 Rules Rules::from_yaml(std::string_view yaml) { return Rules(parse_rules(yaml, "rules")); }

@@ -24,12 +24,7 @@ constexpr std::size_t longest_limit_name = 64;
 /// The position of the value among `choices`.
 std::size_t read_choice(const YamlNode& node, std::string_view what,
                         std::initializer_list<std::string_view> choices) {
-  const std::string word = lower_case(trim(node.text(what)));
-  const auto* found = std::ranges::find(choices, word);
-  if (found == choices.end()) {
-    node.fail(fmt::format("{} cannot be {}; {}", what, quote(word), suggest(word, choices)));
-  }
-  return static_cast<std::size_t>(found - choices.begin());
+  return node.or_fail(parse_choice(what, node.text(what), choices));
 }
 
 std::string read_name(const YamlNode& limit) {
@@ -107,7 +102,7 @@ std::vector<Condition> read_conditions(const YamlNode& node, std::string_view wh
 
 Limit read_limit(const YamlNode& node) {
   node.expect_keys("a limit", {"name", "rate", "algorithm", "burst", "align", "per", "match",
-                               "unless", "on_missing"});
+                               "unless", "on_missing", "on_store_failure"});
   Limit limit{.name = read_name(node), .quota = read_quota(node)};
   if (const YamlNode* per = node.find("per")) limit.per = read_per(*per);
   if (const YamlNode* match = node.find("match")) limit.match = read_conditions(*match, "match");
@@ -117,6 +112,10 @@ Limit read_limit(const YamlNode& node) {
   if (const YamlNode* choice = node.find("on_missing")) {
     limit.on_missing =
         static_cast<OnMissing>(read_choice(*choice, "on_missing", {"skip", "deny", "share"}));
+  }
+  if (const YamlNode* choice = node.find("on_store_failure")) {
+    limit.on_store_failure =
+        choice->or_fail(parse_on_store_failure(choice->text("on_store_failure")));
   }
   return limit;
 }

@@ -1,10 +1,7 @@
 #include "rules/yaml_tree.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <sstream>
-#include <system_error>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
@@ -202,18 +199,6 @@ YamlTree::YamlTree(std::string_view yaml, std::string source) : source_(std::mov
                                   quote(error.msg), hint_for(error, yaml)));
   }
   if (nodes_.empty()) nodes_.emplace_back(Kind::null, &source_, 1);
-}
-
-std::string read_config_file(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text(max_rules_bytes + 1, '\0');
-  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!stream.is_open() || stream.bad()) {
-    throw ConfigError(fmt::format("cannot read {}: {}", without_credentials(file.string()),
-                                  std::generic_category().message(errno)));
-  }
-  text.resize(static_cast<std::size_t>(stream.gcount()));
-  return text;
 }
 
 }  // namespace ratewell

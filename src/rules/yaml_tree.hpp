@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <filesystem>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -63,8 +62,5 @@ class YamlTree {
   std::string source_;
   std::deque<YamlNode> nodes_;
 };
-
-/// Reads no more than it takes to tell that a file is too large. Throws `ConfigError`.
-std::string read_config_file(const std::filesystem::path& file);
 
 }  // namespace ratewell

@@ -39,7 +39,7 @@ class Listener::Impl {
   }
 
   ~Impl() {
-    for (Lane& lane : lanes_) {
+    for (const Lane& lane : lanes_) {
       for (const auto& connection : std::list(lane.connections)) connection->close();
     }
   }

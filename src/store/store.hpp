@@ -9,6 +9,7 @@
 
 #include "algorithms/state.hpp"
 #include "base/result.hpp"
+#include "ratewell/options.hpp"
 
 namespace ratewell {
 
@@ -21,6 +22,8 @@ struct Charge {
   std::string_view limit;
   Digest subject{};
   Demand demand;
+  /// Unset, the store's default applies.
+  std::optional<OnStoreFailure> on_store_failure{};
   /// Filled in by the store.
   Reading reading{};
 };
@@ -34,6 +37,7 @@ class Job {
 
   // Filled in by the store.
   bool accepted = false;
+  bool degraded = false;
   MaybeFailed failure;
 
   /// Called exactly once, as the store's last use of the job.
@@ -48,6 +52,11 @@ class Job {
   ~Job() = default;
 };
 
+/// A job for a store that finishes it before `submit` returns.
+struct InlineJob final : Job {
+  void finish() override {}
+};
+
 /// Holds state and carries out jobs on it atomically.
 class Store {
  public:
@@ -56,7 +65,7 @@ class Store {
   /// Makes first contact, then reports a fault that only a change of settings can mend, if any.
   virtual void open(const std::function<void(MaybeFailed)>& done) { done(std::nullopt); }
 
-  /// Finishes the job, before returning or later. Jobs run in the order of their submission.
+  /// Finishes the job, before returning or later. Jobs on the same states run in order.
   virtual void submit(Job& job) = 0;
 };
 

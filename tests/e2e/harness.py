@@ -1,6 +1,8 @@
 """Starts the real programs that the end-to-end tests drive, on free loopback ports."""
 
+import contextlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -16,9 +18,11 @@ import redis
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build"))
 PROGRAM = BUILD / "ratewell"
+REDIS_SERVER = os.environ.get("REDIS_SERVER", "redis-server")
 ALGORITHMS = ["sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket"]
 # Long enough for a loaded machine; a test that reaches it has failed anyway.
 PATIENCE = 30
+PORTS = itertools.count(os.getpid() * 257)
 
 
 def environment(extra=None):
@@ -41,8 +45,15 @@ def eventually(condition):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the ports that the system hands out, so that it stays free while its server is down.
+
+    The one 10,000 above it is free too, for a Cluster's bus.
+    """
+    while True:
+        port = next(PORTS) % 9000 + 11000
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            with socket.create_server(("127.0.0.1", port + 10000)):
+                return port
 
 
 def accepts(port):
@@ -88,18 +99,26 @@ class Process:
 
 
 class Redis(Process):
-    def __init__(self, folder, *options, port=None, password=None):
+    def __init__(self, folder, *options, port=None, password=None, config=()):
         self.port = port or free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis(host="127.0.0.1", port=self.port, password=password)
-        super().__init__(folder, [
-            os.environ.get("REDIS_SERVER", "redis-server"), "--port", self.port,
-            "--bind", "127.0.0.1", "--save", "", *options,
-            *(["--requirepass", password] if password else [])])
+        plain = ["--save", "", *(["--requirepass", password] if password else [])]
+        super().__init__(folder, [REDIS_SERVER, *(config or plain), "--port", self.port,
+                                  "--bind", "127.0.0.1", *options])
 
     def start(self):
         super().start()
         self.wait_until(lambda: accepts(self.port))
+
+    def call(self, *words):
+        """A command's reply, with none of the client library's interpretation."""
+        connection = self.client.connection_pool.get_connection("")
+        try:
+            connection.send_command(*words)
+            return connection.read_response()
+        finally:
+            self.client.connection_pool.release(connection)
 
 
 @dataclass

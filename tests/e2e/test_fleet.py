@@ -1,25 +1,6 @@
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
-from harness import ALGORITHMS, raw_post
-
-# So long that nothing refills during a test. A sliding window that turns over frees no whole unit.
-PERIOD = "366d"
-
-
-def flood(servers, targets, rounds):
-    """Sends each target from a connection of its own, 25 deep, and counts (target, status)."""
-    def client(index):
-        statuses = Counter()
-        with servers[index % len(servers)].connect() as connection:
-            for _ in range(rounds):
-                connection.send(raw_post(targets[index]) * 25)
-                statuses.update((targets[index], connection.reply().status) for _ in range(25))
-        return statuses
-
-    with ThreadPoolExecutor(len(targets)) as clients:
-        return sum(clients.map(client, range(len(targets))), Counter())
+from harness import ALGORITHMS
+from load import PERIOD, flood
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -1,5 +1,9 @@
+import json
+import re
+import tempfile
+
 import pytest
-from harness import ALGORITHMS, Redis, eventually, free_port, ratewell
+from harness import ALGORITHMS, ROOT, Redis, eventually, ratewell
 
 
 def test_every_key_expires_and_holds_no_identifier(serve, redis, write):
@@ -59,24 +63,70 @@ def test_a_foreign_value_is_an_error_for_that_subject_alone(serve, redis):
     assert server.post("/v1/check?key=b").status == 200
 
 
-def test_an_absent_redis_is_503_until_it_comes(launch, serve):
-    port = free_port()
-    server = serve("--rate", "5/h", "--store", f"redis://127.0.0.1:{port}")
+def test_a_flushed_script_loses_no_count(serve, redis):
+    server = serve("--rate", "5/minute", "--store", redis.url)
+    server.post("/v1/check")
+    redis.client.script_flush()
     reply = server.post("/v1/check")
-    assert reply.status == 503 and "refused" in reply.json["detail"]
-    assert server.get("/healthz").json["store"]["state"] == "down"
-    launch(Redis, port=port)
-    eventually(lambda: server.get("/healthz").status == 200)
-    assert server.post("/v1/check").remaining == 4
+    assert (reply.remaining, reply.json["degraded"]) == (3, False)
 
 
-def test_a_silent_redis_is_503_and_the_call_is_not_sent_again(serve, redis):
-    server = serve("--rate", "5/h", "--store", redis.url, "--store-timeout", "1s")
-    assert server.post("/v1/check").remaining == 4
-    redis.freeze()
-    replies = [server.post("/v1/check") for _ in range(3)]
-    assert [reply.status for reply in replies] == [503] * 3
-    assert "no answer within 1000 ms" in replies[0].json["detail"]
-    redis.thaw()
-    eventually(lambda: server.get("/healthz").status == 200)
-    assert server.post("/v1/peek").remaining in (3, 4)
+def test_a_unix_socket_works(launch, serve):
+    with tempfile.TemporaryDirectory() as short:
+        redis = launch(Redis, "--unixsocket", f"{short}/socket", password="hunter2")
+        server = serve("--rate", "5/h", "--store", f"unix://:hunter2@{short}/socket?db=2")
+        assert server.post("/v1/check").json["degraded"] is False
+    assert list(redis.client.info("keyspace")) == ["db2"]
+
+
+def test_a_password_file_is_read_again_at_each_reconnect(launch, serve, write):
+    redis = launch(Redis, password="first")
+    server = serve("--rate", "5/h", "--store", redis.url,
+                   "--store-password-file", write("\ufefffirst\r\n", "password"))
+    assert server.post("/v1/check").json["degraded"] is False
+    redis.call("CONFIG", "SET", "requirepass", "second")
+    redis.client.client_kill_filter(_type="normal")
+    eventually(lambda: "refused the user name or password" in server.log)
+    write("second\n", "password")
+    eventually(lambda: not server.post("/v1/peek").json["degraded"])
+
+
+def test_several_servers_that_are_no_cluster_stop_the_start(launch, redis):
+    result = ratewell("serve", "--http", "127.0.0.1:0", "--store-timeout", "30s",
+                      "--store", f"{redis.url},127.0.0.1:{launch(Redis).port}")
+    assert result.returncode == 2 and "several addresses" in result.stderr
+
+
+def test_a_redis_that_refuses_time_needs_the_local_clock(serve, redis):
+    redis.call("ACL", "SETUSER", "default", "-time")
+    flags = ["--rate", "2/h", "--store", redis.url]
+    refused = ratewell("serve", "--http", "127.0.0.1:0", "--store-timeout", "30s", *flags)
+    assert refused.returncode == 2 and "--clock local" in refused.stderr
+    servers = [serve(*flags, "--clock", "local") for _ in range(3)]
+    assert [server.post("/v1/check").status for server in servers] == [200, 200, 429]
+
+
+@pytest.mark.parametrize("policy, size, warns", [
+    ("volatile-lru", "1gb", True), ("allkeys-lru", "0", False), ("noeviction", "1gb", False)])
+def test_a_redis_that_may_evict_is_warned_of(launch, serve, policy, size, warns):
+    redis = launch(Redis, "--maxmemory-policy", policy, "--maxmemory", size)
+    server = serve("--store", redis.url, "--threads", 2)
+    assert server.log.count("may evict") == len(server.get("/healthz").json["warnings"]) == warns
+
+
+def test_the_documented_acl_is_enough_and_none_of_it_is_spare(serve, redis, write):
+    manual = (ROOT / "docs/redis.md").read_text()
+    acl = re.search(r"^ACL SETUSER (.*?)\n```", manual, re.M | re.S)[1].split()
+    url = redis.url.replace("//", "//ratewell:PASSWORD@") + "/1"
+    redis.call("ACL", "SETUSER", *acl)
+    for timeline in json.loads((ROOT / "tests/cases/timelines.json").read_text()):
+        steps = [{**step, "expect": None} for step in timeline["steps"]]
+        lines = "\n".join(json.dumps(step).replace(', "expect": null', "") for step in steps)
+        result = ratewell("replay", "--rules", write(json.dumps(timeline["rules"])), "--store", url,
+                          "--store-timeout", "30s", "-", stdin=lines)
+        assert (result.returncode, result.stderr) == (0, "")
+
+    for grant in (word for word in acl if word.startswith("+")):
+        redis.call("ACL", "SETUSER", *acl, grant.replace("+", "-"))
+        result = ratewell("check", "--rate", "5/h", "--store", url, "--store-timeout", "30s")
+        assert result.returncode == 2, grant

@@ -11,10 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct InlineJob final : Job {
-  void finish() override {}
-};
-
 class MemoryStoreTest : public testing::TestWithParam<Algorithm> {
  protected:
   InlineJob run(Operation operation, std::uint32_t subject) {

@@ -12,8 +12,6 @@
 namespace ratewell::test {
 namespace {
 
-using enum Operation;
-
 constexpr int steps = 40;
 
 /// Up to three limits, whose counts and bursts change now and then.
@@ -65,6 +63,28 @@ RC_GTEST_PROP(Properties, TheStoresAgreeFieldForField, ()) {
   }
   for (const std::string& key : shared_redis().keys()) {
     RC_ASSERT(shared_redis().call({"PTTL", key}).integer > 0);
+  }
+}
+
+RC_GTEST_PROP(Properties, TheStoresAgreeAfterGiveBacks, ()) {
+  StoreUnderTest memory(StoreKind::memory);
+  StoreUnderTest redis(StoreKind::redis);
+  Traffic traffic;
+  std::vector<Ask> undoable;
+  for (int step = 0; step < steps; ++step) {
+    memory.clock->advance(traffic.pause() / pick_magnitude(1, 1000));
+    redis.clock->set(memory.clock->now());
+    std::vector<Ask> asks{traffic.next(pick_operation())};
+    if (!undoable.empty() && pick(0, 2) == 2) {
+      const auto chosen = undoable.end() - pick_magnitude(1, std::ssize(undoable));
+      asks.insert(asks.begin(), *chosen);
+      undoable.erase(chosen);
+    }
+    const Answer answer = memory.run_together(asks).back();
+    RC_ASSERT(redis.run_together(asks).back() == answer);
+    if (answer.accepted && takes(asks.back().operation)) {
+      undoable.push_back(undoing(asks.back(), answer));
+    }
   }
 }
 
@@ -169,6 +189,36 @@ TEST_P(EveryStore, AdmitsExactlyWhatTheBoundAllows) {
       history.add({now, cost});
       const bool leaks = quota.algorithm == Algorithm::leaky_bucket;
       RC_ASSERT(answer.readings[0].delay == micros(leaks ? ceil_div(ahead, quota.count) : 0));
+    }
+  }));
+}
+
+TEST_P(EveryStore, AGiveBackNeverLeavesMoreThanIfTheChargeHadNotHappened) {
+  EXPECT_TRUE(rc::check([] {
+    StoreUnderTest store(GetParam());
+    const Quota quota = pick_quota();
+    // An unaligned window would open at another time without the charge.
+    RC_PRE(quota.algorithm != Algorithm::fixed_window ||
+           quota.alignment != Alignment::first_request);
+    History others(quota);
+    std::vector<Ask> undoable;
+    for (int step = 0; step < steps; ++step) {
+      store.clock->advance(pick_pause(quota) / pick_magnitude(1, 100));
+      const Ask asked = ask(check, quota, pick_cost(quota));
+      const Answer answer = store.run(asked);
+      if (answer.accepted && pick(0, 2) == 2) {
+        undoable.push_back(undoing(asked, answer));
+      } else if (answer.accepted && asked.charges[0].demand.cost > 0) {
+        others.add({store.clock->now(), asked.charges[0].demand.cost});
+      }
+      while (!undoable.empty() && pick(0, 2) == 2) {
+        store.run(undoable.front());
+        undoable.erase(undoable.begin());
+      }
+      const Wide remaining = store.run(ask(peek, quota, 0)).readings[0].remaining;
+      const Wide spare =
+          ((quota.capacity - remaining) * quota.period.count()) - others.load(store.clock->now());
+      RC_ASSERT(static_cast<bool>(spare >= 0));
     }
   }));
 }

@@ -7,6 +7,7 @@
 #include "store/redis/batch.hpp"
 #include "store/redis/keys.hpp"
 #include "store/redis/packing.hpp"
+#include "store/redis/slots.hpp"
 #include "store/redis/state_format.hpp"
 #include "support/store_under_test.hpp"
 
@@ -14,7 +15,6 @@ namespace ratewell::test {
 namespace {
 
 using namespace std::chrono_literals;
-using enum Operation;
 using testing::AllOf;
 using testing::Gt;
 using testing::HasSubstr;
@@ -84,9 +84,7 @@ TEST_P(RedisStoreTest, ANewerOrDamagedFormatFailsOnlyItsOwnJob) {
 }
 
 TEST_P(RedisStoreTest, AConnectionCutAtAnyByteLeavesNoKeyWithoutExpiry) {
-  struct Unsent final : Job {
-    void finish() override {}
-  } job;
+  InlineJob job;
   job.charges = {check_of(0).charges[0]};
   store.run(check_of(1));
   const redis::Settings settings{.location = {}, .prefix = "ratewell:"};
@@ -124,7 +122,7 @@ TEST_P(RedisStoreTest, JobsForOneKeyShareOneCallAndOneWrite) {
   server.call({"CONFIG", "RESETSTAT"});
   EXPECT_EQ(store.admit(200, quota(GetParam(), "150/366d")), 150);
   EXPECT_EQ(server.calls_of("evalsha"), 1);
-  EXPECT_EQ(server.calls_of("set") + server.calls_of("zadd"), 1);
+  EXPECT_EQ(server.calls_of("set") + server.calls_of("setrange") + server.calls_of("zadd"), 1);
 }
 
 TEST_P(RedisStoreTest, AFlushedScriptIsSentAgainAndChargesOnce) {
@@ -185,11 +183,33 @@ TEST(RedisStore, TheStoredFormatIsAsDocumented) {
 
 TEST(RedisUrl, GivesAddressCredentialsAndDatabase) {
   const auto location = redis::parse_url("redis://app:p@ss/w%25rd@[::1]:7000/3").or_throw();
-  EXPECT_EQ(location.address.text(), "[::1]:7000");
+  EXPECT_EQ(location.addresses.at(0).text(), "[::1]:7000");
   EXPECT_EQ(location.credentials.user, "app");
   EXPECT_EQ(location.credentials.password, "p@ss/w%rd");
   EXPECT_EQ(location.database, 3);
-  EXPECT_EQ(redis::parse_url("redis://cache/")->address.text(), "cache:6379");
+  EXPECT_EQ(redis::parse_url("redis://cache/")->addresses.at(0).text(), "cache:6379");
+}
+
+TEST(RedisUrl, NamesSentinelsSocketsAndTls) {
+  const auto sentinel = redis::parse_url("rediss+sentinel://:pw@a,b:5000/main/2").or_throw();
+  EXPECT_THAT(sentinel.addresses, testing::ElementsAre(HostPort{"a", 26379}, HostPort{"b", 5000}));
+  EXPECT_EQ(sentinel.primary_name, "main");
+  EXPECT_EQ(sentinel.database, 2);
+  EXPECT_TRUE(sentinel.tls);
+  const auto socket = redis::parse_url("unix:///run/a@b.sock?db=4").or_throw();
+  EXPECT_EQ(socket.addresses.at(0).text(), "/run/a@b.sock");
+  EXPECT_EQ(socket.database, 4);
+}
+
+TEST(RedisSlots, AreTheClustersOwn) {
+  EXPECT_EQ(redis::slot_of("123456789"), 0x31C3);
+  const HostPort sender{"10.0.0.1", 7000};
+  const auto target = [&](const char* text) {
+    return redis::parse_redirect({.text = text}, sender).value_or(HostPort{}).text();
+  };
+  EXPECT_EQ(target("MOVED 12 :7001"), "10.0.0.1:7001");
+  EXPECT_EQ(target("ASK 12 fd00::2:7002"), "[fd00::2]:7002");
+  EXPECT_EQ(target("MOVED 12 /tmp/x:7002"), ":0");
 }
 
 TEST(RedisUrl, ABadOneIsRefusedWithoutRepeatingIt) {

@@ -10,7 +10,6 @@ namespace ratewell::test {
 namespace {
 
 using namespace std::chrono_literals;
-using enum Operation;
 
 class EveryAlgorithm : public testing::TestWithParam<std::tuple<StoreKind, Algorithm>> {
  protected:
@@ -78,6 +77,24 @@ TEST_P(EveryAlgorithm, TenThousandLimitsAreAllOrNothing) {
   EXPECT_EQ(denied.readings.back().remaining, 0);
 }
 
+TEST_P(EveryAlgorithm, AnUntouchedChargeIsGivenBackWhole) {
+  store.run(ask(check, rate("10/hour"), 3));
+  const Ask taken = ask(check, rate("10/hour"), 5);
+  const Answer answer = store.run(taken);
+  store.clock->advance(1s);
+  store.run(undoing(taken, answer));
+  EXPECT_EQ(store.run(ask(peek, rate("10/hour"))).readings[0].remaining, 7);
+}
+
+TEST_P(EveryAlgorithm, AGiveBackAfterItsChargeHasEndedTakesNobodyElses) {
+  const Ask taken = ask(check, rate("10/s"), 5);
+  const Answer answer = store.run(taken);
+  store.clock->advance(2s);
+  store.run(ask(check, rate("10/s"), 10));
+  store.run(undoing(taken, answer));
+  EXPECT_EQ(store.run(ask(peek, rate("10/s"))).readings[0].remaining, 0);
+}
+
 class BothStores : public testing::TestWithParam<StoreKind> {
  protected:
   StoreUnderTest store{GetParam()};
@@ -92,6 +109,25 @@ TEST_P(BothStores, ABucketRefillsAtItsStoredRateUntilItsNextCharge) {
   EXPECT_EQ(store.run(ask(peek, fast, 3)).readings[0].wait, 500ms);
   // 7.5 used rounds up to 8, and with this one, 9 drain at the new rate.
   EXPECT_EQ(store.run(ask(check, fast)).readings[0].reset_after, 900ms);
+}
+
+TEST_P(BothStores, ABucketTouchedSinceGetsBackTheCostLessTheRefill) {
+  const Quota bucket = quota(Algorithm::token_bucket, "1000/s", 10);
+  const Ask first = ask(check, bucket, 10);
+  const Answer answer = store.run(first);
+  store.clock->advance(5ms);
+  ASSERT_TRUE(store.run(ask(check, bucket, 5)).accepted);
+  store.run(undoing(first, answer));
+  EXPECT_EQ(store.run(ask(peek, bucket)).readings[0].remaining, 5);
+}
+
+TEST_P(BothStores, ALogGivesBackItsOwnEntryAndNotTheNewest) {
+  const Quota log = quota(Algorithm::sliding_log, "2/m");
+  const Answer answer = store.run(ask(check, log));
+  store.clock->advance(30s);
+  store.run(ask(check, log));
+  store.run(undoing(ask(check, log), answer));
+  EXPECT_EQ(store.run(ask(check, log, 2)).readings[0].wait, 60s);
 }
 
 TEST_P(BothStores, ABucketTakesNoDebtBeyondTwentyYears) {

@@ -60,7 +60,6 @@ Amount pick_cost(const Quota& quota) {
 }
 
 Operation pick_operation() {
-  using enum Operation;
   constexpr std::array weighted{check, check, check,  check,  check,  check,  check, check,
                                 check, check, charge, charge, refund, refund, peek};
   return one_in(40) ? reset : weighted.at(pick(0, weighted.size() - 1));

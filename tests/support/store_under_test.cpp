@@ -30,6 +30,7 @@ Options options_for(StoreKind kind, std::shared_ptr<Clock> clock) {
   if (kind == StoreKind::redis) shared_redis().call({"FLUSHALL"});
   return {.store = kind == StoreKind::redis ? shared_redis().url() : "memory",
           .store_timeout = std::chrono::seconds(30),
+          .degrade = false,
           .max_memory = std::size_t{16} << 20U,
           .clock = std::move(clock)};
 }
@@ -44,6 +45,14 @@ Ask ask(Operation operation, const Quota& quota, Amount cost, std::uint32_t subj
     std::memcpy(&charge.subject[at], &subject, sizeof(subject));
   }
   return {operation, {charge}};
+}
+
+Ask undoing(Ask taken, const Answer& answer) {
+  taken.operation = Operation::give_back;
+  for (std::size_t i = 0; i < taken.charges.size(); ++i) {
+    taken.charges[i].demand.receipt = answer.readings[i].receipt;
+  }
+  return taken;
 }
 
 std::ostream& operator<<(std::ostream& out, const Ask& ask) {

@@ -13,6 +13,8 @@
 
 namespace ratewell::test {
 
+using enum Operation;
+
 /// 2027-01-01T00:00:00Z.
 inline constexpr Time new_year{std::chrono::seconds(1'798'761'600)};
 
@@ -45,6 +47,9 @@ struct Answer {
 
   bool operator==(const Answer&) const = default;
 };
+
+/// Undoes an accepted check or charge.
+Ask undoing(Ask taken, const Answer& answer);
 
 std::ostream& operator<<(std::ostream& out, const Ask& ask);
 std::ostream& operator<<(std::ostream& out, const Answer& answer);

@@ -88,14 +88,15 @@ void Api::decide(Operation operation, const HttpRequest& request, Responder resp
                  });
 }
 
+// Always 200: a degraded limiter still answers, and restarting it would lose what it remembers.
 HttpResponse Api::health() const {
-  const auto trouble = backend_.problem();
-  return {trouble ? Status::unavailable : Status::ok, "", json_type,
-          fmt::format(R"({{"status":"{}","store":{{"kind":"{}","state":"{}"{}}}}})"
-                      "\n",
-                      trouble ? "failing" : "ok", backend_.is_redis() ? "redis" : "memory",
-                      trouble ? "down" : "up",
-                      trouble ? R"(,"problem":)" + json_string(*trouble) : "")};
+  const auto problems = backend_.health().problems();
+  return {
+      Status::ok, "", json_type,
+      fmt::format(R"({{"status":"{}","store":{{"kind":"{}","problems":{}}},"warnings":{}}})"
+                  "\n",
+                  problems.empty() ? "ok" : "degraded", backend_.is_redis() ? "redis" : "memory",
+                  json_strings(problems), json_strings(backend_.health().warnings()))};
 }
 
 }  // namespace ratewell::http

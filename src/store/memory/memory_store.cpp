@@ -35,14 +35,10 @@ Few<std::unique_lock<std::mutex>> lock_shards(std::span<const Place> places) {
   Few<Shard*> shards;
   for (const Place& place : places) shards.push_back(place.shard);
   std::ranges::sort(shards);
-  shards.erase(std::unique(shards.begin(), shards.end()), shards.end());
+  shards.erase(std::ranges::unique(shards).begin(), shards.end());
   Few<std::unique_lock<std::mutex>> locks;
   for (Shard* shard : shards) locks.emplace_back(shard->mutex);
   return locks;
-}
-
-bool may_add_state(Operation operation, const Demand& demand) {
-  return (operation == Operation::check || operation == Operation::charge) && demand.cost > 0;
 }
 
 void write_back(std::span<Place> places, Time now) {
@@ -54,7 +50,7 @@ void write_back(std::span<Place> places, Time now) {
   }
   for (Place& place : places) {
     if (place.stored == nullptr && expires_at(place.fresh) > now) {
-      place.shard->insert(place.key, std::move(place.fresh));
+      place.shard->insert(place.key, {std::move(place.fresh)});
     }
   }
 }
@@ -76,7 +72,7 @@ MaybeFailed MemoryStore::run(Job& job) {
   Few<Place> places;
   for (const Charge& charge : job.charges) {
     const StateId key = StateId::of(charge);
-    places.push_back({key, &shards_[key.high % shards_.size()]});
+    places.push_back({key, &shard_of(key)});
   }
   const auto locks = lock_shards(places);
   // Read under the locks, so that each state sees time in order.
@@ -87,9 +83,10 @@ MaybeFailed MemoryStore::run(Job& job) {
   for (std::size_t i = 0; i < places.size(); ++i) {
     Place& place = places[i];
     const Demand& demand = job.charges[i].demand;
-    place.stored = place.shard->find(place.key);
-    if (place.stored == nullptr) {
-      if (may_add_state(job.operation, demand) &&
+    if (Entry* entry = place.shard->find(place.key)) {
+      place.stored = &entry->state;
+    } else {
+      if (takes(job.operation) && demand.cost > 0 &&
           place.shard->bytes_with(1) > max_bytes_ / shards_.size()) {
         return Failed{Cause::store_full,
                       fmt::format("the memory store is full and takes no new subject until others "
@@ -109,6 +106,27 @@ MaybeFailed MemoryStore::run(Job& job) {
   }
   if (job.accepted) write_back(places, now);
   return std::nullopt;
+}
+
+void MemoryStore::remember(const Charge& charge, const State& state, Time seen_at) {
+  const StateId key = StateId::of(charge);
+  Shard& shard = shard_of(key);
+  const std::scoped_lock lock(shard.mutex);
+  if (Entry* entry = shard.find(key)) {
+    // Another thread may have brought a later reply first.
+    if (seen_at < entry->seen_at) return;
+    const std::size_t heap_bytes_before = heap_bytes(entry->state);
+    *entry = {state, seen_at};
+    return shard.note_change(state, heap_bytes_before);
+  }
+  if (expires_at(state) <= seen_at) return;
+  shard.sweep_if_due(seen_at);
+  // Subjects with quota to spare may fill a quarter, so that a crowd of them cannot keep out one
+  // that has none. Those may fill half, and the rest is for subjects first seen in an outage.
+  const bool is_out = charge.reading.remaining < std::max<Amount>(charge.demand.cost, 1);
+  if (shard.bytes_with(1) <= max_bytes_ / shards_.size() / (is_out ? 2 : 4)) {
+    shard.insert(key, {state, seen_at});
+  }
 }
 
 void MemoryStore::sweep() {

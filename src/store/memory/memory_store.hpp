@@ -19,6 +19,9 @@ class MemoryStore final : public Store {
 
   void submit(Job& job) override;
 
+  /// Holds a copy of a state that lives in Redis, if there is room. The charge has its reading.
+  void remember(const Charge& charge, const State& state, Time seen_at);
+
   /// Drops expired state. A thread of the store's own calls this every few seconds.
   void sweep();
   /// How many states are held, with those expired but not yet swept.
@@ -26,6 +29,7 @@ class MemoryStore final : public Store {
 
  private:
   MaybeFailed run(Job& job);
+  Shard& shard_of(const StateId& id) { return shards_[id.high % shards_.size()]; }
   void sweep_until(const std::stop_token& stop);
 
   std::shared_ptr<const Clock> clock_;

@@ -11,19 +11,19 @@ std::size_t heap_bytes(const State& state) {
   return log != nullptr ? log->heap_bytes() : 0;
 }
 
-State* Shard::find(const StateId& key) {
+Entry* Shard::find(const StateId& key) {
   const auto found = states_.find(key);
   return found == states_.end() ? nullptr : &found->second;
 }
 
-void Shard::insert(const StateId& key, State state) {
-  note_change(state, 0);
-  states_.emplace(key, std::move(state));
+void Shard::insert(const StateId& key, Entry entry) {
+  note_change(entry.state, 0);
+  states_.emplace(key, std::move(entry));
 }
 
 void Shard::erase(const StateId& key) {
   const auto found = states_.find(key);
-  heap_bytes_ -= heap_bytes(found->second);
+  heap_bytes_ -= heap_bytes(found->second.state);
   states_.erase(found);
 }
 
@@ -37,12 +37,12 @@ void Shard::sweep_if_due(Time now) {
   swept_at_ = now;
   earliest_expiry_ = Time::max();
   absl::erase_if(states_, [&](const auto& entry) {
-    const Time expiry = expires_at(entry.second);
+    const Time expiry = expires_at(entry.second.state);
     if (expiry > now) {
       earliest_expiry_ = std::min(earliest_expiry_, expiry);
       return false;
     }
-    heap_bytes_ -= heap_bytes(entry.second);
+    heap_bytes_ -= heap_bytes(entry.second.state);
     return true;
   });
   if (states_.size() < states_.capacity() / 4) states_.rehash(0);
@@ -51,7 +51,7 @@ void Shard::sweep_if_due(Time now) {
 std::size_t Shard::bytes_with(std::size_t more) const {
   // Abseil's table has a control byte for each slot, and may double once it is 25/32 full.
   const std::size_t slots = std::bit_ceil(((states_.size() + more) * 32 / 25) + 1);
-  return (slots * (sizeof(StateId) + sizeof(State) + 1)) + heap_bytes_;
+  return (slots * (sizeof(StateId) + sizeof(Entry) + 1)) + heap_bytes_;
 }
 
 }  // namespace ratewell::memory

@@ -9,6 +9,12 @@
 
 namespace ratewell::memory {
 
+struct Entry {
+  State state;
+  /// For a copy of a state in Redis, when it was so there.
+  Time seen_at{};
+};
+
 /// A slice of the memory store, small enough to sweep or grow without a pause that matters.
 /// Hold `mutex` for every other member.
 class Shard {
@@ -16,8 +22,8 @@ class Shard {
   std::mutex mutex;
 
   /// Valid until the next `insert`, `erase` or `sweep_if_due`.
-  State* find(const StateId& key);
-  void insert(const StateId& key, State state);
+  Entry* find(const StateId& key);
+  void insert(const StateId& key, Entry entry);
   void erase(const StateId& key);
 
   /// Accounts for a change in place to a state, which held `heap_bytes_before`.
@@ -31,7 +37,7 @@ class Shard {
   [[nodiscard]] std::size_t bytes_with(std::size_t more) const;
 
  private:
-  absl::flat_hash_map<StateId, State> states_;
+  absl::flat_hash_map<StateId, Entry> states_;
   std::size_t heap_bytes_ = 0;
   Time earliest_expiry_ = Time::max();
   Time swept_at_{};

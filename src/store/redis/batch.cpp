@@ -16,7 +16,7 @@
 namespace ratewell::redis {
 namespace {
 
-enum class Action : std::uint8_t { take = 1, give, forget };
+enum class Action : std::uint8_t { take = 1, give, forget, undo };
 
 constexpr double redis_clock = -1;
 constexpr double by_calendar = -1;
@@ -27,6 +27,12 @@ double number(Time time) { return number(time.time_since_epoch()); }
 
 bool is_log(const Charge& charge) {
   return charge.demand.quota.algorithm == Algorithm::sliding_log;
+}
+
+Action action_of(Operation operation, const Demand& demand) {
+  if (operation == Operation::reset) return Action::forget;
+  if (operation == Operation::give_back) return Action::undo;
+  return ceiling(operation, demand) ? Action::take : Action::give;
 }
 
 /// What a log's expiries, or an aligned window's start, are a multiple of.
@@ -75,17 +81,25 @@ class Terms {
  private:
   void append(Operation operation, const Demand& demand) {
     const Quota& quota = demand.quota;
-    const auto most = ceiling(operation, demand);
-    const bool forgets = operation == Operation::reset;
-    const Action refusable_or_not = most ? Action::take : Action::give;
-    const bool writes = forgets || (operation != Operation::peek && demand.cost > 0);
-    pack(packed_, kind_of(quota.algorithm), tag_of(quota.algorithm),
-         forgets ? Action::forget : refusable_or_not, writes,
+    const bool writes =
+        operation == Operation::reset || (operation != Operation::peek && demand.cost > 0);
+    const auto extras = extras_of(operation, demand);
+    pack(packed_, kind_of(quota.algorithm), tag_of(quota.algorithm), action_of(operation, demand),
+         writes, static_cast<std::uint8_t>(extras.size()),
          number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
-         step_of(quota), number(lease_of(quota)), number(most.value_or(0)), number(demand.cost));
-    if (quota.follows_calendar()) {
-      for (const Time boundary : boundaries_around(quota, time_)) pack(packed_, number(boundary));
+         step_of(quota), number(lease_of(quota)), number(ceiling(operation, demand).value_or(0)),
+         number(demand.cost));
+    for (const double extra : extras) pack(packed_, extra);
+  }
+
+  [[nodiscard]] std::vector<double> extras_of(Operation operation, const Demand& demand) const {
+    if (operation == Operation::give_back) {
+      const auto& [charged_at, mark, fraction] = demand.receipt;
+      return {number(charged_at), number(mark), number(fraction)};
     }
+    if (!demand.quota.follows_calendar()) return {};
+    const auto [a, b, c, d] = boundaries_around(demand.quota, time_);
+    return {number(a), number(b), number(c), number(d)};
   }
 
   Time time_;
@@ -134,8 +148,7 @@ class Batch::FoundStates {
 Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
     : jobs_(std::move(jobs)),
       settings_(&settings),
-      built_at_(settings.clock ? settings.clock->now()
-                               : std::chrono::floor<Micros>(std::chrono::system_clock::now())) {
+      built_at_(settings.clock ? settings.clock->now() : SystemClock().now()) {
   const std::string keys = number_keys();
 
   Terms terms(built_at_);
@@ -191,7 +204,7 @@ std::string Batch::command(Script script) const {
   return out + arguments_;
 }
 
-bool Batch::read_reply(const Reply& reply) const {
+bool Batch::read_reply(const Reply& reply, Fallback* fallback) const {
   if (reply.items.size() != 4) return false;
   const Time now{Micros(reply.items[0].integer)};
   const std::string& values = reply.items[1].text;
@@ -202,18 +215,19 @@ bool Batch::read_reply(const Reply& reply) const {
     return false;
   }
 
+  if (fallback != nullptr) fallback->note_time(now);
   FoundStates states(*this, values, log_summaries);
   auto next_refused = refused.begin();
   for (std::int64_t position = 0; Job * job : jobs_) {
     job->accepted = next_refused == refused.end() || next_refused->integer != position;
     if (!job->accepted) ++next_refused;
-    job->failure = read_job(*job, states, now);
+    job->failure = read_job(*job, states, now, fallback);
     ++position;
   }
   return true;
 }
 
-MaybeFailed Batch::read_job(Job& job, FoundStates& states, Time now) const {
+MaybeFailed Batch::read_job(Job& job, FoundStates& states, Time now, Fallback* fallback) const {
   MaybeFailed failure;
   for (Charge& charge : job.charges) {
     State* state = states.next(charge);
@@ -234,6 +248,7 @@ MaybeFailed Batch::read_job(Job& job, FoundStates& states, Time now) const {
       }
     }
     charge.reading = read(job.operation, job.accepted, charge.demand, *state, now);
+    if (fallback != nullptr) fallback->remember(charge, *state, now);
   }
   return failure;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "store/fallback.hpp"
 #include "store/redis/resp.hpp"
 #include "store/redis/settings.hpp"
 #include "store/store.hpp"
@@ -25,13 +26,15 @@ class Batch {
   [[nodiscard]] std::string command(Script script) const;
 
   /// Fills in every job's results, and finishes none. False if this is no reply to this batch.
-  [[nodiscard]] bool read_reply(const Reply& reply) const;
+  /// The fallback, if there is one, is told the states.
+  [[nodiscard]] bool read_reply(const Reply& reply, Fallback* fallback) const;
 
  private:
   class FoundStates;
 
   std::string number_keys();
-  [[nodiscard]] MaybeFailed read_job(Job& job, FoundStates& states, Time now) const;
+  [[nodiscard]] MaybeFailed read_job(Job& job, FoundStates& states, Time now,
+                                     Fallback* fallback) const;
 
   std::vector<Job*> jobs_;
   const Settings* settings_;

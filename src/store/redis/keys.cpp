@@ -9,6 +9,11 @@
 
 namespace ratewell::redis {
 
+std::string hash_tag_of(const Digest& subject) {
+  const auto bytes = std::bit_cast<std::array<char, sizeof(Digest)>>(subject);
+  return absl::WebSafeBase64Escape({bytes.data(), bytes.size()});
+}
+
 std::string key_of(std::string_view prefix, const Charge& charge) {
   // In the order of their enumerations. Short, because Redis holds a copy for every subject.
   constexpr std::string_view algorithms = "lsftk";
@@ -17,12 +22,11 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
   const Quota& quota = charge.demand.quota;
   const auto millis = std::chrono::duration_cast<std::chrono::milliseconds>(quota.period).count();
   const bool in_seconds = millis % 1000 == 0;
-  const auto subject = std::bit_cast<std::array<char, sizeof(Digest)>>(charge.subject);
   return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}:{{{}}}"), prefix, format_version, charge.limit,
                      algorithms[static_cast<std::size_t>(quota.algorithm)],
                      in_seconds ? millis / 1000 : millis, in_seconds ? "s" : "ms",
                      alignments.at(static_cast<std::size_t>(quota.alignment)),
-                     absl::WebSafeBase64Escape({subject.data(), subject.size()}));
+                     hash_tag_of(charge.subject));
 }
 
 }  // namespace ratewell::redis

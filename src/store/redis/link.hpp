@@ -14,6 +14,8 @@ struct Fault {
   std::string message;
   /// Waiting will not help: a password, a certificate or a permission is wrong.
   bool is_misconfiguration = false;
+  /// The connection was not closed: the server stopped answering.
+  bool is_silence = false;
 };
 
 /// A connection that carries commands and replies. Destroying it closes it and ends all calls to

@@ -1,114 +1,109 @@
 #include "store/redis/redis_store.hpp"
 
+#include <algorithm>
 #include <utility>
 
-#include <fmt/format.h>
-
-#include "store/redis/handshake.hpp"
+#include "store/redis/split_job.hpp"
 
 namespace ratewell::redis {
 namespace {
 
-// Two, so that Redis works on one batch while we read the last reply and gather the next.
-constexpr std::size_t max_flights = 2;
-constexpr std::size_t max_waiting = 32'768;
-constexpr std::chrono::milliseconds retry_interval(100);
+// A migration takes this many hops at once. After them the nodes disagree, so we pause a tick
+// before each of the rest.
+constexpr int prompt_hops = 4;
+constexpr int max_hops = prompt_hops + ticks_per_timeout;
+
+// A refusal, not an outage: Redis is there, and a local answer would add capacity.
+Failed unsettled() {
+  return {Cause::overloaded, "the Redis Cluster is moving this subject's slot; try again"};
+}
 
 }  // namespace
 
-RedisStore::RedisStore(Scheduler& scheduler, std::unique_ptr<Dialer> dialer,
-                       const Settings& settings, Health& health)
-    : scheduler_(scheduler),
-      dialer_(std::move(dialer)),
-      settings_(settings),
-      health_(health),
-      retry_(scheduler.make_timer()) {}
+RedisStore::RedisStore(Scheduler& scheduler, std::shared_ptr<Dialer> dialer,
+                       const Settings& settings, Health& health, Fallback* fallback, unsigned seed)
+    : dialer_(std::move(dialer)),
+      context_{scheduler, *dialer_, settings, health, fallback, std::minstd_rand(seed)},
+      topology_(context_, *this),
+      release_(scheduler.make_timer()) {}
 
-void RedisStore::open(const std::function<void(MaybeFailed)>& done) {
-  on_opened_ = done;
-  connect();
+void RedisStore::route(Ticket ticket) {
+  Job& job = *ticket.job;
+  if (context_.by_slot) {
+    const Charge& first = job.charges.front();
+    ticket.slot = slot_of(first);
+    if (std::ranges::any_of(job.charges, [&](const Charge& charge) {
+          return charge.subject != first.subject && slot_of(charge) != ticket.slot;
+        })) {
+      return run_in_parts(job, Split::by_slot, context_.scheduler,
+                          [this](Job& part) { route({&part}); });
+    }
+  }
+  Node* node = topology_.node_for(ticket.slot);
+  if (node == nullptr) return on_unanswered(job, topology_.why_unserved());
+  node->submit(ticket);
 }
 
-void RedisStore::submit(Job& job) {
-  if (outage_) return job.fail(*outage_);
-  if (waiting_.size() >= max_waiting) {
-    return job.fail({Cause::overloaded, "too many calls are waiting for Redis; try again"});
+void RedisStore::on_turned_away(Node& node, const Reply& error, std::vector<Ticket> tickets) {
+  const std::string_view code = error.error_code();
+  const bool redirects = code == "MOVED" || code == "ASK";
+  const auto target = redirects ? parse_redirect(error, node.address()) : std::nullopt;
+  context_.by_slot = true;
+  // A call that is redirected has all its keys in one slot.
+  const Slot slot = slot_of(tickets.front().job->charges.front());
+  if (target && code == "MOVED") topology_.on_moved(slot, *target);
+  if (code == "CLUSTERDOWN") topology_.refresh_soon();
+
+  for (Ticket& ticket : tickets) {
+    ticket.slot = slot;
+    if (code == "CLUSTERDOWN") {
+      on_unanswered(*ticket.job, {Cause::store_unavailable, "no Redis node serves this slot"});
+    } else if (code == "TRYAGAIN" && !ticket.alone) {
+      take_key_by_key(ticket);
+    } else if (target || code == "TRYAGAIN" || code == "CROSSSLOT") {
+      retry(ticket, code == "ASK" ? &*target : nullptr);
+    } else {
+      ticket.job->fail(unsettled());
+    }
   }
-  waiting_.push_back(&job);
-  // Posted, so that everything read in this turn of the loop goes in the same call.
-  if (std::exchange(flush_posted_, true)) return;
-  scheduler_.post([this] {
-    flush_posted_ = false;
-    flush();
+}
+
+/// While a slot migrates, Redis runs a call only if its keys are all on one side.
+void RedisStore::take_key_by_key(Ticket ticket) {
+  const auto send_alone = [this](Job& job) { route({.job = &job, .alone = true}); };
+  if (ticket.job->charges.size() == 1) return send_alone(*ticket.job);
+  run_in_parts(*ticket.job, Split::by_key, context_.scheduler, send_alone);
+}
+
+void RedisStore::retry(Ticket ticket, const HostPort* ask_at) {
+  if (++ticket.hops > max_hops) return ticket.job->fail(unsettled());
+  ticket.asking = ask_at != nullptr;
+  // An ASK holds only for the moment, so it is followed at once.
+  if (ask_at != nullptr) return topology_.node_at(*ask_at).submit(ticket);
+  if (ticket.hops <= prompt_hops) return route(ticket);
+
+  held_back_.push_back(ticket);
+  if (held_back_.size() > 1) return;
+  release_->set(Micros(context_.settings.timeout) / ticks_per_timeout, [this] {
+    for (const Ticket& held : std::exchange(held_back_, {})) route(held);
   });
 }
 
-void RedisStore::connect() {
-  session_ = std::make_unique<Session>(scheduler_, *dialer_, settings_.location.address,
-                                       settings_.timeout, [this](const Fault& fault) {
-                                         // Redis and proxies close idle connections. That is no
-                                         // failure unless we cannot return.
-                                         if (std::exchange(ready_, false) && flights_.empty())
-                                           return connect();
-                                         on_fault(fault);
-                                       });
-  shake_hands(*session_, settings_,
-              [this](const std::optional<Fault>& fault) { fault ? on_fault(*fault) : on_ready(); });
+void RedisStore::on_node_changed(const Fault* fault) { topology_.on_node_changed(fault); }
+
+void RedisStore::on_unanswered(Job& job, const Failed& failure) {
+  if (context_.fallback == nullptr) return job.fail(failure);
+  context_.fallback->decide(job);
+  job.finish();
 }
 
-void RedisStore::on_ready() {
-  ready_ = true;
-  if (std::exchange(outage_, std::nullopt)) health_.report_up(settings_.location.address.text());
-  if (on_opened_) std::exchange(on_opened_, nullptr)(std::nullopt);
-  flush();
-}
-
-void RedisStore::on_fault(const Fault& fault) {
-  const std::string server = settings_.location.address.text();
-  const Failed failure{Cause::store_unavailable,
-                       fmt::format("Redis at {} is unusable: {}", server, fault.message)};
-  session_.reset();
-  ready_ = false;
-  const bool is_news = !std::exchange(outage_, failure);
-  if (on_opened_ && fault.is_misconfiguration) return std::exchange(on_opened_, nullptr)(failure);
-  if (is_news) health_.report_down(server, failure.message);
-  if (on_opened_) std::exchange(on_opened_, nullptr)(std::nullopt);
-  retry_->set(retry_interval, [this] { connect(); });
-
-  // A call in flight may have run, so it is never sent again.
-  for (const Flight& flight : std::exchange(flights_, {})) {
-    for (Job* job : flight.jobs) job->fail(failure);
+std::string RedisStore::probe_tag(const Node& node) {
+  // A node with no slot of its own gets any tag: a redirect also shows that it is alive.
+  int number = 0;
+  if (topology_.has_slots(node)) {
+    while (topology_.node_for(slot_of(std::to_string(number))) != &node) ++number;
   }
-  for (Job* job : std::exchange(waiting_, {})) job->fail(failure);
-}
-
-void RedisStore::flush() {
-  while (ready_ && !waiting_.empty() && flights_.size() < max_flights) {
-    std::vector<Job*> jobs;
-    for (std::size_t charges = 0; !waiting_.empty(); waiting_.pop_front()) {
-      charges += waiting_.front()->charges.size();
-      if (charges > max_batch_charges && !jobs.empty()) break;
-      jobs.push_back(waiting_.front());
-    }
-    send(flights_.insert(flights_.end(), {jobs, Batch(jobs, settings_)}), Batch::Script::by_digest);
-  }
-}
-
-void RedisStore::send(FlightHandle flight, Batch::Script script) {
-  session_->send(flight->batch.command(script),
-                 [this, flight, script](const Reply& reply) { on_reply(flight, script, reply); });
-}
-
-void RedisStore::on_reply(FlightHandle flight, Batch::Script script, const Reply& reply) {
-  if (reply.error_code() == "NOSCRIPT" && script == Batch::Script::by_digest) {
-    return send(flight, Batch::Script::in_full);
-  }
-  if (reply.is_error()) return on_fault(fault_from(reply));
-  if (!flight->batch.read_reply(reply)) return on_fault({"its reply makes no sense"});
-  const std::vector<Job*> jobs = std::move(flight->jobs);
-  flights_.erase(flight);
-  flush();
-  for (Job* job : jobs) job->finish();
+  return std::to_string(number);
 }
 
 }  // namespace ratewell::redis

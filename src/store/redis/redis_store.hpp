@@ -1,60 +1,44 @@
 #pragma once
 
-#include <cstddef>
-#include <deque>
 #include <functional>
-#include <list>
 #include <memory>
-#include <optional>
+#include <string>
 #include <vector>
 
-#include "io/scheduler.hpp"
-#include "store/redis/batch.hpp"
-#include "store/redis/health.hpp"
-#include "store/redis/session.hpp"
-#include "store/redis/settings.hpp"
+#include "store/redis/context.hpp"
+#include "store/redis/node.hpp"
+#include "store/redis/topology.hpp"
 #include "store/store.hpp"
 
 namespace ratewell::redis {
 
-/// State in one Redis server. Use it only on its scheduler's thread.
-class RedisStore final : public Store {
+/// State in Redis: routes each job to the server that has its keys, and follows redirects.
+/// It touches no socket and reads no clock of its own. Use it only on its scheduler's thread.
+class RedisStore final : public Store, private Node::Owner {
  public:
-  RedisStore(Scheduler& scheduler, std::unique_ptr<Dialer> dialer, const Settings& settings,
-             Health& health);
+  /// `seed` is for the jitter of probes.
+  RedisStore(Scheduler& scheduler, std::shared_ptr<Dialer> dialer, const Settings& settings,
+             Health& health, Fallback* fallback, unsigned seed);
 
-  void open(const std::function<void(MaybeFailed)>& done) override;
-  void submit(Job& job) override;
+  void open(const std::function<void(MaybeFailed)>& done) override { topology_.open(done); }
+  void submit(Job& job) override { route({&job}); }
 
  private:
-  struct Flight {
-    std::vector<Job*> jobs;
-    Batch batch;
-  };
-  using FlightHandle = std::list<Flight>::iterator;
+  void route(Ticket ticket);
+  void retry(Ticket ticket, const HostPort* ask_at);
+  void take_key_by_key(Ticket ticket);
 
-  void connect();
-  void on_ready();
-  void on_fault(const Fault& fault);
-  void flush();
-  void send(FlightHandle flight, Batch::Script script);
-  void on_reply(FlightHandle flight, Batch::Script script, const Reply& reply);
+  void on_node_changed(const Fault* fault) override;
+  void on_turned_away(Node& node, const Reply& error, std::vector<Ticket> tickets) override;
+  void on_unanswered(Job& job, const Failed& failure) override;
+  std::string probe_tag(const Node& node) override;
 
-  Scheduler& scheduler_;
-  std::unique_ptr<Dialer> dialer_;
-  const Settings& settings_;
-  Health& health_;
-
-  std::function<void(MaybeFailed)> on_opened_;
-  std::unique_ptr<Session> session_;
-  bool ready_ = false;
-  /// Set from a failure until a new connection has proved itself. Jobs fail at once meanwhile.
-  MaybeFailed outage_;
-  std::unique_ptr<Timer> retry_;
-
-  std::deque<Job*> waiting_;
-  bool flush_posted_ = false;
-  std::list<Flight> flights_;
+  std::shared_ptr<Dialer> dialer_;
+  Context context_;
+  Topology topology_;
+  /// Retries that wait for the nodes to agree on a slot.
+  std::vector<Ticket> held_back_;
+  std::unique_ptr<Timer> release_;
 };
 
 }  // namespace ratewell::redis

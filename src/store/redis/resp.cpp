@@ -44,6 +44,13 @@ std::string_view Reply::error_code() const {
   return is_error() ? std::string_view(text).substr(0, text.find(' ')) : std::string_view();
 }
 
+bool Reply::is_about_slots() const {
+  const std::string_view code = error_code();
+  return code == "MOVED" || code == "ASK" || code == "TRYAGAIN" || code == "CROSSSLOT" ||
+         (code == "CLUSTERDOWN" && mentions("not served")) ||
+         (is_error() && mentions("non local key"));
+}
+
 void append_array_header(std::string& out, std::size_t size) { append_header(out, '*', size); }
 
 void append_argument(std::string& out, std::string_view argument) {

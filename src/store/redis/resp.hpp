@@ -24,6 +24,11 @@ struct Reply {
   [[nodiscard]] bool is_error() const { return kind == Kind::error; }
   /// An error's first word, which is the only part that Redis and Valkey agree on. Else empty.
   [[nodiscard]] std::string_view error_code() const;
+  [[nodiscard]] bool mentions(std::string_view words) const {
+    return text.find(words) != std::string::npos;
+  }
+  /// Whether this is an error about where a call's keys live, which says nothing of the server.
+  [[nodiscard]] bool is_about_slots() const;
 };
 
 void append_array_header(std::string& out, std::size_t size);

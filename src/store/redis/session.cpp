@@ -5,13 +5,6 @@
 #include <fmt/format.h>
 
 namespace ratewell::redis {
-namespace {
-
-// Silence is counted in ticks of a running loop, not read off a clock. A pause of this process is
-// then one tick, however long, and replies that arrived during it are read before the next.
-constexpr int ticks_per_timeout = 10;
-
-}  // namespace
 
 Session::Session(Scheduler& scheduler, Dialer& dialer, const HostPort& address,
                  std::chrono::milliseconds timeout, LossHandler on_lost)
@@ -44,7 +37,8 @@ void Session::tick() {
   ticking_ = !awaited_.empty();
   if (!ticking_) return;
   if (silent_ticks_++ == ticks_per_timeout) {
-    return on_lost({fmt::format("no answer within {} ms", timeout_.count())});
+    return on_lost(
+        {.message = fmt::format("no answer within {} ms", timeout_.count()), .is_silence = true});
   }
   ticker_->set(std::chrono::microseconds(timeout_) / ticks_per_timeout, [this] { tick(); });
 }

@@ -11,6 +11,10 @@
 
 namespace ratewell::redis {
 
+/// Waits are counted in ticks of a running loop, not read off a clock. A pause of this process is
+/// then one tick, however long, and replies that arrived during it are read before the next.
+inline constexpr int ticks_per_timeout = 10;
+
 /// One connection's conversation: pairs replies with commands, and gives up on a silent server.
 /// It may be destroyed from within any of its handlers.
 class Session final : private Link::Listener {
@@ -23,7 +27,7 @@ class Session final : private Link::Listener {
           std::chrono::milliseconds timeout, LossHandler on_lost);
 
   void send(std::string_view command, ReplyHandler on_reply);
-  [[nodiscard]] bool is_idle() const { return awaited_.empty(); }
+  void set_timeout(std::chrono::milliseconds timeout) { timeout_ = timeout; }
 
  private:
   void on_progress() override { silent_ticks_ = 0; }

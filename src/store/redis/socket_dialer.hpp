@@ -3,11 +3,14 @@
 #include <memory>
 
 #include "io/event_loop.hpp"
+#include "io/tls_context.hpp"
 #include "store/redis/link.hpp"
+#include "store/redis/location.hpp"
 
 namespace ratewell::redis {
 
-/// Links over real sockets, on `loop`.
-std::unique_ptr<Dialer> make_socket_dialer(EventLoop& loop);
+/// Links over real sockets, on `loop`. They use TLS unless `tls` is null.
+std::shared_ptr<Dialer> make_socket_dialer(EventLoop& loop, const Location& location,
+                                           ClientTls* tls);
 
 }  // namespace ratewell::redis

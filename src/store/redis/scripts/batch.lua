@@ -32,20 +32,21 @@ local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
 
 -- A term is what a charge asks, apart from its key. Most batches have only one or two. Each becomes
 -- a function (key, commit, report) that says whether the charge fits.
-local ACTIONS = { 'take', 'give', 'forget' }
+local ACTIONS = { 'take', 'give', 'forget', 'undo' }
 local ALGORITHMS = { modules.bucket, modules.fixed_window, modules.sliding_window }
 local runners = {}
 for i = 1, term_count do
-  local kind, tag, action, writes, count, period, step, lease, ceiling, cost
-  kind, tag, action, writes, count, period, step, lease, ceiling, cost, at =
-    struct.unpack('<BHBBdddddd', plan, at)
+  local kind, tag, action, writes, extra_count, count, period, step, lease, ceiling, cost
+  kind, tag, action, writes, extra_count, count, period, step, lease, ceiling, cost, at =
+    struct.unpack('<BHBBBdddddd', plan, at)
   local term = {
     tag = tag, action = ACTIONS[action], writes = writes == 1, count = count, period = period,
     step = step, lease = lease, ceiling = ceiling, cost = cost,
   }
-  if step < 0 then
-    term.boundaries = { struct.unpack('<dddd', plan, at) }
-    at = table.remove(term.boundaries)
+  -- The receipt of a charge to undo, or else calendar boundaries.
+  if extra_count > 0 then
+    term.extras = { struct.unpack('<' .. string.rep('d', extra_count), plan, at) }
+    at = table.remove(term.extras)
   end
   local algorithm = ALGORITHMS[kind]
   runners[i] = algorithm and values.runner(term, algorithm(now, modules.mul_div()))

@@ -32,14 +32,34 @@ function bucket.take(term)
   end
 end
 
+local function earlier_by(drain, rest, full_at, fraction, refill)
+  if rest > fraction then
+    drain, rest = drain + 1, rest - refill
+  end
+  full_at, fraction = full_at - drain, fraction - rest
+  if full_at < now or (full_at == now and fraction == 0) then return 0, 0, 0 end
+  return full_at, fraction, refill
+end
+
 function bucket.give(term)
   return function(full_at, fraction, refill)
-    if term.cost >= used(term.period, full_at, fraction, refill) then return 0, 0, 0 end
+    if full_at < now then return 0, 0, 0 end
     local drain, rest = mul_div(term.cost, term.period, 0, refill)
-    if rest > fraction then
-      drain, rest = drain + 1, rest - refill
+    return earlier_by(drain, rest, full_at, fraction, refill)
+  end
+end
+
+function bucket.undo(term)
+  local charged_at, mark, mark_fraction = unpack(term.extras)
+  return function(full_at, fraction, refill)
+    local drain, rest = mul_div(term.cost, term.period, 0, term.count)
+    if full_at ~= mark or fraction ~= mark_fraction then
+      drain = drain - math.max(now - charged_at, 0)
     end
-    return full_at - drain, fraction - rest, refill
+    if refill ~= term.count or drain < 0 or drain + rest == 0 then
+      return full_at, fraction, refill
+    end
+    return earlier_by(drain, rest, full_at, fraction, refill)
   end
 end
 

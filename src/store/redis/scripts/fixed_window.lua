@@ -7,8 +7,9 @@ local now = ...
 local function end_of_new_window(term)
   if term.step == 0 then return now + term.period end
   if term.step > 0 then return now - now % term.step + term.period end
-  for i = 2, #term.boundaries do
-    if term.boundaries[i - 1] <= now and now < term.boundaries[i] then return term.boundaries[i] end
+  local boundaries = term.extras
+  for i = 2, #boundaries do
+    if boundaries[i - 1] <= now and now < boundaries[i] then return boundaries[i] end
   end
 end
 
@@ -28,6 +29,14 @@ function window.give(term)
   return function(ends_at, count)
     if now >= ends_at or term.cost >= count then return 0, 0, 0 end
     return ends_at, count - term.cost, 0
+  end
+end
+
+function window.undo(term)
+  local give, mark = window.give(term), term.extras[2]
+  return function(ends_at, count)
+    if ends_at == mark then return give(ends_at, count) end
+    return ends_at, count, 0
   end
 end
 

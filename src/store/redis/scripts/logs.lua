@@ -76,6 +76,10 @@ local function end_with(log, rank, expiry, before, used)
   log.used, log.empty_at = used, expiry
 end
 
+local function append(log, expiry, amount)
+  end_with(log, log.last + 1, expiry, (log.base + log.used) % WRAP, log.used + amount)
+end
+
 local actions = {}
 
 function actions.take(log, term)
@@ -86,7 +90,7 @@ function actions.take(log, term)
     local _, before = entry(log, log.last)
     end_with(log, log.last, math.max(expiry, log.empty_at), before, used + term.cost)
   else
-    end_with(log, log.last + 1, expiry, (log.base + used) % WRAP, used + term.cost)
+    append(log, expiry, term.cost)
   end
 end
 
@@ -101,6 +105,27 @@ function actions.give(log, term)
   local rank = math.min(search(log, reaches, kept), log.last)
   local expiry, before = entry(log, rank)
   end_with(log, rank, expiry, before, kept)
+end
+
+-- Rewrites the log from the charge's own entry on, since every later total includes it.
+function actions.undo(log, term)
+  local mark = term.extras[2]
+  local own = search(log, outlives, mark - 1)
+  if own > log.last or entry(log, own) ~= mark then return end
+  local expiries, amounts = {}, {}
+  for rank = own, log.last do
+    local expiry, before, after = entry(log, rank)
+    expiries[rank], amounts[rank] = expiry, (after - before) % WRAP
+    log.used = log.used - amounts[rank]
+  end
+  amounts[own] = amounts[own] - term.cost
+
+  local last = log.last
+  log.last, log.unchanged = own - 1, math.min(log.unchanged, own - 1)
+  log.empty_at = own > log.first and entry(log, own - 1) or 0
+  for rank = own, last do
+    if amounts[rank] > 0 then append(log, expiries[rank], amounts[rank]) end
+  end
 end
 
 local function write(log)

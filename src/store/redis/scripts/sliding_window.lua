@@ -33,4 +33,13 @@ function window.give(term)
   end
 end
 
+function window.undo(term)
+  local mark = term.extras[2]
+  return function(faded_at, current, previous)
+    if faded_at == mark then current = math.max(current - term.cost, 0) end
+    if faded_at == mark + term.period then previous = math.max(previous - term.cost, 0) end
+    return current + previous > 0 and faded_at or 0, current, previous
+  end
+end
+
 return window

@@ -4,8 +4,8 @@
 -- The lease is how much longer than its state the key is known to last. Setting an expiry costs
 -- Redis as much as the write itself, so it is done only when a state outgrows its lease.
 --
--- An algorithm's `take` or `give` turns a term into a step: a function from the three numbers to
--- the next three, or to nothing if the cost does not fit.
+-- An algorithm's `take`, `give` or `undo` turns a term into a step: a function from the three
+-- numbers to the next three, or to nothing if the cost does not fit.
 
 local key_count, seconds_to_live = ...
 local KEYS, call, pack, unpack_value = KEYS, redis.call, struct.pack, struct.unpack

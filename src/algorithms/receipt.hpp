@@ -1,0 +1,18 @@
+#pragma once
+
+#include "algorithms/arithmetic.hpp"
+
+namespace ratewell {
+
+/// Identifies a charge, so that it can be undone without touching anyone else's.
+struct Receipt {
+  Time charged_at{};
+  /// Right after the charge: the end of its window, its log entry's expiry, or when its bucket is
+  /// full, to the fraction.
+  Time mark{};
+  Amount fraction = 0;
+
+  bool operator==(const Receipt&) const = default;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,27 @@
+#include "base/files.hpp"
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace ratewell {
+
+Result<std::string> read_file(const std::filesystem::path& file, std::size_t most) {
+  std::string text(most, '\0');
+  std::ifstream stream(file, std::ios::binary);
+  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!stream.is_open() || stream.bad()) return cannot_read(file);
+  text.resize(static_cast<std::size_t>(stream.gcount()));
+  return text;
+}
+
+Failed cannot_read(const std::filesystem::path& file) {
+  const std::string why = std::generic_category().message(errno);
+  return bad_request(fmt::format("cannot read {}: {}", without_credentials(file.string()), why));
+}
+
+}  // namespace ratewell

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "io/scheduler.hpp"
+#include "store/fallback.hpp"
+#include "store/redis/health.hpp"
+#include "store/redis/link.hpp"
+#include "store/redis/settings.hpp"
+
+namespace ratewell::redis {
+
+/// What the parts of one event loop's Redis store share.
+struct Context {
+  Scheduler& scheduler;
+  Dialer& dialer;
+  const Settings& settings;
+  Health& health;
+  /// Null if calls are to fail when Redis does.
+  Fallback* fallback;
+  std::minstd_rand random;
+  /// Set once Redis turns out to want the keys of one call in one slot.
+  bool by_slot = false;
+
+  /// The time to the next probe. Jittered, so that a fleet does not return all at once.
+  Micros probe_interval() {
+    return Micros(std::uniform_int_distribution<Micros::rep>(100'000, 300'000)(random));
+  }
+
+  /// No call waits for a probe, so it can allow for a slow name server or handshake.
+  [[nodiscard]] std::chrono::milliseconds probe_timeout() const {
+    return std::max(settings.timeout, std::chrono::milliseconds(1000));
+  }
+};
+
+}  // namespace ratewell::redis

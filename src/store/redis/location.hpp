@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/host_port.hpp"
+#include "base/result.hpp"
+
+namespace ratewell::redis {
+
+struct Credentials {
+  std::string user{};
+  std::string password{};
+};
+
+/// What a store URL says.
+struct Location {
+  /// One server, some nodes of a Cluster, or Sentinels.
+  std::vector<HostPort> addresses{};
+  /// What the Sentinels call the primary. Empty without Sentinel.
+  std::string primary_name{};
+  bool tls = false;
+  Credentials credentials{};
+  std::int64_t database = 0;
+
+  [[nodiscard]] bool uses_sentinel() const { return !primary_name.empty(); }
+};
+
+/// No message repeats any of the URL, since a mistyped one may have its password anywhere.
+Result<Location> parse_url(std::string_view url);
+
+}  // namespace ratewell::redis

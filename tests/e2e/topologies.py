@@ -1,0 +1,126 @@
+"""Redis as people run it, and a relay that spoils the network in between."""
+
+import contextlib
+import itertools
+import socket
+import threading
+import time
+
+from harness import Redis, eventually
+
+FAST_REPLICATION = ["--repl-diskless-sync-delay", "0"]
+
+
+def in_sync(replica):
+    return replica.client.info("replication").get("master_link_status") == "up"
+
+
+def is_primary(server):
+    return server.client.info("replication")["role"] == "master"
+
+
+class Cluster:
+    """Primaries that split the slots evenly, with a replica each if asked."""
+
+    def __init__(self, launch, primaries=3, replicas=False, options=(), **login):
+        def start():
+            return launch(Redis, "--cluster-enabled", "yes", "--cluster-node-timeout", "1500",
+                          "--cluster-require-full-coverage", "no",
+                          "--cluster-allow-replica-migration", "no", *FAST_REPLICATION, *options,
+                          **login)
+
+        self.primaries = [start() for _ in range(primaries)]
+        self.replicas = [start() for _ in range(primaries if replicas else 0)]
+        self.nodes = self.primaries + self.replicas
+        self.url = self.primaries[0].url
+        for epoch, node in enumerate(self.nodes, 1):
+            node.id = node.call("CLUSTER", "MYID").decode()
+            node.call("CLUSTER", "SET-CONFIG-EPOCH", epoch)
+        for index, node in enumerate(self.primaries):
+            node.call("CLUSTER", "ADDSLOTS",
+                      *range(16384 * index // primaries, 16384 * (index + 1) // primaries))
+        for node, other in itertools.combinations(self.nodes, 2):
+            node.call("CLUSTER", "MEET", "127.0.0.1", other.port)
+        self.wait_until_all_know(masters=len(self.nodes))
+        for replica, primary in zip(self.replicas, self.primaries):
+            replica.call("CLUSTER", "REPLICATE", primary.id)
+        self.wait_until_all_know(masters=primaries)
+        eventually(lambda: all(map(in_sync, self.replicas)))
+
+    def wait_until_all_know(self, masters):
+        def settled(node):
+            state, peers = node.call("CLUSTER", "INFO"), node.call("CLUSTER", "NODES")
+            return (b"cluster_state:ok" in state and b"slots_ok:16384" in state
+                    and b"handshake" not in peers and peers.count(b"master") == masters
+                    and peers.count(b"\n") == len(self.nodes))
+        eventually(lambda: all(map(settled, self.nodes)))
+
+    def move_slot(self, slot, source, target, pause):
+        """Moves one key at a time, so that requests meet every state in between."""
+        target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+        source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
+        while keys := source.call("CLUSTER", "GETKEYSINSLOT", slot, 1):
+            time.sleep(pause)
+            source.call("MIGRATE", "127.0.0.1", target.port, keys[0], 0, 5000)
+        time.sleep(pause)
+        for node in [target, *(node for node in self.primaries if node is not target)]:
+            node.call("CLUSTER", "SETSLOT", slot, "NODE", target.id)
+
+
+class Sentinel(Redis):
+    def __init__(self, folder, primary, password, primary_password):
+        config = folder.with_suffix(".conf")
+        config.write_text(f"""
+            sentinel monitor main 127.0.0.1 {primary.port} 1
+            sentinel auth-pass main {primary_password}
+            sentinel down-after-milliseconds main 1000
+            sentinel failover-timeout main 3000
+            requirepass {password}""")
+        super().__init__(folder, config=[config, "--sentinel"], password=password)
+
+    def primary_port(self):
+        return int(self.call("SENTINEL", "get-master-addr-by-name", "main")[1])
+
+    def knows_a_replica(self):
+        return any(b"ok" in fields for fields in self.call("SENTINEL", "replicas", "main"))
+
+
+class Relay:
+    """Passes TCP on to a port. It can hold, delay or lose what comes back."""
+
+    def __init__(self, _folder, port):
+        self.target_port, self.delay, self.loses_next_reply = port, 0, False
+        self.replies_flow = threading.Event()
+        self.replies_flow.set()
+        self.sent = b""
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"redis://127.0.0.1:{self.listener.getsockname()[1]}"
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self.listener.accept()
+                server = socket.create_connection(("127.0.0.1", self.target_port))
+                for ends in [(client, server, False), (server, client, True)]:
+                    threading.Thread(target=self.pump, args=ends, daemon=True).start()
+
+    def pump(self, source, sink, carries_replies):
+        with contextlib.suppress(OSError), source:
+            while data := source.recv(1 << 16):
+                if not carries_replies:
+                    self.sent += data
+                elif self.loses_next_reply and data.startswith(b"*4"):
+                    self.loses_next_reply = False
+                    break
+                else:
+                    self.replies_flow.wait()
+                    time.sleep(self.delay)
+                sink.sendall(data)
+        with contextlib.suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self.replies_flow.set()
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()

@@ -1,0 +1,298 @@
+#include "support/simulated_redis.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "store/redis/packing.hpp"
+#include "store/redis/scripts.hpp"
+#include "store/redis/slots.hpp"
+#include "store/redis/state_format.hpp"
+
+namespace ratewell::test {
+namespace {
+
+using redis::Reply;
+using Kind = Reply::Kind;
+using std::chrono::milliseconds;
+
+constexpr int slots_per_region = redis::slot_count / 8;
+constexpr std::int64_t redis_time = 1'000'000;
+
+Reply error(std::string text) { return {Kind::error, std::move(text)}; }
+Reply bulk(std::string text) { return {Kind::text, std::move(text)}; }
+Reply integer(std::int64_t value) { return {Kind::integer, "", value}; }
+Reply array(std::vector<Reply> items) { return {Kind::array, "", 0, std::move(items)}; }
+
+int slot_of_key(const std::string& key) {
+  const std::size_t open = key.find('{') + 1;
+  return redis::slot_of(std::string_view(key).substr(open, key.find('}') - open));
+}
+
+class VirtualTimer final : public Timer {
+ public:
+  explicit VirtualTimer(VirtualTime& time) : time_(time) {}
+
+  void set(Micros delay, Task task) override {
+    task_ = std::make_shared<Task>(std::move(task));
+    time_.after(delay, [wanted = std::weak_ptr(task_)] {
+      if (const auto due = wanted.lock()) (*due)();
+    });
+  }
+
+ private:
+  VirtualTime& time_;
+  std::shared_ptr<Task> task_;
+};
+
+struct Term {
+  bool undoes;
+  bool writes;
+  double ceiling;
+  double cost;
+};
+
+std::vector<Term> read_terms(std::string_view plan) {
+  using redis::unpack;
+  plan.remove_prefix((2 * sizeof(double)) + sizeof(std::uint16_t));
+  std::vector<Term> terms(unpack<std::uint16_t>(plan));
+  for (Term& term : terms) {
+    plan.remove_prefix(3);
+    term.undoes = unpack<std::uint8_t>(plan) == 4;
+    term.writes = unpack<bool>(plan);
+    const std::size_t extras = unpack<std::uint8_t>(plan);
+    plan.remove_prefix(4 * sizeof(double));
+    term.ceiling = unpack<double>(plan);
+    term.cost = unpack<double>(plan);
+    plan.remove_prefix(extras * sizeof(double));
+  }
+  return terms;
+}
+
+std::size_t next_number(std::string_view& message_pack) {
+  message_pack.remove_prefix(1);
+  const std::size_t high = redis::unpack<std::uint8_t>(message_pack);
+  return (high * 256) + redis::unpack<std::uint8_t>(message_pack);
+}
+
+}  // namespace
+
+std::unique_ptr<Timer> VirtualTime::make_timer() { return std::make_unique<VirtualTimer>(*this); }
+
+void VirtualTime::run_for(Micros duration) {
+  const Instant end = now_ + duration;
+  while (!tasks_.empty() && tasks_.begin()->first <= end) {
+    const auto next = tasks_.extract(tasks_.begin());
+    now_ = next.key();
+    next.mapped()();
+  }
+  now_ = end;
+}
+
+struct SimulatedRedis::Connection {
+  int node;
+  /// Null once the client has closed it or been told of its loss.
+  redis::Link::Listener* listener;
+  Micros latency;
+  bool is_cut = false;
+  bool asking = false;
+};
+
+class SimulatedRedis::SimulatedLink final : public redis::Link {
+ public:
+  SimulatedLink(SimulatedRedis& servers, std::shared_ptr<Connection> connection)
+      : servers_(servers), connection_(std::move(connection)) {}
+  ~SimulatedLink() override { connection_->listener = nullptr; }
+
+  void send(std::string_view command) override {
+    redis::ReplyReader reader;
+    reader.feed(command);
+    std::vector<std::string> words;
+    for (Reply& word : reader.next().value_or(Reply{}).items) words.push_back(std::move(word.text));
+    servers_.time_.after(connection_->latency, [&servers = servers_, to = connection_, words] {
+      servers.deliver(to, words);
+    });
+  }
+
+ private:
+  SimulatedRedis& servers_;
+  std::shared_ptr<Connection> connection_;
+};
+
+SimulatedRedis::SimulatedRedis(VirtualTime& time, std::mt19937& random, Layout layout)
+    : time_(time), random_(random), layout_(layout) {
+  if (layout == Layout::cluster || layout == Layout::cluster_without_map) {
+    for (Region& region : regions_) region.owner = pick(0, 2);
+  }
+}
+
+SimulatedRedis::~SimulatedRedis() = default;
+
+std::unique_ptr<redis::Link> SimulatedRedis::dial(const HostPort& address,
+                                                  redis::Link::Listener& listener) {
+  const Connection connection{address.host.back() - '0', &listener, Micros(pick(50, 3000))};
+  return std::make_unique<SimulatedLink>(
+      *this, connections_.emplace_back(std::make_shared<Connection>(connection)));
+}
+
+// A command that was sent runs even if the client has given up since, as it may in real life.
+void SimulatedRedis::deliver(const std::shared_ptr<Connection>& connection,
+                             const std::vector<std::string>& words) {
+  Node& node = nodes_.at(connection->node);
+  if (connection->is_cut || node.crashes > 0) return cut(connection);
+  if (node.frozen_until > time_.now()) {
+    return time_.after(std::chrono::ceil<Micros>(node.frozen_until - time_.now()),
+                       [this, connection, words] { deliver(connection, words); });
+  }
+  Reply reply = execute(*connection, words);
+  if (words[0].starts_with("EVAL") && std::exchange(node.loses_next_reply, false)) {
+    return cut(connection);
+  }
+  answer(connection, std::move(reply));
+}
+
+void SimulatedRedis::answer(const std::shared_ptr<Connection>& connection, Reply reply) {
+  time_.after(connection->latency, [connection, reply = std::move(reply)] {
+    if (connection->listener != nullptr) connection->listener->on_progress();
+    if (connection->listener != nullptr) connection->listener->on_reply(reply);
+  });
+}
+
+void SimulatedRedis::cut(const std::shared_ptr<Connection>& connection) {
+  connection->is_cut = true;
+  time_.after(connection->latency, [connection] {
+    if (auto* listener = std::exchange(connection->listener, nullptr)) listener->on_lost({"cut"});
+  });
+}
+
+Reply SimulatedRedis::execute(Connection& connection, const std::vector<std::string>& words) {
+  Node& node = nodes_.at(connection.node);
+  const bool asking = std::exchange(connection.asking, words[0] == "ASKING");
+  if (words[0] == "CLUSTER") return layout_ == Layout::cluster ? slot_map() : error("NOPERM no");
+  if (!words[0].starts_with("EVAL")) return bulk("OK");
+
+  const std::vector keys(words.begin() + 3, words.begin() + 3 + std::stoi(words[2]));
+  if (auto why = misplaced(connection.node, asking, keys); !why.empty()) return error(why);
+  if (words[0] == "EVALSHA" && !node.has_script) return error("NOSCRIPT none");
+  if (node.refusals > 0) return error("OOM command not allowed");
+  if (words[1] == redis::probe_script) return integer(1);
+  node.has_script = true;
+  return run_batch(keys, words[words.size() - 2], words.back());
+}
+
+Reply SimulatedRedis::slot_map() const {
+  std::vector<Reply> ranges;
+  for (int first = 0; const Region& region : regions_) {
+    const Reply owner = array({bulk(address_of(region.owner).host), integer(6379)});
+    const Reply replica = array({bulk(address_of(node_count - 1).host), integer(6379)});
+    ranges.push_back(
+        array({integer(first), integer(first + slots_per_region - 1), owner, replica}));
+    first += slots_per_region;
+  }
+  return array(ranges);
+}
+
+/// Redis Cluster's rules for where a call may run. Empty if it may run here.
+std::string SimulatedRedis::misplaced(int node, bool asking,
+                                      const std::vector<std::string>& keys) const {
+  if (layout_ == Layout::single) return "";
+  const int slot = slot_of_key(keys[0]);
+  if (std::ranges::count(keys, slot, slot_of_key) < std::ssize(keys)) return "CROSSSLOT no";
+  const Region& region = regions_.at(slot / slots_per_region);
+  const auto here = std::ranges::count_if(keys, [&](const std::string& key) {
+    return counters_.contains(key) && region.moved.contains(key) == (node == region.moving_to);
+  });
+  const bool all_here = here == std::ssize(keys);
+  if (node == region.owner) {
+    if (region.moving_to < 0 || all_here) return "";
+    return here > 0 ? "TRYAGAIN"
+                    : fmt::format("ASK {} {}", slot, address_of(region.moving_to).text());
+  }
+  if (node == region.moving_to && asking) return keys.size() == 1 || all_here ? "" : "TRYAGAIN";
+  return fmt::format("MOVED {} {}", slot, address_of(region.owner).text());
+}
+
+Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::string_view plan,
+                                std::string_view jobs) {
+  std::string found;
+  for (const std::string& key : keys) {
+    const double used = counters_.contains(key) ? counters_[key] : 0;
+    redis::pack(found, redis::tag_of(Algorithm::fixed_window), 1e12, used, 0.0, std::uint16_t{0});
+  }
+  const std::vector<Term> terms = read_terms(plan);
+  std::vector<Reply> refused;
+  next_number(jobs);
+  for (int job = 0; !jobs.empty(); ++job) {
+    std::vector<std::pair<Term, std::string>> charges(next_number(jobs));
+    bool fits = true;
+    for (auto& [term, key] : charges) {
+      term = terms.at(next_number(jobs) - 1);
+      key = keys.at(next_number(jobs) - 1);
+      const double used = counters_.contains(key) ? counters_[key] : 0;
+      fits = fits && (term.undoes || used + term.cost <= term.ceiling);
+    }
+    if (!fits) refused.push_back(integer(job));
+    for (const auto& [term, key] : charges) {
+      if (!term.writes) continue;
+      Runs& record = runs[{static_cast<std::int64_t>(term.cost), key}];
+      if (!term.undoes) ++record.attempts;
+      if (!fits) continue;
+      ++(term.undoes ? record.given_back : record.taken);
+      Region& region = regions_.at(slot_of_key(key) / slots_per_region);
+      if (!counters_.contains(key) && region.moving_to >= 0) region.moved.insert(key);
+      counters_[key] += term.undoes ? -term.cost : term.cost;
+    }
+  }
+  return array({integer(redis_time), bulk(found), bulk(""), array(refused)});
+}
+
+void SimulatedRedis::inject_outage() {
+  const bool is_cluster = layout_ == Layout::cluster || layout_ == Layout::cluster_without_map;
+  const int index = is_cluster ? pick(0, node_count - 1) : 0;
+  Node& node = nodes_.at(index);
+  const milliseconds length(pick(1, 900));
+  switch (pick(0, 3)) {
+    case 0:
+      node.frozen_until = std::max(node.frozen_until, time_.now() + length);
+      return;
+    case 1:
+      ++node.refusals;
+      return time_.after(length, [&node] { --node.refusals; });
+    case 2:
+      node.loses_next_reply = true;
+      return time_.after(length, [&node] { node.loses_next_reply = false; });
+    default:
+      ++node.crashes;
+      node.has_script = false;
+      for (const auto& connection : connections_) {
+        if (connection->node == index) cut(connection);
+      }
+      time_.after(length, [&node] { --node.crashes; });
+  }
+  if (!is_cluster || pick(0, 1) == 0) return;
+  time_.after(milliseconds(pick(1, 600)), [this, index] {
+    for (Region& region : regions_) {
+      if (region.owner == index && region.moving_to < 0) region.owner = (index + 1) % node_count;
+    }
+  });
+}
+
+void SimulatedRedis::inject_harmless_change() {
+  const bool is_cluster = layout_ == Layout::cluster || layout_ == Layout::cluster_without_map;
+  if (is_cluster && pick(0, 3) > 0) return migrate(regions_.at(pick(0, 7)));
+  nodes_.at(is_cluster ? pick(0, node_count - 1) : 0).has_script = false;
+}
+
+void SimulatedRedis::migrate(Region& region) {
+  if (region.moving_to >= 0) return;
+  region.moving_to = (region.owner + pick(1, node_count - 1)) % node_count;
+  const int length = pick(1, 900);
+  for (const auto& [key, used] : counters_) {
+    time_.after(milliseconds(pick(0, length - 1)),
+                [&region, name = key] { region.moved.insert(name); });
+  }
+  time_.after(milliseconds(length), [&region] { region = {region.moving_to}; });
+}
+
+}  // namespace ratewell::test

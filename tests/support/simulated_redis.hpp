@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "io/scheduler.hpp"
+#include "ratewell/clock.hpp"
+#include "store/redis/link.hpp"
+
+namespace ratewell::test {
+
+/// A scheduler whose time jumps from one task to the next.
+class VirtualTime final : public Scheduler {
+ public:
+  void post(Task task) override { after({}, std::move(task)); }
+  std::unique_ptr<Timer> make_timer() override;
+  [[nodiscard]] Instant now() const override { return now_; }
+
+  void after(Micros delay, Task task) { tasks_.emplace(now_ + delay, std::move(task)); }
+  void run_for(Micros duration);
+
+ private:
+  Instant now_{};
+  std::multimap<Instant, Task> tasks_;
+};
+
+/// Redis servers with no sockets, which keep counters and suffer faults. They tell jobs apart by
+/// their costs, and record what they run.
+class SimulatedRedis final : public redis::Dialer {
+ public:
+  enum class Layout : std::uint8_t { single, cluster, cluster_without_map, cross_slot_endpoint };
+  static constexpr int node_count = 4;
+
+  /// What happened to one job's charge on one key.
+  struct Runs {
+    int attempts = 0;
+    int taken = 0;
+    int given_back = 0;
+  };
+
+  SimulatedRedis(VirtualTime& time, std::mt19937& random, Layout layout);
+  ~SimulatedRedis() override;
+
+  static HostPort address_of(int node) { return {"node" + std::to_string(node), 6379}; }
+  std::unique_ptr<redis::Link> dial(const HostPort& address,
+                                    redis::Link::Listener& listener) override;
+
+  // Each of these starts now and is over within a second.
+  void inject_outage();
+  void inject_harmless_change();
+
+  /// By cost and key.
+  std::map<std::pair<std::int64_t, std::string>, Runs> runs;
+
+ private:
+  struct Connection;
+  class SimulatedLink;
+  struct Node {
+    int crashes = 0;
+    int refusals = 0;
+    Instant frozen_until{};
+    bool has_script = false;
+    bool loses_next_reply = false;
+  };
+  /// An eighth of the slots, which move together.
+  struct Region {
+    int owner = 0;
+    int moving_to = -1;
+    std::set<std::string> moved{};
+  };
+
+  int pick(int least, int most) { return std::uniform_int_distribution(least, most)(random_); }
+  void deliver(const std::shared_ptr<Connection>& connection,
+               const std::vector<std::string>& words);
+  void answer(const std::shared_ptr<Connection>& connection, redis::Reply reply);
+  void cut(const std::shared_ptr<Connection>& connection);
+  redis::Reply execute(Connection& connection, const std::vector<std::string>& words);
+  [[nodiscard]] redis::Reply slot_map() const;
+  [[nodiscard]] std::string misplaced(int node, bool asking,
+                                      const std::vector<std::string>& keys) const;
+  redis::Reply run_batch(const std::vector<std::string>& keys, std::string_view plan,
+                         std::string_view jobs);
+  void migrate(Region& region);
+
+  VirtualTime& time_;
+  std::mt19937& random_;
+  Layout layout_;
+  std::array<Node, node_count> nodes_{};
+  std::array<Region, 8> regions_{};
+  std::vector<std::shared_ptr<Connection>> connections_;
+  std::map<std::string, double> counters_;
+};
+
+}  // namespace ratewell::test
