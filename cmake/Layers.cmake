@@ -25,3 +25,17 @@ function(ratewell_layer name)
   target_include_directories(${target} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
 endfunction()
+
+# Defines VARIABLE, a std::string_view that TARGET declares, as the text of FILE.
+function(ratewell_embed target variable file)
+  string(REGEX MATCH "(.*)::(.*)" _ ${variable})
+  file(READ ${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(CONFIGURE OUTPUT ${CMAKE_MATCH_2}.cpp @ONLY CONTENT [[
+#include <string_view>
+namespace @CMAKE_MATCH_1@ {
+extern const std::string_view @CMAKE_MATCH_2@ = R"embedded(@text@)embedded";
+}
+]])
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${CMAKE_MATCH_2}.cpp)
+endfunction()

@@ -13,7 +13,8 @@ ratewell_layer(base
 
 ratewell_layer(algorithms
   SOURCES bucket.cpp calendar.cpp sliding_log.cpp sliding_window.cpp state.cpp
-  USES base)
+  USES base
+  LIBRARIES absl::time)
 
 ratewell_layer(io
   SOURCES event_loop.cpp tls_context.cpp
@@ -41,8 +42,8 @@ target_sources(ratewell_store PRIVATE scripts.cpp)
 
 ratewell_layer(rules
   SOURCES
-    attributes.cpp canonical.cpp condition.cpp quota_spec.cpp rate.cpp resolve.cpp rule_set.cpp
-    rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
+    attributes.cpp canonical.cpp condition.cpp match_index.cpp quota_spec.cpp rate.cpp resolve.cpp
+    rule_set.cpp rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
   USES store
   LIBRARIES absl::flat_hash_set OpenSSL::Crypto yaml-cpp)
 
@@ -72,18 +73,19 @@ ratewell_layer(wire
 
 ratewell_layer(server
   SOURCES
-    connection.cpp listener.cpp server.cpp
-    http/admin_guard.cpp http/api.cpp http/http_protocol.cpp http/message.cpp
-    http/rate_limit_headers.cpp http/request_parser.cpp
+    connection.cpp decision_counts.cpp file_watch.cpp listener.cpp live_rules.cpp monitor.cpp
+    notices.cpp server.cpp
+    http/admin_guard.cpp http/api.cpp http/forwarded_request.cpp http/http_protocol.cpp
+    http/message.cpp http/rate_limit_headers.cpp http/replies.cpp http/request_parser.cpp
   USES limiter wire)
+ratewell_embed(ratewell_server ratewell::http::openapi_document server/http/openapi.json)
 
 ratewell_layer(replay
   SOURCES record.cpp recording.cpp replayer.cpp
-  USES limiter wire
-  LIBRARIES absl::time)
+  USES limiter wire)
 
 ratewell_layer(cli
-  SOURCES call.cpp common_flags.cpp flags.cpp replay.cpp serve.cpp validate.cpp
+  SOURCES call.cpp common_flags.cpp flags.cpp logging.cpp replay.cpp serve.cpp validate.cpp
   USES replay server
   LIBRARIES spdlog::spdlog)
 

@@ -43,6 +43,8 @@ struct LimitDecision {
   Millis window{};
   /// The attribute whose absence denied the request, under `on_missing: deny`.
   std::string missing{};
+  /// The limit only reports: its verdict has no bearing on the request's.
+  bool shadow = false;
 
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
   /// Zero if the cost fits, and nothing if it never can.

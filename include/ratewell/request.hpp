@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,6 +37,9 @@ struct Request {
   std::string rate{};
   std::optional<std::int64_t> burst{};
   std::optional<Algorithm> algorithm{};
+
+  /// A leaky bucket denies the request, uncharged, if it would delay it for longer.
+  std::optional<std::chrono::milliseconds> max_delay{};
 };
 
 }  // namespace ratewell

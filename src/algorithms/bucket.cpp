@@ -52,6 +52,12 @@ void Bucket::undo(Amount cost, const Receipt& receipt, const Quota& quota, Time 
   if (owed > 0) *this = with_backlog(backlog_of(*this, now) - owed, refill, now);
 }
 
+Time Bucket::delay_falls_to(Micros delay, const Quota& quota, Time now) const {
+  if (refill == quota.refill()) return std::max(now, expires_at() - delay);
+  const Wide level = Wide(delay.count()) * quota.refill() / quota.period.count();
+  return falls_to(static_cast<Amount>(std::min<Wide>(level, max_used)), quota, now);
+}
+
 Micros Bucket::delay_of_newest(Amount cost, const Quota& quota, Time now) const {
   return falls_to(cost, quota, now) - now;
 }

@@ -24,6 +24,9 @@ struct Bucket {
   /// How long the `cost` just taken waits for what was ahead of it to drain.
   [[nodiscard]] Micros delay_of_newest(Amount cost, const Quota& quota, Time now) const;
 
+  /// The first instant, from `now` on, when a new request would wait at most `delay`.
+  [[nodiscard]] Time delay_falls_to(Micros delay, const Quota& quota, Time now) const;
+
   bool operator==(const Bucket&) const = default;
 };
 

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include <absl/time/time.h>
+
 #include "algorithms/arithmetic.hpp"
 #include "ratewell/request.hpp"
 
@@ -27,6 +29,8 @@ struct Quota {
   Micros period{};
   /// The most that can be available: a bucket's burst, else `count`.
   Amount capacity = 0;
+  /// Whose calendar a day, week or month follows. UTC by default.
+  absl::TimeZone zone{};
 
   [[nodiscard]] bool is_bucket() const {
     return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;

@@ -17,6 +17,13 @@ Micros delay_of(Operation operation, const Demand& demand, const State& state, T
   return bucket.delay_of_newest(demand.cost, demand.quota, now);
 }
 
+Micros time_until_delay_fits(Operation operation, const Demand& demand, const State& state,
+                             Time now) {
+  const auto longest = longest_delay(operation, demand);
+  if (!longest) return Micros::zero();
+  return std::get<Bucket>(state).delay_falls_to(*longest, demand.quota, now) - now;
+}
+
 Receipt receipt_of(const State& state, Time now) {
   if (const auto* bucket = std::get_if<Bucket>(&state)) {
     return {now, bucket->full_at, bucket->fraction};
@@ -55,6 +62,11 @@ std::optional<Amount> ceiling(Operation operation, const Demand& demand) {
   return std::nullopt;
 }
 
+std::optional<Micros> longest_delay(Operation operation, const Demand& demand) {
+  const bool delays = demand.quota.algorithm == Algorithm::leaky_bucket && demand.cost > 0;
+  return delays && decides(operation) ? demand.max_delay : std::nullopt;
+}
+
 void change(Operation operation, const Demand& demand, State& state, Time now) {
   if (operation == Operation::reset) {
     state = unused_state(demand.quota.algorithm);
@@ -74,7 +86,8 @@ bool apply(Operation operation, std::span<const Account> accounts, Time now) {
   const bool accepted = std::ranges::all_of(accounts, [&](const Account& account) {
     const Demand& demand = *account.demand;
     const auto most = ceiling(operation, demand);
-    return !most || used(*account.state, demand.quota, now) + demand.cost <= *most;
+    return (!most || used(*account.state, demand.quota, now) + demand.cost <= *most) &&
+           time_until_delay_fits(operation, demand, *account.state, now) == Micros::zero();
   });
   if (!accepted) return false;
   for (const Account& account : accounts) change(operation, *account.demand, *account.state, now);
@@ -94,7 +107,8 @@ Reading read(Operation operation, bool accepted, const Demand& demand, const Sta
   } else if (demand.cost > quota.capacity) {
     reading.wait = std::nullopt;
   } else {
-    reading.wait = time_to_fall_to(quota.capacity - demand.cost, state, quota, now);
+    reading.wait = std::max(time_to_fall_to(quota.capacity - demand.cost, state, quota, now),
+                            time_until_delay_fits(operation, demand, state, now));
   }
   return reading;
 }

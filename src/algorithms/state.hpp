@@ -56,6 +56,8 @@ constexpr bool takes(Operation operation) {
 struct Demand {
   Quota quota;
   Amount cost = 0;
+  /// A leaky bucket denies a request that it would delay for longer.
+  std::optional<Micros> max_delay{};
   /// For a give-back.
   Receipt receipt{};
 
@@ -64,6 +66,9 @@ struct Demand {
 
 /// How much may be used after `operation`. Nothing if it cannot be refused.
 std::optional<Amount> ceiling(Operation operation, const Demand& demand);
+
+/// Nothing if no delay can refuse this operation.
+std::optional<Micros> longest_delay(Operation operation, const Demand& demand);
 
 struct Account {
   const Demand* demand;

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -46,6 +47,23 @@ std::optional<IpAddress> IpAddress::parse(std::string_view text) {
 bool IpAddress::is_loopback() const {
   constexpr std::array<std::uint8_t, 16> v6{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
   return is_v4_ ? bytes_[0] == 127 : bytes_ == v6;
+}
+
+bool IpAddress::is_private() const {
+  static const auto ranges = [] {
+    std::vector<IpRange> all;
+    for (const char* range : {"10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16",
+                              "172.16.0.0/12", "192.168.0.0/16", "::1", "fc00::/7", "fe80::/10"}) {
+      all.push_back(*IpRange::parse(range));
+    }
+    return all;
+  }();
+  return is_in_any(ranges);
+}
+
+bool IpAddress::is_in_any(std::span<const IpRange> ranges) const {
+  return std::ranges::any_of(ranges,
+                             [this](const IpRange& range) { return range.contains(*this); });
 }
 
 IpAddress IpAddress::masked(int prefix) const {

@@ -3,12 +3,15 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/result.hpp"
 
 namespace ratewell {
+
+class IpRange;
 
 /// An IPv4 or IPv6 address. An IPv4-mapped IPv6 address is IPv4.
 class IpAddress {
@@ -19,6 +22,9 @@ class IpAddress {
   [[nodiscard]] bool is_v4() const { return is_v4_; }
   [[nodiscard]] int bits() const { return is_v4_ ? 32 : 128; }
   [[nodiscard]] bool is_loopback() const;
+  /// Not routed on the internet.
+  [[nodiscard]] bool is_private() const;
+  [[nodiscard]] bool is_in_any(std::span<const IpRange> ranges) const;
   /// With all but the first `prefix` bits cleared.
   [[nodiscard]] IpAddress masked(int prefix) const;
   [[nodiscard]] std::string text() const;

@@ -83,6 +83,12 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
+std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view front = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(front.size() + separator.size(), text.size()));
+  return front;
+}
+
 std::optional<std::int64_t> parse_digits(std::string_view text) {
   constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
   if (text.empty() || text.front() == '_' || text.back() == '_') return std::nullopt;

@@ -26,6 +26,9 @@ std::string lower_case(std::string_view text);
 /// Decodes %XX escapes. A percent sign that starts no escape stays as it is.
 std::string percent_decode(std::string_view text);
 
+/// Takes the text before `separator` off the front, and the separator with it.
+std::string_view take_until(std::string_view& text, std::string_view separator);
+
 /// Reads decimal digits, which underscores may group. Too many digits give the largest value, so
 /// that the caller's range check reports them.
 std::optional<std::int64_t> parse_digits(std::string_view text);

@@ -64,12 +64,13 @@ std::string headline(const Verb& verb, const Decision& decision) {
 void print_for_people(const Verb& verb, const Decision& decision) {
   fmt::print("{}\n", headline(verb, decision));
   for (const LimitDecision& limit : decision.limits) {
+    const char* refusal = limit.shadow ? " (would deny)" : " (denies)";
     if (!limit.missing.empty()) {
-      fmt::print("  {}: denies requests without '{}'\n", limit.name, limit.missing);
+      fmt::print("  {}: lacks '{}'{}\n", limit.name, limit.missing, refusal);
       continue;
     }
     fmt::print("  {}: {} of {} left, full in {}{}\n", limit.name, limit.remaining, limit.limit,
-               seconds(limit.reset_after), limit.allowed() ? "" : " (denies)");
+               seconds(limit.reset_after), limit.allowed() ? "" : refusal);
   }
   for (const SkippedLimit& skipped : decision.skipped) {
     fmt::print("  {}: skipped without '{}'\n", skipped.name, skipped.missing);

@@ -20,6 +20,8 @@ struct FlagSpec {
   std::string_view help;
   /// Whether RATEWELL_<NAME> stands in for it.
   bool from_environment = true;
+  /// Whether it may be given again, which adds to a list with commas.
+  bool repeats = false;
 };
 
 struct Command {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "limiter/backend.hpp"
 #include "rules/quota_spec.hpp"
 
@@ -35,16 +34,19 @@ std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own) {
   return flags;
 }
 
-std::optional<Rules> rules_from(const Flags& flags) {
-  const auto file = flags.text("rules");
-  const auto rate = flags.text("rate");
-  if (file && rate) throw ConfigError("give --rules or --rate, not both");
-  if (!rate) {
-    if (flags.has("algorithm") || flags.has("burst")) {
-      throw ConfigError("--algorithm and --burst go with --rate; a rules file has keys for them");
-    }
-    return file ? std::optional(Rules::from_file(*file)) : std::nullopt;
+std::optional<std::string> rules_file_from(const Flags& flags) {
+  if (flags.has("rules") && flags.has("rate"))
+    throw ConfigError("give --rules or --rate, not both");
+  if (!flags.has("rate") && (flags.has("algorithm") || flags.has("burst"))) {
+    throw ConfigError("--algorithm and --burst go with --rate; a rules file has keys for them");
   }
+  return flags.text("rules");
+}
+
+std::optional<Rules> rules_from(const Flags& flags) {
+  if (const auto file = rules_file_from(flags)) return Rules::from_file(*file);
+  const auto rate = flags.text("rate");
+  if (!rate) return std::nullopt;
   RateOptions options{.burst = flags.number("burst", 1, max_amount)};
   if (const auto name = flags.text("algorithm")) {
     options.algorithm = parse_algorithm(*name).or_throw();
@@ -67,8 +69,7 @@ Options options_from(const Flags& flags) {
   if (const auto policy = flags.text("on-store-failure")) {
     options.on_store_failure = parse_on_store_failure(*policy).or_throw();
   }
-  const auto clock = flags.text("clock").value_or("store");
-  const bool local_clock = parse_choice("--clock", clock, {"store", "local"}).or_throw() == 1;
+  const bool local_clock = flags.choice("clock", {"store", "local"}) == 1;
   if (local_clock && !is_memory_store(options.store))
     options.clock = std::make_shared<SystemClock>();
   return options;

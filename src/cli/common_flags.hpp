@@ -15,6 +15,7 @@ namespace ratewell::cli {
 /// The shared flags, then `own`, which replace shared ones of the same name.
 std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own);
 
+std::optional<std::string> rules_file_from(const Flags& flags);
 /// Nothing if neither --rules nor --rate is given.
 std::optional<Rules> rules_from(const Flags& flags);
 Options options_from(const Flags& flags);

@@ -40,6 +40,12 @@ std::optional<std::int64_t> Flags::number(std::string_view name, std::int64_t le
   return parse_whole(fmt::format("--{}", name), *given, least, most).or_throw();
 }
 
+std::size_t Flags::choice(std::string_view name,
+                          std::initializer_list<std::string_view> choices) const {
+  const auto given = text(name);
+  return given ? parse_choice(fmt::format("--{}", name), *given, choices).or_throw() : 0;
+}
+
 std::optional<std::chrono::milliseconds> Flags::duration(std::string_view name) const {
   constexpr std::int64_t hour = 3'600'000;
   const auto given = text(name);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,6 +22,9 @@ struct Flags {
   [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
   [[nodiscard]] std::optional<std::int64_t> number(std::string_view name, std::int64_t least,
                                                    std::int64_t most) const;
+  /// The position of the value among `choices`, of which the first is the default.
+  [[nodiscard]] std::size_t choice(std::string_view name,
+                                   std::initializer_list<std::string_view> choices) const;
   /// "250ms", "30s", "2m".
   [[nodiscard]] std::optional<std::chrono::milliseconds> duration(std::string_view name) const;
   /// "512MiB", "2G".

@@ -33,7 +33,10 @@ void declare(CLI::App& app, const Command& command, Flags& flags) {
       sub->add_flag_callback("--" + name, [keep] { keep(""); }, std::string(flag.help));
     } else {
       sub->add_option_function<std::string>("--" + name, keep, std::string(flag.help))
-          ->type_name(std::string(flag.value));
+          ->type_name(std::string(flag.value))
+          ->delimiter(flag.repeats ? ',' : '\0')
+          ->multi_option_policy(flag.repeats ? CLI::MultiOptionPolicy::Join
+                                             : CLI::MultiOptionPolicy::Throw);
     }
   }
   if (const FlagSpec& operands = command.operands; !operands.name.empty()) {

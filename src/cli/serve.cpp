@@ -1,15 +1,16 @@
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <csignal>
 #include <thread>
 
 #include <fmt/format.h>
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/logging.hpp"
 #include "ratewell/decision.hpp"
 #include "rules/rule_set.hpp"
 #include "server/server.hpp"
@@ -33,24 +34,46 @@ Millis timeout(const Flags& flags, std::string_view name, Millis otherwise) {
   return given;
 }
 
-ServerOptions server_options_from(const Flags& flags) {
-  const std::int64_t cores = std::thread::hardware_concurrency();
-  const Timeouts defaults;
-  return {.http = listen_address(flags.text("http").value_or("127.0.0.1:8080")),
-          .threads = static_cast<std::size_t>(
-              flags.number("threads", 1, most_threads)
-                  .value_or(std::clamp<std::int64_t>(cores, 1, most_threads_by_default))),
-          .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
-          .timeouts = {.client = timeout(flags, "client-timeout", defaults.client),
-                       .idle = timeout(flags, "idle-timeout", defaults.idle)}};
+std::vector<IpRange> trusted_proxies(const std::string& list) {
+  std::vector<IpRange> ranges;
+  for (std::string_view rest = list; ranges.empty() || !rest.empty();) {
+    ranges.push_back(IpRange::parse(take_until(rest, ",")).or_throw("--trusted-proxy: "));
+  }
+  return ranges;
 }
 
-Log make_log() {
-  auto logger = spdlog::stderr_logger_mt("ratewell");
-  logger->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l: %v");
-  return [logger](LogLevel level, std::string_view line) {
-    logger->log(level == LogLevel::info ? spdlog::level::info : spdlog::level::warn, "{}", line);
-  };
+/// Raises the limit on open files as far as it goes, and keeps some back for Redis and the rules.
+std::size_t connections_possible(std::size_t threads) {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_max - std::min<rlim_t>(files.rlim_max / 2, 64 * (threads + 1));
+}
+
+ServerOptions server_options_from(const Flags& flags) {
+  const auto cores =
+      std::clamp<std::int64_t>(std::thread::hardware_concurrency(), 1, most_threads_by_default);
+  ServerOptions options{
+      .http = listen_address(flags.text("http").value_or("127.0.0.1:8080")),
+      .threads = static_cast<std::size_t>(flags.number("threads", 1, most_threads).value_or(cores)),
+      .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
+      .trusted_proxies = trusted_proxies(flags.text("trusted-proxy").value_or("127.0.0.0/8,::1")),
+      .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"}))};
+  options.max_delay = flags.duration("max-delay").value_or(options.max_delay);
+
+  ClientLimits& clients = options.clients;
+  clients.client_timeout = timeout(flags, "client-timeout", clients.client_timeout);
+  clients.idle_timeout = timeout(flags, "idle-timeout", clients.idle_timeout);
+  clients.max_connections = std::min<std::size_t>(
+      flags.number("max-connections", 1, 10'000'000).value_or(clients.max_connections),
+      connections_possible(options.threads));
+  return options;
+}
+
+RulesSource rules_source_from(const Flags& flags) {
+  if (const auto file = rules_file_from(flags)) return std::filesystem::path(*file);
+  return rules_from(flags).value_or(Rules());
 }
 
 /// A query that the first limit judges.
@@ -62,31 +85,33 @@ std::string sample_query(const RuleSet& rules) {
   for (const Fallbacks& names : limit.per) {
     pairs.push_back(names[0] + (names[0] == "ip" ? "=203.0.113.7" : "=alice"));
   }
+  if (const auto* cost = std::get_if<std::string>(&limit.cost)) pairs.push_back(*cost + "=1");
   return fmt::format("{}", fmt::join(pairs, "&"));
 }
 
 Exit serve(const Flags& flags) {
-  const Rules rules = rules_from(flags).value_or(Rules());
+  const RulesSource rules = rules_source_from(flags);
   const ServerOptions server_options = server_options_from(flags);
   Options options = options_from(flags);
-  const Log log = options.log = make_log();
+  const Log log = options.log =
+      make_log(static_cast<LogFormat>(flags.choice("log-format", {"text", "json"})));
 
   // Blocked before any thread starts, so that they all leave these signals to `sigwait`.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGTERM);
-  sigaddset(&stop_signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   (void)std::signal(SIGPIPE, SIG_IGN);
 
-  const Server server(rules, options, server_options);
+  Server server(rules, options, server_options);
   const std::string url = "http://" + server.http_address().text();
   log(LogLevel::info, fmt::format("listening on {}", url));
-  log(LogLevel::info,
-      fmt::format("try: curl -i -X POST '{}/v1/check?{}'", url, sample_query(*rules.parsed())));
+  log(LogLevel::info, fmt::format("try: curl -i -X POST '{}/v1/check?{}'", url,
+                                  sample_query(*server.rules().status().rules.parsed())));
 
-  int received = 0;
-  sigwait(&stop_signals, &received);
+  for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
+    server.rules().reload_now();
+  }
   log(LogLevel::info, "stopping");
   return Exit::done;
 }
@@ -98,6 +123,14 @@ Command serve_command() {
           .summary = "Answer over HTTP",
           .flags = common_flags_and({
               {"http", "ADDR", "host:port to listen on (default 127.0.0.1:8080)"},
+              {"trusted-proxy", "CIDR",
+               "Who may use forward auth and vouch for a client's address; repeat or use commas "
+               "(default: loopback)",
+               true, true},
+              {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
+              {"headers", "STYLE", "The RateLimit fields: ietf (default), legacy or none"},
+              {"log-format", "FORMAT", "text (default) or json"},
+              {"max-connections", "N", "Beyond this, idle connections are closed (default 20000)"},
               {"threads", "N", "Event loops (default: one for each core, up to 8)"},
               {"on-store-failure", "POLICY",
                "For limits that do not say: local (default), allow or deny"},
@@ -111,6 +144,7 @@ Command serve_command() {
           .examples = R"(  ratewell serve --rate 100/minute
   ratewell serve --rules rules.yaml --store redis://localhost --http 0.0.0.0:8080
 
+A rules file is read again when it changes, and on SIGHUP.
 Every flag is also RATEWELL_<FLAG> in the environment, as in RATEWELL_STORE_TIMEOUT.
 RATEWELL_ADMIN_TOKEN guards refund and reset. RATEWELL_KEY_SECRET keys the digests in Redis.)",
           .run = serve};

@@ -22,7 +22,9 @@ Exit validate(const Flags& flags) {
   const auto& limits = rules.parsed()->limits();
   fmt::print("valid: {} {}\n", limits.size(), limits.size() == 1 ? "limit" : "limits");
   for (const Limit& limit : limits) {
-    fmt::print("  {}: {}, {}\n", limit.name, describe(limit.quota), describe_subject(limit));
+    fmt::print("  {}: {}, {}{}\n", limit.name, describe(limit.quota), describe_subject(limit),
+               limit.shadow ? ", shadow" : "");
+    for (const Override& each : limit.overrides) fmt::print("    or {}\n", describe(each.quota));
   }
   return Exit::done;
 }

@@ -102,6 +102,11 @@ std::shared_ptr<Store> Backend::store_on(EventLoop& loop) {
   return store;
 }
 
+std::size_t Backend::states_held() const {
+  if (memory_) return memory_->size();
+  return fallback_ ? fallback_->size() : 0;
+}
+
 std::shared_ptr<Store> Backend::store_for_any_thread() {
   if (!redis_) return memory_;
   return std::make_shared<ThreadedStore>([this](EventLoop& loop) { return store_on(loop); });

@@ -35,6 +35,8 @@ class Backend {
 
   [[nodiscard]] const Digester& digester() const { return digester_; }
   [[nodiscard]] const Log& log() const { return log_; }
+  /// How many states this process holds: the store itself, or what it remembers of Redis.
+  [[nodiscard]] std::size_t states_held() const;
   [[nodiscard]] const redis::Health& health() const { return health_; }
 
  private:

@@ -32,9 +32,9 @@ class AwaitedCall final : public Call {
 
 Decision Engine::run(Operation operation, const Request& request, const Witness& witness) const {
   AwaitedCall call;
-  call.start(operation, request, *rules_, backend_.digester(), *store_);
+  call.start(operation, request, rules_, backend_.digester(), *store_);
   Decision decision = call.await();
-  if (witness) witness(call);
+  if (witness) call.for_each_charge(witness);
   return decision;
 }
 

@@ -16,12 +16,16 @@ class Engine {
   Engine(const Rules& rules, const Backend& backend, std::shared_ptr<Store> store)
       : rules_(rules.parsed()), backend_(backend), store_(std::move(store)) {}
 
+  [[nodiscard]] const RuleSet& rules() const { return *rules_; }
+  /// Not thread-safe. Calls under way keep the rules that they started with.
+  void set_rules(const Rules& rules) { rules_ = rules.parsed(); }
+
   /// Calls `done(Decision)` exactly once, before returning or later on the store's thread.
   template <class Done>
   void submit(Operation operation, const Request& request, Done done) const;
 
-  /// Sees which state a call addressed.
-  using Witness = std::function<void(const Job&)>;
+  /// Sees each state that a call addressed.
+  using Witness = std::function<void(const Charge&)>;
   /// Waits for the decision. Not for the store's own thread.
   Decision run(Operation operation, const Request& request, const Witness& witness = {}) const;
 
@@ -46,7 +50,7 @@ void Engine::submit(Operation operation, const Request& request, Done done) cons
   };
   std::make_unique<OwnedCall>(std::move(done))
       .release()
-      ->start(operation, request, *rules_, backend_.digester(), *store_);
+      ->start(operation, request, rules_, backend_.digester(), *store_);
 }
 
 }  // namespace ratewell

@@ -38,9 +38,8 @@ Replayer::~Replayer() { remove_keys(); }
 
 Decision Replayer::judge(const Record& record) {
   clock_->set(record.time);
-  return engine_.run(record.operation, record.request, [this](const Job& job) {
-    if (!backend_.is_redis()) return;
-    for (const Charge& charge : job.charges) touched_.emplace(redis::key_of("", charge), charge);
+  return engine_.run(record.operation, record.request, [this](const Charge& charge) {
+    if (backend_.is_redis()) touched_.emplace(redis::key_of("", charge), charge);
   });
 }
 

@@ -1,8 +1,10 @@
 #include "rules/canonical.hpp"
 
 #include <algorithm>
+#include <locale>
 
 #include <absl/strings/ascii.h>
+#include <boost/nowide/utf/convert.hpp>
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -70,6 +72,16 @@ std::string canonical_host(std::string_view host) {
   if (has_port) host = host.substr(0, colon);
   while (host.ends_with('.')) host.remove_suffix(1);
   return lower_case(host);
+}
+
+std::string fold_case(std::string_view text) {
+  namespace utf = boost::nowide::utf;
+  static const std::locale unicode("C.UTF-8");
+  text = trim(text);
+  std::wstring letters = utf::convert_string<wchar_t>(text.data(), text.data() + text.size());
+  // Through upper case, because some letters have two lower-case forms.
+  for (wchar_t& letter : letters) letter = std::tolower(std::toupper(letter, unicode), unicode);
+  return utf::convert_string<char>(letters.data(), letters.data() + letters.size());
 }
 
 std::string canonical_method(std::string_view method) {

@@ -22,4 +22,7 @@ std::string resolve_dot_segments(std::string_view canonical);
 std::string canonical_host(std::string_view host);
 std::string canonical_method(std::string_view method);
 
+/// Trimmed, and in one letter case in every script. For `ignore_case`.
+std::string fold_case(std::string_view text);
+
 }  // namespace ratewell

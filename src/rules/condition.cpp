@@ -75,9 +75,14 @@ bool Condition::holds(const Attributes& attributes, PathFit path_fit) const {
     return path_fit == PathFit::either_way ? fits(value) || fits(attributes.unresolved_path())
                                            : fits(value) && fits(attributes.unresolved_path());
   }
-  return fits(value) || std::ranges::any_of(ranges_, [&](const IpRange& range) {
-           return attributes.ip() && range.contains(*attributes.ip());
-         });
+  const auto& ip = attributes.ip();
+  return fits(value) || (ip && ip->is_in_any(ranges_));
+}
+
+bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
+              PathFit path_fit) {
+  return std::ranges::all_of(
+      conditions, [&](const Condition& each) { return each.holds(attributes, path_fit); });
 }
 
 bool Condition::fits(std::string_view value) const {

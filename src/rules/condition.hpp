@@ -24,6 +24,10 @@ class Condition {
   MaybeFailed add_pattern(std::string_view text);
 
   [[nodiscard]] const std::string& attribute() const { return attribute_; }
+  /// The only values that fit. Null if there is a wildcard or a range.
+  [[nodiscard]] const absl::flat_hash_set<std::string>* only_values() const {
+    return wildcards_.empty() && ranges_.empty() ? &exact_ : nullptr;
+  }
   /// False if the attribute is missing.
   [[nodiscard]] bool holds(const Attributes& attributes, PathFit path_fit) const;
 
@@ -35,6 +39,9 @@ class Condition {
   std::vector<std::string> wildcards_;
   std::vector<IpRange> ranges_;
 };
+
+bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
+              PathFit path_fit);
 
 /// `*` stands for any text, and nothing else is special.
 bool fits_wildcard(std::string_view pattern, std::string_view text);

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -63,7 +64,8 @@ Result<Quota> make_quota(const QuotaSpec& spec) {
                     .alignment = alignment_of(spec),
                     .count = spec.rate.count,
                     .period = spec.rate.period,
-                    .capacity = spec.burst.value_or(spec.rate.count)};
+                    .capacity = spec.burst.value_or(spec.rate.count),
+                    .zone = spec.zone.value_or(absl::UTCTimeZone())};
   if (quota.algorithm != Algorithm::fixed_window) {
     if (spec.rate.is_month) {
       return bad_request(fmt::format("a calendar month is for fixed_window; for {}, write 30d",
@@ -73,6 +75,11 @@ Result<Quota> make_quota(const QuotaSpec& spec) {
       return bad_request(fmt::format("align is not for {}; write 'algorithm: fixed_window'",
                                      name_of(quota.algorithm)));
     }
+  }
+  if (spec.zone && !quota.follows_calendar()) {
+    return bad_request(
+        "timezone is for a month, or for one day or week with 'algorithm: fixed_window' and "
+        "'align: clock'");
   }
   if (spec.burst) {
     if (auto failure = check_burst(quota)) return *failure;
@@ -99,6 +106,22 @@ Result<Algorithm> parse_algorithm(std::string_view text) {
       fmt::format("unknown algorithm {}; {}", quote(text), suggest(name, algorithm_names)));
 }
 
+Result<absl::TimeZone> parse_time_zone(std::string_view text) {
+  const std::string name(trim(text));
+  // Abseil would also take a path, or "localtime", which differs from host to host.
+  const bool is_plain =
+      !name.empty() && absl::ascii_isupper(name.front()) && std::ranges::all_of(name, [](char c) {
+        return absl::ascii_isalnum(c) || c == '/' || c == '_' || c == '+' || c == '-';
+      });
+  absl::TimeZone zone;
+  if (name == "Etc/UTC" || lower_case(name) == "utc") return zone;
+  if (is_plain && absl::LoadTimeZone(name, &zone)) return zone;
+  return bad_request(
+      fmt::format("unknown time zone {}; write its IANA name with its capitals, as in "
+                  "Europe/Paris, and have tzdata installed",
+                  quote(text)));
+}
+
 Result<Amount> parse_burst(std::string_view text) {
   return parse_whole("burst", text, 1, max_amount);
 }
@@ -122,6 +145,7 @@ std::string describe(const Quota& quota) {
       fmt::format("{}/{} {}", quota.count, describe_period(quota), name_of(quota.algorithm));
   if (quota.is_bucket()) text += fmt::format(", burst {}", quota.capacity);
   if (quota.alignment != Alignment::first_request) text += ", aligned";
+  if (quota.zone != absl::UTCTimeZone()) text += " to " + quota.zone.name();
   return text;
 }
 

@@ -17,6 +17,7 @@ struct QuotaSpec {
   std::optional<Algorithm> algorithm{};
   std::optional<Amount> burst{};
   bool aligned = false;
+  std::optional<absl::TimeZone> zone{};
 };
 
 Result<Quota> make_quota(const QuotaSpec& spec);
@@ -24,6 +25,7 @@ Result<Quota> make_quota(std::string_view rate, std::optional<Algorithm> algorit
                          std::optional<Amount> burst);
 
 Result<Algorithm> parse_algorithm(std::string_view text);
+Result<absl::TimeZone> parse_time_zone(std::string_view text);
 Result<Amount> parse_burst(std::string_view text);
 Result<Amount> parse_cost(std::string_view text);
 Result<OnStoreFailure> parse_on_store_failure(std::string_view text);

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "rules/attributes.hpp"
+#include "rules/canonical.hpp"
 #include "rules/quota_spec.hpp"
 
 namespace ratewell {
@@ -19,15 +20,12 @@ class Resolver {
            const Attributes& attributes, Job& job)
       : rules_(rules), digest_(digest), request_(request), attributes_(attributes), job_(job) {}
 
-  Result<Unjudged> run() && {
+  Result<Asides> run() && {
     if (auto failure = choose_limits()) return *failure;
-    if (job_.operation == Operation::reset && job_.charges.size() > 1) {
-      return bad_request(
-          fmt::format("several limits apply, such as '{}' and '{}'; a reset needs "
-                      "'limit' to name one",
-                      job_.charges[0].limit, job_.charges[1].limit));
+    if (job_.operation == Operation::reset && job_.charges.size() + asides_.judged.size() > 1) {
+      return bad_request("several limits apply; a reset needs 'limit' to name one");
     }
-    return std::move(unjudged_);
+    return std::move(asides_);
   }
 
  private:
@@ -40,8 +38,8 @@ class Resolver {
       return bad_request("there are no rules, so a request needs its own 'key' and 'rate'");
     }
     if (!request_.limit.empty()) return use_named_limit();
-    for (const Limit& limit : rules_.limits()) {
-      if (applies(limit)) use(limit);
+    for (const std::size_t position : rules_.index().candidates(attributes_)) {
+      if (auto failure = consider(rules_.limits()[position])) return failure;
     }
     return std::nullopt;
   }
@@ -56,7 +54,8 @@ class Resolver {
     if (!quota) return quota.failure();
     Subject subject;
     subject.add("key", key);
-    job_.charges.push_back({callers_limit, digest_(subject), {*quota, request_.cost}});
+    job_.charges.push_back(
+        {callers_limit, digest_(subject), {*quota, request_.cost, request_.max_delay}});
     return std::nullopt;
   }
 
@@ -72,8 +71,7 @@ class Resolver {
       return bad_request(
           fmt::format("limit '{}' needs the attribute '{}'", limit->name, describe(*missing)));
     }
-    if (applies(*limit)) use(*limit);
-    return std::nullopt;
+    return consider(*limit);
   }
 
   [[nodiscard]] bool applies(const Limit& limit) const {
@@ -82,24 +80,50 @@ class Resolver {
       return condition.holds(attributes_, PathFit::either_way) ||
              (!request_.limit.empty() && attributes_[condition.attribute()].empty());
     };
-    const auto exempts = [&](const Condition& condition) {
-      return condition.holds(attributes_, PathFit::both_ways);
-    };
     return std::ranges::all_of(limit.match, matches) &&
-           (limit.unless.empty() || !std::ranges::all_of(limit.unless, exempts));
+           (limit.unless.empty() || !all_hold(limit.unless, attributes_, PathFit::both_ways));
   }
 
-  void use(const Limit& limit) {
+  MaybeFailed consider(const Limit& limit) {
+    if (!applies(limit)) return std::nullopt;
+    Charge charge{
+        .limit = limit.name,
+        .demand = {.quota = limit.quota_for(attributes_), .max_delay = request_.max_delay},
+        .on_store_failure = limit.on_store_failure};
     const Fallbacks* missing = first_missing(limit);
-    if (missing == nullptr || limit.on_missing == OnMissing::share) {
-      const Subject subject = missing == nullptr ? subject_of(limit) : Subject();
-      job_.charges.push_back(
-          {limit.name, digest_(subject), {limit.quota, request_.cost}, limit.on_store_failure});
-    } else if (limit.on_missing == OnMissing::deny && decides(job_.operation)) {
-      unjudged_.denials.push_back({job_.charges.size(), &limit, describe(*missing)});
-    } else {
-      unjudged_.skipped.push_back({limit.name, describe(*missing)});
+    if (missing != nullptr && limit.on_missing != OnMissing::share) {
+      if (limit.on_missing == OnMissing::deny && decides(job_.operation)) {
+        asides_.judged.push_back({job_.charges.size(), charge, limit.shadow, describe(*missing)});
+      } else {
+        asides_.skipped.push_back({limit.name, describe(*missing)});
+      }
+      return std::nullopt;
     }
+
+    const auto cost = cost_of(limit);
+    if (!cost && !limit.shadow) return cost.failure();
+    if (!cost) {
+      // A shadow limit must not turn a request away, even with an error.
+      asides_.skipped.push_back({limit.name, std::get<std::string>(limit.cost)});
+      return std::nullopt;
+    }
+    charge.demand.cost = *cost;
+    charge.subject = digest_(missing == nullptr ? subject_of(limit) : Subject());
+    if (limit.shadow) {
+      asides_.judged.push_back({job_.charges.size(), charge, true});
+    } else {
+      job_.charges.push_back(charge);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Result<Amount> cost_of(const Limit& limit) const {
+    if (const auto* fixed = std::get_if<Amount>(&limit.cost)) return *fixed;
+    const auto* name = std::get_if<std::string>(&limit.cost);
+    if (name == nullptr || job_.operation == Operation::reset) return request_.cost;
+    if (!attributes_[*name].empty()) return parse_whole(*name, attributes_[*name], 0, max_amount);
+    return bad_request(fmt::format(
+        "limit '{}' takes its cost from the attribute '{}', which is missing", limit.name, *name));
   }
 
   [[nodiscard]] const std::string* first_present(const Fallbacks& names) const {
@@ -131,6 +155,8 @@ class Resolver {
     for (const std::string_view name : names) {
       if (name == "ip" && ip && !ip->is_v4()) {
         subject.add(name, ip->masked(rules_.ipv6_prefix()).text());
+      } else if (limit.ignore_case) {
+        subject.add(name, fold_case(attributes_[name]));
       } else {
         subject.add(name, attributes_[name]);
       }
@@ -143,15 +169,19 @@ class Resolver {
   const Request& request_;
   const Attributes& attributes_;
   Job& job_;
-  Unjudged unjudged_;
+  Asides asides_;
 };
 
 }  // namespace
 
-Result<Unjudged> resolve(const RuleSet& rules, const Digester& digest, const Request& request,
-                         Job& job) {
+Result<Asides> resolve(const RuleSet& rules, const Digester& digest, const Request& request,
+                       Job& job) {
   if (request.cost < 0 || request.cost > max_amount) {
     return parse_cost(std::to_string(request.cost)).failure();
+  }
+  if (request.max_delay && (*request.max_delay < Millis::zero() ||
+                            *request.max_delay > std::chrono::floor<Millis>(max_debt_time))) {
+    return bad_request("max_delay must be from 0 to 20 years");
   }
   const auto attributes = Attributes::of(request);
   if (!attributes) return attributes.failure();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
@@ -11,6 +12,7 @@
 #include "algorithms/quota.hpp"
 #include "ratewell/options.hpp"
 #include "rules/condition.hpp"
+#include "rules/match_index.hpp"
 
 namespace ratewell {
 
@@ -25,16 +27,31 @@ using Fallbacks = std::vector<std::string>;
 /// As messages show it: "api_key | ip".
 std::string describe(const Fallbacks& names);
 
+struct Override {
+  std::vector<Condition> match;
+  Quota quota;
+};
+
+/// The request's own cost, a fixed one, or the name of the attribute that holds it.
+using CostSource = std::variant<std::monostate, Amount, std::string>;
+
 struct Limit {
   std::string name;
   Quota quota;
   std::vector<Fallbacks> per{};
   /// With `per` missing, the subject is all the request's attributes. Only `--rate` sets this.
   bool falls_back_to_all = false;
+  bool ignore_case = false;
+  bool shadow = false;
   OnMissing on_missing = OnMissing::skip;
   std::optional<OnStoreFailure> on_store_failure{};
+  CostSource cost{};
   std::vector<Condition> match{};
   std::vector<Condition> unless{};
+  std::vector<Override> overrides{};
+  MatchIndex override_index{};
+
+  [[nodiscard]] const Quota& quota_for(const Attributes& attributes) const;
 };
 
 /// Limits with unique names, in file order. Immutable.
@@ -48,11 +65,18 @@ class RuleSet {
 
   [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
   [[nodiscard]] const Limit* find(const std::string& name) const;
+  [[nodiscard]] const MatchIndex& index() const { return index_; }
+  /// Whether any limit looks at the attribute with this lower-case name.
+  [[nodiscard]] bool reads(const std::string& attribute) const {
+    return attributes_read_.contains(attribute);
+  }
   [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
 
  private:
   std::vector<Limit> limits_;
   absl::flat_hash_map<std::string, std::size_t> positions_;
+  MatchIndex index_;
+  absl::flat_hash_set<std::string> attributes_read_;
   int ipv6_prefix_ = default_ipv6_prefix;
 };
 

@@ -38,7 +38,7 @@ std::string read_name(const YamlNode& limit) {
   return name;
 }
 
-Quota read_quota(const YamlNode& limit) {
+QuotaSpec read_quota(const YamlNode& limit) {
   const YamlNode* rate = limit.find("rate");
   if (rate == nullptr) limit.fail("this limit needs a rate, as in 'rate: 5/minute'");
   QuotaSpec spec{.rate = rate->or_fail(parse_rate(rate->text("rate")))};
@@ -55,7 +55,11 @@ Quota read_quota(const YamlNode& limit) {
     spec.aligned = read_choice(*node, "align", {"clock"}) == 0;
     (void)node->or_fail(make_quota(spec));
   }
-  return limit.or_fail(make_quota(spec));
+  if (const YamlNode* node = limit.find("timezone")) {
+    spec.zone = node->or_fail(parse_time_zone(node->text("timezone")));
+    (void)node->or_fail(make_quota(spec));
+  }
+  return spec;
 }
 
 std::vector<Fallbacks> read_per(const YamlNode& node) {
@@ -100,10 +104,53 @@ std::vector<Condition> read_conditions(const YamlNode& node, std::string_view wh
   return conditions;
 }
 
+bool read_switch(const YamlNode& limit, std::string_view key) {
+  const YamlNode* node = limit.find(key);
+  return node != nullptr &&
+         read_choice(*node, key, {"false", "true", "no", "yes", "off", "on"}) % 2 == 1;
+}
+
+CostSource read_cost(const YamlNode& node) {
+  const std::string_view text = trim(node.text("cost"));
+  if (text.find_first_of("0123456789+-.") == 0) return node.or_fail(parse_cost(text));
+  return node.or_fail(canonical_name(text));
+}
+
+Override read_override(const YamlNode& node, const QuotaSpec& base, Algorithm algorithm) {
+  node.expect_keys("an override", {"match", "rate", "burst"});
+  const YamlNode* match = node.find("match");
+  const YamlNode* rate = node.find("rate");
+  const YamlNode* burst = node.find("burst");
+  if (match == nullptr || (rate == nullptr && burst == nullptr)) {
+    node.fail("an override needs a match, and a rate or burst: '{match: {plan: pro}, rate: 50/s}'");
+  }
+  QuotaSpec spec = base;
+  spec.algorithm = algorithm;
+  spec.burst.reset();
+  if (rate != nullptr) spec.rate = rate->or_fail(parse_rate(rate->text("rate")));
+  if (burst != nullptr) spec.burst = burst->or_fail(parse_burst(burst->text("burst")));
+  if (spec.rate.period != base.rate.period || spec.rate.is_month != base.rate.is_month) {
+    node.fail("an override shares its limit's state, so its rate must have the same period");
+  }
+  return {read_conditions(*match, "match"), node.or_fail(make_quota(spec))};
+}
+
 Limit read_limit(const YamlNode& node) {
-  node.expect_keys("a limit", {"name", "rate", "algorithm", "burst", "align", "per", "match",
-                               "unless", "on_missing", "on_store_failure"});
-  Limit limit{.name = read_name(node), .quota = read_quota(node)};
+  node.expect_keys("a limit", {"name", "rate", "algorithm", "burst", "align", "timezone", "per",
+                               "ignore_case", "on_missing", "match", "unless", "overrides", "cost",
+                               "shadow", "on_store_failure"});
+  std::string name = read_name(node);
+  const QuotaSpec spec = read_quota(node);
+  Limit limit{.name = std::move(name),
+              .quota = node.or_fail(make_quota(spec)),
+              .ignore_case = read_switch(node, "ignore_case"),
+              .shadow = read_switch(node, "shadow")};
+  if (const YamlNode* cost = node.find("cost")) limit.cost = read_cost(*cost);
+  if (const YamlNode* overrides = node.find("overrides")) {
+    for (const YamlNode* item : overrides->one_or_many("overrides")) {
+      limit.overrides.push_back(read_override(*item, spec, limit.quota.algorithm));
+    }
+  }
   if (const YamlNode* per = node.find("per")) limit.per = read_per(*per);
   if (const YamlNode* match = node.find("match")) limit.match = read_conditions(*match, "match");
   if (const YamlNode* unless = node.find("unless")) {

@@ -16,8 +16,8 @@ constexpr std::chrono::milliseconds linger(500);
 
 }  // namespace
 
-Connection::Connection(EventLoop& loop, asio::ip::tcp::socket socket, const Timeouts& timeouts)
-    : loop_(loop), socket_(std::move(socket)), timeouts_(timeouts), timer_(loop.make_timer()) {}
+Connection::Connection(EventLoop& loop, asio::ip::tcp::socket socket, const ClientLimits& limits)
+    : loop_(loop), socket_(std::move(socket)), limits_(limits), timer_(loop.make_timer()) {}
 
 void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()> on_closed) {
   protocol_ = std::move(protocol);
@@ -25,6 +25,7 @@ void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()>
   error_code ignored;
   socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
   socket_.non_blocking(true, ignored);
+  peer_ = IpAddress::parse(socket_.remote_endpoint(ignored).address().to_string()).value_or(peer_);
   advance();
 }
 
@@ -125,7 +126,10 @@ void Connection::write() {
   output_.erase(0, socket_.write_some(asio::buffer(output_), error));
   if (error && error != asio::error::would_block) return close();
   if (!error) wait_ = Wait::nothing;
-  if (output_.empty()) return;
+  if (output_.empty()) {
+    if (output_.capacity() > most_read) output_.shrink_to_fit();
+    return;
+  }
 
   writing_ = true;
   socket_.async_wait(asio::socket_base::wait_write,
@@ -138,8 +142,9 @@ void Connection::write() {
 void Connection::wait_for(Wait wait) {
   // The same wait keeps its deadline, or a byte now and then could hold a connection for ever.
   if (std::exchange(wait_, wait) == wait || wait == Wait::nothing) return;
-  const auto allowed = wait == Wait::next_request ? timeouts_.idle : timeouts_.client;
-  deadline_ = loop_.now() + (wait == Wait::hang_up ? linger : allowed);
+  const auto allowed = wait == Wait::next_request ? limits_.idle_timeout : limits_.client_timeout;
+  wait_began_ = loop_.now();
+  deadline_ = wait_began_ + (wait == Wait::hang_up ? linger : allowed);
   // A deadline mostly moves later, and then the timer finds that out when it fires.
   if (deadline_ < timer_due_) set_timer();
 }

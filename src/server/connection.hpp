@@ -8,8 +8,8 @@
 #include <boost/asio/ip/tcp.hpp>
 
 #include "io/event_loop.hpp"
-#include "server/listener.hpp"
 #include "server/protocol.hpp"
+#include "server/server_options.hpp"
 
 namespace ratewell {
 
@@ -17,12 +17,18 @@ namespace ratewell {
 /// It lives on one event loop.
 class Connection final : public Wire, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(EventLoop& loop, boost::asio::ip::tcp::socket socket, const Timeouts& timeouts);
+  Connection(EventLoop& loop, boost::asio::ip::tcp::socket socket, const ClientLimits& limits);
 
   void start(std::shared_ptr<Protocol> protocol, std::function<void()> on_closed);
   void wind_down();
   void close();
 
+  /// Since when it is the client's move. The end of time if it is ours.
+  [[nodiscard]] Instant waiting_since() const {
+    return wait_ == Wait::nothing ? Instant::max() : wait_began_;
+  }
+
+  [[nodiscard]] const IpAddress& peer() const override { return peer_; }
   std::string& output() override { return output_; }
   void wake() override;
 
@@ -41,7 +47,8 @@ class Connection final : public Wire, public std::enable_shared_from_this<Connec
 
   EventLoop& loop_;
   boost::asio::ip::tcp::socket socket_;
-  const Timeouts& timeouts_;
+  IpAddress peer_;
+  const ClientLimits& limits_;
   std::shared_ptr<Protocol> protocol_;
   std::function<void()> on_closed_;
 
@@ -57,6 +64,7 @@ class Connection final : public Wire, public std::enable_shared_from_this<Connec
   bool advance_due_ = false;
 
   Wait wait_ = Wait::nothing;
+  Instant wait_began_{};
   Instant deadline_ = Instant::max();
   Instant timer_due_ = Instant::max();
   std::unique_ptr<Timer> timer_;

@@ -20,8 +20,12 @@ using boost::system::error_code;
 
 class Listener::Impl {
  public:
-  Impl(const HostPort& address, const std::vector<EventLoop*>& loops, Timeouts timeouts)
-      : timeouts_(timeouts), acceptor_(loops[0]->context()), pause_(loops[0]->make_timer()) {
+  Impl(const HostPort& address, const std::vector<EventLoop*>& loops, const ClientLimits& limits,
+       Monitor& monitor)
+      : limits_(limits),
+        monitor_(monitor),
+        acceptor_(loops[0]->context()),
+        pause_(loops[0]->make_timer()) {
     for (EventLoop* loop : loops) lanes_.push_back({loop});
     try {
       tcp::resolver resolver(loops[0]->context());
@@ -82,8 +86,7 @@ class Listener::Impl {
     if (!acceptor_.is_open()) return;
     acceptor_.async_accept([this](const error_code& error, tcp::socket socket) {
       if (!acceptor_.is_open()) return;
-      // Out of file descriptors, most likely: trying again at once would spin.
-      if (error) return pause_->set(std::chrono::milliseconds(50), [this] { accept(); });
+      if (error) return pause_accepting();
       const std::size_t index = accepted_++ % lanes_.size();
       count(+1);
       lanes_[index].loop->post([this, index, protocol = acceptor_.local_endpoint().protocol(),
@@ -92,13 +95,44 @@ class Listener::Impl {
     });
   }
 
+  /// Out of file descriptors, most likely. Trying again at once would spin.
+  void pause_accepting() {
+    monitor_.notices.warn("a connection could not be accepted; raise the limit on open files");
+    for (Lane& lane : lanes_) lane.loop->post([&lane] { make_room(lane); });
+    pause_->set(std::chrono::milliseconds(20), [this] { accept(); });
+  }
+
+  /// Closes a connection whose client has long kept us waiting, so that those who hold connections
+  /// and do nothing cannot lock others out. It looks at a few, and at the next few next time.
+  static bool make_room(Lane& lane) {
+    constexpr std::size_t most_looked_at = 32;
+    std::shared_ptr<Connection> idlest;
+    Instant since = Instant::max();
+    for (auto left = std::min(most_looked_at, lane.connections.size()); left > 0; --left) {
+      const auto next = lane.connections.begin();
+      if ((*next)->waiting_since() < since)
+        std::tie(idlest, since) = std::pair(*next, (*next)->waiting_since());
+      lane.connections.splice(lane.connections.end(), lane.connections, next);
+    }
+    if (idlest) idlest->close();
+    return idlest != nullptr;
+  }
+
   void adopt(std::size_t index, const tcp& protocol, tcp::socket::native_handle_type handle) {
     Lane& lane = lanes_[index];
-    const auto connection = std::make_shared<Connection>(
-        *lane.loop, tcp::socket(lane.loop->context(), protocol, handle), timeouts_);
+    tcp::socket socket(lane.loop->context(), protocol, handle);
+    if (std::cmp_greater_equal(monitor_.connections.load(), limits_.max_connections)) {
+      monitor_.notices.warn(
+          "the limit on connections is reached, so idle ones are being closed; "
+          "raise --max-connections and the limit on open files");
+      if (!make_room(lane)) return count(-1);
+    }
+    ++monitor_.connections;
+    const auto connection = std::make_shared<Connection>(*lane.loop, std::move(socket), limits_);
     const auto place = lane.connections.insert(lane.connections.end(), connection);
     connection->start(make_protocol_(index, *connection), [this, &lane, place] {
       lane.connections.erase(place);
+      --monitor_.connections;
       count(-1);
     });
   }
@@ -109,7 +143,8 @@ class Listener::Impl {
     if (open_sockets_ == 0) emptied_.notify_all();
   }
 
-  Timeouts timeouts_;
+  const ClientLimits& limits_;
+  Monitor& monitor_;
   std::vector<Lane> lanes_;
   tcp::acceptor acceptor_;
   std::unique_ptr<Timer> pause_;
@@ -122,8 +157,9 @@ class Listener::Impl {
   int open_sockets_ = 0;
 };
 
-Listener::Listener(const HostPort& address, const std::vector<EventLoop*>& loops, Timeouts timeouts)
-    : impl_(std::make_unique<Impl>(address, loops, timeouts)) {}
+Listener::Listener(const HostPort& address, const std::vector<EventLoop*>& loops,
+                   const ClientLimits& limits, Monitor& monitor)
+    : impl_(std::make_unique<Impl>(address, loops, limits, monitor)) {}
 Listener::~Listener() = default;
 
 const HostPort& Listener::address() const { return impl_->address(); }

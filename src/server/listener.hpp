@@ -8,17 +8,11 @@
 
 #include "base/host_port.hpp"
 #include "io/event_loop.hpp"
+#include "server/monitor.hpp"
 #include "server/protocol.hpp"
+#include "server/server_options.hpp"
 
 namespace ratewell {
-
-struct Timeouts {
-  /// For a whole request to arrive, or for the client to take some of a reply.
-  std::chrono::milliseconds client{10'000};
-  /// Between requests. Above the minute that proxies keep idle connections, so that they close
-  /// first.
-  std::chrono::milliseconds idle{120'000};
-};
 
 /// Accepts connections on one address and deals them out to event loops.
 class Listener {
@@ -27,7 +21,8 @@ class Listener {
   using ProtocolFactory = std::function<std::shared_ptr<Protocol>(std::size_t loop, Wire&)>;
 
   /// Binds, and accepts nothing yet. Throws `ConfigError`. Stop the loops before destroying it.
-  Listener(const HostPort& address, const std::vector<EventLoop*>& loops, Timeouts timeouts);
+  Listener(const HostPort& address, const std::vector<EventLoop*>& loops,
+           const ClientLimits& limits, Monitor& monitor);
   ~Listener();
 
   /// With the port that the system chose, if it was 0.

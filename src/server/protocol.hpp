@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/ip_address.hpp"
+
 namespace ratewell {
 
 /// With this much output unsent, a connection takes no more requests.
@@ -13,6 +15,7 @@ inline constexpr std::size_t max_unsent_bytes = std::size_t{64} * 1024;
 /// What a protocol sees of its connection.
 class Wire {
  public:
+  [[nodiscard]] virtual const IpAddress& peer() const = 0;
   /// Bytes appended here are sent at the next `wake`, or once `Protocol::on_input` returns.
   virtual std::string& output() = 0;
   /// Says that there is output, or that the protocol's phase changed, outside `on_input`.

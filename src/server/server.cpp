@@ -5,9 +5,9 @@
 
 #include "base/ip_address.hpp"
 #include "limiter/backend.hpp"
-#include "limiter/engine.hpp"
 #include "server/http/api.hpp"
 #include "server/http/http_protocol.hpp"
+#include "server/listener.hpp"
 
 namespace ratewell {
 namespace {
@@ -38,45 +38,57 @@ struct LoopStopper {
 
 class Server::Impl {
  public:
-  Impl(const Rules& rules, const Options& store_options, const ServerOptions& options)
-      : backend_(store_options),
-        skip_log_(backend_.log()),
-        loops_(options.threads),
-        http_(options.http, pointers_to(loops_), options.timeouts),
-        guard_(options.admin_token, is_loopback(http_.address())) {
-    for (EventLoop& loop : loops_) {
-      const Engine& engine = engines_.emplace_back(rules, backend_, backend_.store_on(loop));
-      apis_.emplace_back(engine, backend_, guard_, skip_log_);
+  Impl(const RulesSource& source, const Options& store_options, ServerOptions options)
+      : options_(std::move(options)),
+        backend_(store_options),
+        rules_(source, backend_.log()),
+        monitor_(backend_, rules_, options_.threads),
+        loops_(options_.threads),
+        http_(options_.http, pointers_to(loops_), options_.clients, monitor_),
+        guard_(options_.admin_token, is_loopback(http_.address())) {
+    for (std::size_t i = 0; i < loops_.size(); ++i) {
+      Worker& worker = workers_.emplace_back(loops_[i], rules_.status().rules, backend_,
+                                             monitor_.counts_of(i), monitor_.notices);
+      apis_.emplace_back(worker, monitor_, guard_, options_);
     }
     http_.start([this](std::size_t loop, Wire& wire) {
       return std::make_shared<http::HttpProtocol>(wire, apis_[loop]);
     });
+    rules_.follow([this](const Rules& rules) {
+      for (Worker& worker : workers_) worker.set_rules(rules);
+    });
   }
 
   ~Impl() {
+    rules_.stop_following();
     http_.wind_down();
-    http_.wait_until_empty(std::chrono::steady_clock::now() + shutdown_grace);
+    http_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay + shutdown_grace);
   }
 
   [[nodiscard]] const HostPort& http_address() const { return http_.address(); }
+  LiveRules& rules() { return rules_; }
 
  private:
+  ServerOptions options_;
   Backend backend_;
-  SkipLog skip_log_;
+  LiveRules rules_;
+  Monitor monitor_;
   std::deque<EventLoop> loops_;
   // One of each for every loop, so that a request never leaves its thread.
-  std::deque<Engine> engines_;
+  std::deque<Worker> workers_;
   std::deque<http::Api> apis_;
   Listener http_;
   http::AdminGuard guard_;
   LoopStopper stopper_{loops_};
 };
 
-Server::Server(const Rules& rules, const Options& store_options, const ServerOptions& options)
+Server::Server(const RulesSource& rules, const Options& store_options, const ServerOptions& options)
     : impl_(std::make_unique<Impl>(rules, store_options, options)) {}
 
 Server::~Server() = default;
 
 const HostPort& Server::http_address() const { return impl_->http_address(); }
+
+LiveRules& Server::rules() { return impl_->rules(); }
 
 }  // namespace ratewell

@@ -1,32 +1,24 @@
 #pragma once
 
-#include <cstddef>
 #include <memory>
-#include <string>
 
-#include "base/host_port.hpp"
 #include "ratewell/options.hpp"
-#include "ratewell/rules.hpp"
-#include "server/listener.hpp"
+#include "server/live_rules.hpp"
+#include "server/server_options.hpp"
 
 namespace ratewell {
-
-struct ServerOptions {
-  HostPort http;
-  std::size_t threads = 1;
-  std::string admin_token{};
-  Timeouts timeouts{};
-};
 
 /// Serves from its construction, on threads of its own, until its destruction.
 class Server {
  public:
   /// Throws `ConfigError`.
-  Server(const Rules& rules, const Options& store_options, const ServerOptions& options);
-  /// Answers the requests under way, for a few seconds at most.
+  Server(const RulesSource& rules, const Options& store_options, const ServerOptions& options);
+  /// Answers the requests under way, if that takes no more than the longest delay and a few
+  /// seconds.
   ~Server();
 
   [[nodiscard]] const HostPort& http_address() const;
+  LiveRules& rules();
 
  private:
   class Impl;

@@ -19,6 +19,8 @@ class Fallback {
   /// The state that Redis holds after a charge, which has its reading.
   void remember(const Charge& charge, const State& state, Time now);
 
+  [[nodiscard]] std::size_t size() { return local_.size(); }
+
   /// Fills in the job's results, and does not finish it.
   void decide(Job& job);
 

@@ -17,7 +17,7 @@ namespace ratewell {
 using Digest = std::array<std::uint8_t, 16>;
 
 /// One limit's part in a job. The state that it addresses belongs to the limit's name, the quota's
-/// algorithm, period and alignment, and the subject.
+/// algorithm, period, alignment and zone, and the subject.
 struct Charge {
   std::string_view limit;
   Digest subject{};

@@ -33,7 +33,7 @@ std::string to_json(const Decision& decision) {
                    std::exchange(comma, ","), limit.name, limit.allowed(), limit.limit,
                    limit.remaining, millis_or_null(limit.retry_after()), limit.reset_after.count());
     if (!limit.missing.empty()) fmt::format_to(out, R"(,"missing":"{}")", limit.missing);
-    json.push_back('}');
+    json.append(std::string_view(limit.shadow ? R"(,"shadow":true})" : "}"));
   }
   json.append(std::string_view(R"(],"skipped":[)"));
   comma = "";

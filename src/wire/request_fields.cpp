@@ -21,12 +21,6 @@ MaybeFailed assign(const Result<T>& parsed, Target& target) {
   return std::nullopt;
 }
 
-std::string decode_form(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, '+', ' ');
-  return percent_decode(spaced);
-}
-
 }  // namespace
 
 std::optional<Operation> parse_operation(std::string_view name) {
@@ -67,11 +61,16 @@ MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view valu
   return is_field(lower) ? set_field(lower, value) : add_attribute(name, value);
 }
 
+std::string decode_form(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return percent_decode(spaced);
+}
+
 Result<Request> parse_query(std::string_view query) {
   RequestFields fields;
   while (!query.empty()) {
-    const std::string_view pair = query.substr(0, query.find('&'));
-    query.remove_prefix(std::min(pair.size() + 1, query.size()));
+    const std::string_view pair = take_until(query, "&");
     if (pair.empty()) continue;
     const std::size_t equals = pair.find('=');
     if (equals == std::string_view::npos) {

@@ -5,15 +5,12 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "server/http/rate_limit_headers.hpp"
-#include "wire/decision_json.hpp"
+#include "server/http/replies.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
 
 namespace ratewell::http {
 namespace {
-
-constexpr std::string_view json_type = "application/json";
 
 Result<Request> read_request(const HttpRequest& request) {
   if (request.body.empty()) return parse_query(request.query());
@@ -25,31 +22,6 @@ Result<Request> read_request(const HttpRequest& request) {
   return std::move(parsed->request);
 }
 
-HttpResponse to_response(const Failed& failure) {
-  switch (failure.cause) {
-    case Cause::bad_request:
-      return problem(Status::bad_request, failure.message);
-    case Cause::foreign_state:
-      return problem(Status::internal_error, failure.message);
-    case Cause::store_unavailable:
-    case Cause::overloaded:
-    case Cause::store_full:
-      break;
-  }
-  return problem(Status::unavailable, failure.message, "Retry-After: 1\r\n");
-}
-
-HttpResponse to_response(Operation operation, const Decision& decision) {
-  if (const Failed* failure = decision.failure()) return to_response(*failure);
-  HttpResponse response{Status::ok, rate_limit_headers(decision), json_type,
-                        to_json(decision) + '\n'};
-  if (operation == Operation::check && !decision.allowed()) {
-    response.status = Status::too_many_requests;
-    response.headers += retry_after_header(decision);
-  }
-  return response;
-}
-
 HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) {
   return problem(Status::method_not_allowed,
                  fmt::format("{} takes {}, not {}", request.path(), allowed, quote(request.method)),
@@ -58,20 +30,18 @@ HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) 
 
 }  // namespace
 
-void Api::handle(const HttpRequest& request, Responder respond) const {
+// Routes are matched as they were sent. Resolving ".." would let the client's path, which Envoy
+// appends to its route, reach the others.
+void Api::handle(const HttpRequest& request, const IpAddress& peer, Responder respond) const {
   constexpr std::string_view version = "/v1/";
   const std::string_view path = request.path();
-  if (path.starts_with(version)) {
-    if (const auto operation = parse_operation(path.substr(version.size()))) {
-      return decide(*operation, request, std::move(respond));
-    }
+  if (const auto operation =
+          parse_operation(path.starts_with(version) ? path.substr(version.size()) : "")) {
+    return decide(*operation, request, std::move(respond));
   }
-  if (path == "/healthz") {
-    const bool reads = request.method == "GET" || request.method == "HEAD";
-    return respond(reads ? health() : wrong_method(request, "GET, HEAD"));
-  }
-  respond(problem(Status::not_found,
-                  fmt::format("there is no route {}; try POST /v1/check", quote(path))));
+  if (const auto proxy = proxy_of(path))
+    return forward_auth(*proxy, request, peer, std::move(respond));
+  respond(describe_server(request));
 }
 
 void Api::decide(Operation operation, const HttpRequest& request, Responder respond) const {
@@ -80,23 +50,53 @@ void Api::decide(Operation operation, const HttpRequest& request, Responder resp
     if (auto refusal = guard_.refusal(request)) return respond(std::move(*refusal));
   }
   const auto asked = read_request(request);
-  if (!asked) return respond(to_response(asked.failure()));
-  engine_.submit(operation, *asked,
+  if (!asked) return respond(failure_reply(asked.failure()));
+  worker_.decide(operation, *asked,
                  [this, operation, respond = std::move(respond)](const Decision& decision) {
-                   skip_log_.note(decision);
-                   respond(to_response(operation, decision));
+                   respond(api_reply(operation, decision, options_.headers));
                  });
 }
 
-// Always 200: a degraded limiter still answers, and restarting it would lose what it remembers.
-HttpResponse Api::health() const {
-  const auto problems = backend_.health().problems();
-  return {
-      Status::ok, "", json_type,
-      fmt::format(R"({{"status":"{}","store":{{"kind":"{}","problems":{}}},"warnings":{}}})"
-                  "\n",
-                  problems.empty() ? "ok" : "degraded", backend_.is_redis() ? "redis" : "memory",
-                  json_strings(problems), json_strings(backend_.health().warnings()))};
+void Api::forward_auth(Proxy proxy, const HttpRequest& question, const IpAddress& peer,
+                       Responder respond) const {
+  auto forwarded =
+      peer.is_in_any(options_.trusted_proxies)
+          ? read_forwarded(question, proxy, options_.trusted_proxies, worker_.rules())
+          : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
+  if (!forwarded) {
+    // nginx shows nobody the body of our reply.
+    monitor_.notices.warn("forward auth refused a request: " + forwarded.failure().message);
+    return respond(failure_reply(forwarded.failure()));
+  }
+  if (forwarded->hints_at_unlisted_proxy) {
+    monitor_.notices.warn(
+        "a client's address in X-Forwarded-For is private and has others before it; if that is a "
+        "load "
+        "balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
+  }
+  forwarded->request.max_delay = options_.max_delay;
+  worker_.decide(Operation::check, forwarded->request,
+                 [this, proxy, respond = std::move(respond)](const Decision& decision) {
+                   HttpResponse reply = forward_auth_reply(proxy, decision, options_.headers);
+                   if (decision.delay() == Millis::zero()) return respond(std::move(reply));
+                   worker_.hold(decision.delay(),
+                                [respond, reply = std::move(reply)] { respond(reply); });
+                 });
+}
+
+HttpResponse Api::describe_server(const HttpRequest& request) const {
+  const std::string_view path = request.path();
+  if (path != "/healthz" && path != "/metrics" && path != "/openapi.json") {
+    return problem(Status::not_found,
+                   fmt::format("there is no route {}; /openapi.json lists them", quote(path)));
+  }
+  if (request.method != "GET" && request.method != "HEAD")
+    return wrong_method(request, "GET, HEAD");
+  if (path == "/metrics")
+    return {Status::ok, "", "text/plain; version=0.0.4", monitor_.metrics_text()};
+  // Health is always 200: a degraded limiter still answers, and a restart would lose what it knows.
+  return {Status::ok, "", json_type,
+          path == "/healthz" ? monitor_.health_json() : std::string(openapi_document)};
 }
 
 }  // namespace ratewell::http

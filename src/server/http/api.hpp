@@ -1,30 +1,36 @@
 #pragma once
 
-#include "limiter/backend.hpp"
-#include "limiter/engine.hpp"
 #include "server/http/admin_guard.hpp"
+#include "server/http/forwarded_request.hpp"
 #include "server/http/message.hpp"
 #include "server/http/responder.hpp"
-#include "server/skip_log.hpp"
+#include "server/monitor.hpp"
+#include "server/server_options.hpp"
+#include "server/worker.hpp"
 
 namespace ratewell::http {
 
-/// The routes: translates requests into calls on the engine, and decisions into replies.
+/// Embedded by the build, from openapi.json.
+extern const std::string_view openapi_document;
+
+/// The routes, for one event loop.
 class Api {
  public:
-  Api(const Engine& engine, const Backend& backend, const AdminGuard& guard, SkipLog& skip_log)
-      : engine_(engine), backend_(backend), guard_(guard), skip_log_(skip_log) {}
+  Api(Worker& worker, Monitor& monitor, const AdminGuard& guard, const ServerOptions& options)
+      : worker_(worker), monitor_(monitor), guard_(guard), options_(options) {}
 
-  void handle(const HttpRequest& request, Responder respond) const;
+  void handle(const HttpRequest& request, const IpAddress& peer, Responder respond) const;
 
  private:
   void decide(Operation operation, const HttpRequest& request, Responder respond) const;
-  [[nodiscard]] HttpResponse health() const;
+  void forward_auth(Proxy proxy, const HttpRequest& question, const IpAddress& peer,
+                    Responder respond) const;
+  [[nodiscard]] HttpResponse describe_server(const HttpRequest& request) const;
 
-  const Engine& engine_;
-  const Backend& backend_;
+  Worker& worker_;
+  Monitor& monitor_;
   const AdminGuard& guard_;
-  SkipLog& skip_log_;
+  const ServerOptions& options_;
 };
 
 }  // namespace ratewell::http

@@ -17,9 +17,10 @@ void HttpProtocol::on_input(std::string_view& input) {
     if (progress == Progress::malformed) return open_turn({})(parser_.refusal());
     if (progress != Progress::complete) break;
     const HttpRequest& request = parser_.request();
-    api_.handle(request, open_turn({.head_only = request.method == "HEAD",
-                                    .is_http_1_0 = request.is_http_1_0,
-                                    .keep_alive = request.keep_alive}));
+    api_.handle(request, wire_->peer(),
+                open_turn({.head_only = request.method == "HEAD",
+                           .is_http_1_0 = request.is_http_1_0,
+                           .keep_alive = request.keep_alive}));
   }
   if (turns_.empty() && std::exchange(owes_continue_, false)) {
     wire_->output() += "HTTP/1.1 100 Continue\r\n\r\n";
@@ -34,10 +35,12 @@ Responder HttpProtocol::open_turn(Framing framing) {
 
 void HttpProtocol::answer(std::uint64_t sequence, HttpResponse response) {
   if (wire_ == nullptr) return;
+  bytes_out_of_turn_ += response.body.size();
   turns_[sequence - next_to_send_].response = std::move(response);
   for (; !turns_.empty(); turns_.pop_front(), ++next_to_send_) {
     const Turn& turn = turns_.front();
     if (!turn.response) break;
+    bytes_out_of_turn_ -= turn.response->body.size();
     append_response(wire_->output(), *turn.response, turn.framing);
   }
   wire_->wake();
@@ -52,7 +55,9 @@ void HttpProtocol::on_stall() {
   open_turn({})(problem(Status::request_timeout, "the request did not arrive in time"));
 }
 
-bool HttpProtocol::takes_input() const { return !ending_ && turns_.size() < max_pipelined; }
+bool HttpProtocol::takes_input() const {
+  return !ending_ && turns_.size() < max_pipelined && bytes_out_of_turn_ < max_unsent_bytes;
+}
 
 Protocol::Phase HttpProtocol::phase() const {
   if (!turns_.empty()) return takes_input() ? Phase::working : Phase::saturated;

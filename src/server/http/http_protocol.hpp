@@ -42,6 +42,8 @@ class HttpProtocol final : public Protocol,
   std::deque<Turn> turns_;
   /// The sequence number of the front turn.
   std::uint64_t next_to_send_ = 0;
+  /// Of replies that are ready, and wait for one before them.
+  std::size_t bytes_out_of_turn_ = 0;
   bool owes_continue_ = false;
   bool ending_ = false;
 };

@@ -68,7 +68,7 @@ std::string_view HttpRequest::query() const {
 }
 
 HttpResponse problem(Status status, std::string_view detail, std::string headers) {
-  return {status, std::move(headers), "application/problem+json",
+  return {status, std::move(headers), problem_type,
           fmt::format(R"({{"type":"about:blank","title":"{}","status":{},"detail":{}}})"
                       "\n",
                       reason(status), static_cast<int>(status), json_string(detail))};

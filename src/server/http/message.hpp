@@ -51,7 +51,8 @@ struct HttpResponse {
   std::string body{};
 };
 
-/// An application/problem+json reply.
+inline constexpr std::string_view problem_type = "application/problem+json";
+
 HttpResponse problem(Status status, std::string_view detail, std::string headers = {});
 
 /// How a reply is put on the wire, which its request decides.

@@ -18,24 +18,36 @@ std::int64_t seconds(Millis duration) {
   return std::chrono::ceil<std::chrono::seconds>(duration).count();
 }
 
-/// All the limits, or if there are too many, those nearest to refusing.
-absl::InlinedVector<const LimitDecision*, 4> listed(const Decision& decision) {
-  absl::InlinedVector<const LimitDecision*, 4> limits;
-  for (const LimitDecision& limit : decision.limits) limits.push_back(&limit);
-  if (limits.size() > most_listed) {
+using Limits = absl::InlinedVector<const LimitDecision*, 4>;
+
+/// Retry-After must not be earlier than a refusing limit's time, so there it is the wait.
+std::int64_t seconds_to_renewal(const LimitDecision& limit) {
+  const auto* later = std::get_if<Later>(&limit.verdict);
+  return seconds(later != nullptr ? later->retry_after : limit.reset_after);
+}
+
+/// The enforced limits, or if there are more than `most`, those that hold the client back most.
+Limits listed(const Decision& decision, std::size_t most) {
+  Limits limits;
+  for (const LimitDecision& limit : decision.limits) {
+    if (!limit.shadow) limits.push_back(&limit);
+  }
+  if (limits.size() > most) {
     std::ranges::stable_sort(limits, {}, [](const LimitDecision* limit) {
-      return std::pair(limit->allowed(), limit->remaining);
+      return std::pair(-limit->retry_after().value_or(Millis::max()), limit->remaining);
     });
-    limits.resize(most_listed);
+    limits.resize(most);
   }
   return limits;
 }
 
-}  // namespace
+std::string legacy_headers(const LimitDecision& limit) {
+  return fmt::format(
+      "X-RateLimit-Limit: {}\r\nX-RateLimit-Remaining: {}\r\nX-RateLimit-Reset: {}\r\n",
+      limit.limit, limit.remaining, seconds_to_renewal(limit));
+}
 
-std::string rate_limit_headers(const Decision& decision) {
-  if (decision.limits.empty()) return {};
-  const auto limits = listed(decision);
+std::string ietf_headers(const Limits& limits) {
   fmt::memory_buffer lines;
   std::string_view lead = "RateLimit-Policy: ";
   for (const LimitDecision* limit : limits) {
@@ -44,9 +56,7 @@ std::string rate_limit_headers(const Decision& decision) {
   }
   lead = "\r\nRateLimit: ";
   for (const LimitDecision* limit : limits) {
-    // Retry-After must not be earlier than a refusing limit's time, so there it is the wait.
-    const auto* later = std::get_if<Later>(&limit->verdict);
-    const std::int64_t time = seconds(later != nullptr ? later->retry_after : limit->reset_after);
+    const std::int64_t time = seconds_to_renewal(*limit);
     // The draft renamed r and t to a and w, and clients read one pair or the other.
     fmt::format_to(fmt::appender(lines), FMT_COMPILE(R"({}"{}";r={};t={};a={};w={})"),
                    std::exchange(lead, ", "), limit->name, limit->remaining, time, limit->remaining,
@@ -54,6 +64,14 @@ std::string rate_limit_headers(const Decision& decision) {
   }
   lines.append(std::string_view("\r\n"));
   return fmt::to_string(lines);
+}
+
+}  // namespace
+
+std::string rate_limit_headers(const Decision& decision, HeaderStyle style) {
+  const Limits limits = listed(decision, style == HeaderStyle::ietf ? most_listed : 1);
+  if (limits.empty() || style == HeaderStyle::none) return {};
+  return style == HeaderStyle::ietf ? ietf_headers(limits) : legacy_headers(*limits.front());
 }
 
 std::string retry_after_header(const Decision& decision) {

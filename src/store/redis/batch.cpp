@@ -97,6 +97,7 @@ class Terms {
       const auto& [charged_at, mark, fraction] = demand.receipt;
       return {number(charged_at), number(mark), number(fraction)};
     }
+    if (const auto longest = longest_delay(operation, demand)) return {number(*longest)};
     if (!demand.quota.follows_calendar()) return {};
     const auto [a, b, c, d] = boundaries_around(demand.quota, time_);
     return {number(a), number(b), number(c), number(d)};

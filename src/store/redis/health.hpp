@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/histogram.hpp"
 #include "ratewell/options.hpp"
 #include "store/redis/link.hpp"
 
@@ -27,6 +28,10 @@ class Health {
   void set_warning(const std::string& topic, const std::optional<std::string>& warning);
   /// Logs where the data is, if that is news.
   void report_layout(const std::string& layout);
+
+  /// Of script calls: the microseconds until the reply, and the number of jobs.
+  Histogram call_durations{Histogram::microseconds};
+  Histogram batch_sizes{Histogram::sizes};
 
   /// One for each failing server.
   [[nodiscard]] std::vector<std::string> problems() const;

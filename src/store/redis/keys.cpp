@@ -22,10 +22,11 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
   const Quota& quota = charge.demand.quota;
   const auto millis = std::chrono::duration_cast<std::chrono::milliseconds>(quota.period).count();
   const bool in_seconds = millis % 1000 == 0;
-  return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}:{{{}}}"), prefix, format_version, charge.limit,
+  return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}{}:{{{}}}"), prefix, format_version, charge.limit,
                      algorithms[static_cast<std::size_t>(quota.algorithm)],
                      in_seconds ? millis / 1000 : millis, in_seconds ? "s" : "ms",
                      alignments.at(static_cast<std::size_t>(quota.alignment)),
+                     quota.zone == absl::UTCTimeZone() ? "" : ":" + quota.zone.name(),
                      hash_tag_of(charge.subject));
 }
 

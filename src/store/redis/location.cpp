@@ -22,13 +22,6 @@ Failed bad_url(std::string_view problem, std::string_view form) {
   return bad_request(fmt::format("the store URL {}; write {}", problem, form));
 }
 
-/// Takes the text before `separator` off the front, and the separator with it.
-std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(front.size() + separator.size(), text.size()));
-  return front;
-}
-
 Credentials take_credentials(std::string_view& url) {
   // The last '@', so that a password needs no escape but for '%'.
   const std::size_t at = url.rfind('@');

@@ -158,7 +158,8 @@ std::vector<Ticket> Node::take_waiting() {
 void Node::launch(std::vector<Ticket> tickets) {
   std::vector<Job*> jobs(tickets.size());
   std::ranges::transform(tickets, jobs.begin(), &Ticket::job);
-  flights_.push_back({std::move(tickets), Batch(std::move(jobs), context_.settings)});
+  flights_.push_back(
+      {std::move(tickets), Batch(std::move(jobs), context_.settings), context_.scheduler.now()});
   send(std::prev(flights_.end()), Batch::Script::by_digest);
 }
 
@@ -177,6 +178,9 @@ void Node::on_reply(FlightHandle flight, Batch::Script script, const Reply& repl
     return on_fault({"its reply makes no sense"});
   }
   std::vector<Ticket> tickets = std::move(flight->tickets);
+  context_.health.call_durations.observe((context_.scheduler.now() - flight->launched_at) /
+                                         Micros(1));
+  context_.health.batch_sizes.observe(std::ssize(tickets));
   flights_.erase(flight);
   if (reply.is_error()) {
     owner_.on_turned_away(*this, reply, std::move(tickets));

@@ -63,6 +63,7 @@ class Node : public std::enable_shared_from_this<Node> {
   struct Flight {
     std::vector<Ticket> tickets;
     Batch batch;
+    Instant launched_at;
   };
   using FlightHandle = std::list<Flight>::iterator;
 

@@ -43,7 +43,7 @@ for i = 1, term_count do
     tag = tag, action = ACTIONS[action], writes = writes == 1, count = count, period = period,
     step = step, lease = lease, ceiling = ceiling, cost = cost,
   }
-  -- The receipt of a charge to undo, or else calendar boundaries.
+  -- The receipt of a charge to undo, a leaky bucket's longest delay, or calendar boundaries.
   if extra_count > 0 then
     term.extras = { struct.unpack('<' .. string.rep('d', extra_count), plan, at) }
     at = table.remove(term.extras)

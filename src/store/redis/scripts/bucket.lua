@@ -13,6 +13,7 @@ function bucket.take(term)
   local count, period, ceiling = term.count, term.period, term.ceiling
   local drain, drain_fraction = mul_div(term.cost, period, 0, count)
   local longest, longest_fraction = mul_div(ceiling, period, 0, count)
+  local max_delay = term.extras and term.extras[1]
   return function(full_at, fraction, refill)
     local backlog = full_at - now
     if backlog < 0 then
@@ -22,6 +23,7 @@ function bucket.take(term)
       if carried > ceiling then return nil end
       backlog, fraction = mul_div(carried, period, 0, count)
     end
+    if max_delay and backlog + math.min(fraction, 1) > max_delay then return nil end
     backlog, fraction = backlog + drain, fraction + drain_fraction
     if fraction >= count then
       backlog, fraction = backlog + 1, fraction - count

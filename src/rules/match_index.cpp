@@ -1,0 +1,65 @@
+#include "rules/match_index.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace ratewell {
+namespace {
+
+using Popularity = absl::flat_hash_map<std::pair<std::string_view, std::string_view>, std::size_t>;
+
+/// The exact condition that fewest clauses share. Thousands may have the same method.
+const Condition* most_selective(const std::vector<Condition>& clause,
+                                const Popularity& popularity) {
+  const Condition* best = nullptr;
+  std::size_t fewest = std::numeric_limits<std::size_t>::max();
+  for (const Condition& condition : clause) {
+    if (condition.only_values() == nullptr) continue;
+    std::size_t shared_with = 0;
+    for (const std::string& value : *condition.only_values()) {
+      shared_with = std::max(shared_with, popularity.at({condition.attribute(), value}));
+    }
+    if (shared_with < fewest) std::tie(best, fewest) = std::pair(&condition, shared_with);
+  }
+  return best;
+}
+
+}  // namespace
+
+void MatchIndex::build(const std::vector<const std::vector<Condition>*>& clauses) {
+  Popularity popularity;
+  for (const auto* clause : clauses) {
+    for (const Condition& condition : *clause) {
+      if (condition.only_values() == nullptr) continue;
+      for (const std::string& value : *condition.only_values())
+        ++popularity[{condition.attribute(), value}];
+    }
+  }
+  for (std::size_t position = 0; position < clauses.size(); ++position) {
+    const Condition* key = most_selective(*clauses[position], popularity);
+    if (key == nullptr) {
+      unindexed_.push_back(position);
+      continue;
+    }
+    auto& by_value = by_attribute_[key->attribute()];
+    for (const std::string& value : *key->only_values()) by_value[value].push_back(position);
+  }
+}
+
+MatchIndex::Positions MatchIndex::candidates(const Attributes& attributes) const {
+  Positions found = unindexed_;
+  if (by_attribute_.empty()) return found;
+  // Patterns have their dot segments resolved, so only the resolved path can equal one.
+  for (const auto& [name, value] : attributes.all()) {
+    const auto by_value = by_attribute_.find(name);
+    if (by_value == by_attribute_.end()) continue;
+    const auto entry = by_value->second.find(value);
+    if (entry == by_value->second.end()) continue;
+    found.insert(found.end(), entry->second.begin(), entry->second.end());
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+}  // namespace ratewell

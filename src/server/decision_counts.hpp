@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "algorithms/state.hpp"
+#include "base/histogram.hpp"
+#include "ratewell/decision.hpp"
+
+namespace ratewell {
+
+/// What one event loop has decided. Each has its own, so the lock waits only for a scrape.
+class DecisionCounts {
+ public:
+  static constexpr std::array<std::string_view, 4> limit_outcomes{"allowed", "denied",
+                                                                  "shadow_denied", "skipped"};
+  static constexpr std::array<std::string_view, 3> request_outcomes{"allowed", "denied",
+                                                                    "unjudged"};
+  /// In the order of `Cause`.
+  static constexpr std::array<std::string_view, 5> causes{
+      "bad_request", "store_unavailable", "overloaded", "store_full", "foreign_state"};
+
+  /// By outcome, then by whether it was degraded.
+  using OfLimit = std::array<std::array<std::uint64_t, 2>, limit_outcomes.size()>;
+
+  struct Totals {
+    absl::flat_hash_map<std::string, OfLimit> limits;
+    std::array<std::uint64_t, request_outcomes.size()> requests{};
+    std::array<std::uint64_t, causes.size()> failures{};
+    Histogram::Snapshot durations{};
+  };
+
+  /// Outcomes count for checks alone; failures and durations for every call.
+  void add(Operation operation, const Decision& decision, Micros duration);
+  void add_to(Totals& totals) const;
+
+ private:
+  mutable std::mutex mutex_;
+  Totals own_;
+  Histogram durations_{Histogram::microseconds};
+};
+
+}  // namespace ratewell

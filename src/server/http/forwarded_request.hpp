@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/ip_address.hpp"
+#include "base/result.hpp"
+#include "ratewell/request.hpp"
+#include "rules/rule_set.hpp"
+#include "server/http/message.hpp"
+
+namespace ratewell::http {
+
+enum class Proxy : std::uint8_t { nginx, caddy, traefik, envoy };
+
+/// The proxy that a forward auth route is for.
+std::optional<Proxy> proxy_of(std::string_view path);
+
+struct ForwardedRequest {
+  Request request;
+  /// The client's address is private and has others before it, as a load balancer's would.
+  bool hints_at_unlisted_proxy = false;
+};
+
+/// Rebuilds the client's request from a trusted proxy's question. Proxies pass on any header that
+/// they do not set, so this reads exactly those of the proxy named. Of the client's own headers
+/// and query, it takes only what `rules` read. No failure repeats anything from the request.
+Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy,
+                                        std::span<const IpRange> trusted, const RuleSet& rules);
+
+}  // namespace ratewell::http

@@ -1,0 +1,66 @@
+#include "server/http/replies.hpp"
+
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "server/http/rate_limit_headers.hpp"
+#include "wire/decision_json.hpp"
+
+namespace ratewell::http {
+namespace {
+
+std::string quota_exceeded(const Decision& decision) {
+  std::vector<std::string> violated;
+  for (const LimitDecision& limit : decision.limits) {
+    if (!limit.allowed() && !limit.shadow) violated.push_back(limit.name);
+  }
+  return fmt::format(R"({{"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
+                     R"("title":"Too Many Requests","status":429,"violated-policies":{}}})"
+                     "\n",
+                     json_strings(violated));
+}
+
+}  // namespace
+
+HttpResponse failure_reply(const Failed& failure) {
+  switch (failure.cause) {
+    case Cause::bad_request:
+      return problem(Status::bad_request, failure.message);
+    case Cause::foreign_state:
+      return problem(Status::internal_error, failure.message);
+    case Cause::store_unavailable:
+    case Cause::overloaded:
+    case Cause::store_full:
+      break;
+  }
+  return problem(Status::unavailable, failure.message, "Retry-After: 1\r\n");
+}
+
+HttpResponse api_reply(Operation operation, const Decision& decision, HeaderStyle style) {
+  if (const Failed* failure = decision.failure()) return failure_reply(*failure);
+  HttpResponse response{Status::ok, rate_limit_headers(decision, style), json_type,
+                        to_json(decision) + '\n'};
+  if (operation == Operation::check && !decision.allowed()) {
+    response.status = Status::too_many_requests;
+    response.headers += retry_after_header(decision);
+  }
+  return response;
+}
+
+HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderStyle style) {
+  if (const Failed* failure = decision.failure()) {
+    // The proxy relays this to the public, whom our Redis keys and flags do not concern.
+    const bool is_theirs = failure->cause == Cause::bad_request;
+    return failure_reply(
+        {failure->cause, is_theirs ? failure->message : "the rate limiter could not decide"});
+  }
+  std::string headers = rate_limit_headers(decision, style) + retry_after_header(decision);
+  if (decision.allowed()) return {Status::ok, std::move(headers)};
+  // nginx turns a 429 into a 500, and drops its connection to us after a reply with a body.
+  if (proxy == Proxy::nginx) return {Status::forbidden, std::move(headers)};
+  return {Status::too_many_requests, std::move(headers), problem_type, quota_exceeded(decision)};
+}
+
+}  // namespace ratewell::http

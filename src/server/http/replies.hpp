@@ -1,0 +1,19 @@
+#pragma once
+
+#include "algorithms/state.hpp"
+#include "ratewell/decision.hpp"
+#include "server/http/forwarded_request.hpp"
+#include "server/http/message.hpp"
+#include "server/server_options.hpp"
+
+// Decisions as HTTP replies.
+
+namespace ratewell::http {
+
+inline constexpr std::string_view json_type = "application/json";
+
+HttpResponse failure_reply(const Failed& failure);
+HttpResponse api_reply(Operation operation, const Decision& decision, HeaderStyle style);
+HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderStyle style);
+
+}  // namespace ratewell::http

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "limiter/backend.hpp"
+#include "server/decision_counts.hpp"
+#include "server/live_rules.hpp"
+#include "server/notices.hpp"
+
+namespace ratewell {
+
+/// Gathers what the server knows about itself, for its operators. Thread-safe.
+class Monitor {
+ public:
+  Monitor(const Backend& backend, const LiveRules& rules, std::size_t loops)
+      : notices(backend.log()), backend_(backend), rules_(rules), counts_(loops) {}
+
+  Notices notices;
+  std::atomic<std::int64_t> connections = 0;
+  DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
+
+  [[nodiscard]] std::string health_json() const;
+  /// In Prometheus's text format. The series depend on the rules alone, never on the traffic.
+  [[nodiscard]] std::string metrics_text() const;
+
+ private:
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+  const Backend& backend_;
+  const LiveRules& rules_;
+  std::vector<DecisionCounts> counts_;
+};
+
+}  // namespace ratewell

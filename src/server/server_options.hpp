@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/host_port.hpp"
+#include "base/ip_address.hpp"
+
+namespace ratewell {
+
+/// Which fields tell a client where it stands.
+enum class HeaderStyle : std::uint8_t { ietf, legacy, none };
+
+/// What one client can hold on to.
+struct ClientLimits {
+  /// For a whole request to arrive, or for the client to take some of a reply.
+  std::chrono::milliseconds client_timeout{10'000};
+  /// Between requests. Above the time that proxies keep idle connections, so that they close first.
+  std::chrono::milliseconds idle_timeout{120'000};
+  std::size_t max_connections = 20'000;
+};
+
+struct ServerOptions {
+  HostPort http;
+  std::size_t threads = 1;
+  std::string admin_token{};
+  std::vector<IpRange> trusted_proxies{};
+  /// The longest that a reply is held for a leaky bucket.
+  std::chrono::milliseconds max_delay{10'000};
+  HeaderStyle headers = HeaderStyle::ietf;
+  ClientLimits clients{};
+};
+
+}  // namespace ratewell
