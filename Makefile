@@ -3,36 +3,42 @@
 JOBS ?= $(shell nproc)
 RULES ?= examples/rules.yaml
 
-.PHONY: build run test test-interop lint format sanitize bench clean
+# $(call prepare,PRESET,PACKAGE GROUPS) installs what is missing, configures and builds.
+define prepare
+	@scripts/install-packages build $(2)
+	cmake --preset $(1)
+	cmake --build --preset $(1) -j $(JOBS)
+endef
+
+.PHONY: build run test test-interop sanitize fuzz lint format bench clean
 
 build:
-	@scripts/install-packages build
-	cmake --preset release
-	cmake --build --preset release -j $(JOBS)
+	$(call prepare,release)
 
 run: build
 	build/ratewell serve --rules $(RULES)
 
-test: check-test
+test:
+	$(call prepare,test,test)
+	ctest --preset test
 
 test-interop:
-	@scripts/install-packages build test
-	cmake --preset test
-	cmake --build --preset test -j $(JOBS)
+	$(call prepare,test,test)
 	scripts/test-interop
 
-sanitize: check-asan
-	$(MAKE) check-tsan
+sanitize:
+	$(call prepare,asan,test)
+	ctest --preset asan
+	$(call prepare,tsan,test)
+	ctest --preset tsan
 
-check-%:
-	@scripts/install-packages build test
-	cmake --preset $*
-	cmake --build --preset $* -j $(JOBS)
-	ctest --preset $*
+fuzz:
+	$(call prepare,fuzz,fuzz)
+	ctest --preset fuzz
 
 lint:
 	@scripts/install-packages build test lint
-	cmake --preset test
+	cmake --preset test -B build/lint -D RATEWELL_BUILD_FUZZERS=ON
 	scripts/lint $(JOBS)
 
 format:
@@ -40,9 +46,9 @@ format:
 	git ls-files -co --exclude-standard '*.cpp' '*.hpp' | xargs clang-format-19 -i
 
 bench:
-	@scripts/install-packages build test
-	cmake --preset test
-	cmake --build --preset test -j $(JOBS) --target batching_bench
+	$(call prepare,test,test bench)
+	build/bench/matching_bench
+	/usr/bin/python3 -B bench/redis_costs.py
 	build/bench/batching_bench
 
 clean:

@@ -1,3 +1,5 @@
-add_executable(batching_bench batching.cpp)
-ratewell_configure(batching_bench)
-target_link_libraries(batching_bench PRIVATE ratewell::ratewell test_redis)
+foreach(name batching matching)
+  add_executable(${name}_bench ${name}.cpp)
+  ratewell_configure(${name}_bench)
+  target_link_libraries(${name}_bench PRIVATE ratewell::ratewell test_redis)
+endforeach()

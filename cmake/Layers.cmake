@@ -26,11 +26,15 @@ function(ratewell_layer name)
   target_link_libraries(${target} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
 endfunction()
 
-# Defines VARIABLE, a std::string_view that TARGET declares, as the text of FILE.
-function(ratewell_embed target variable file)
-  string(REGEX MATCH "(.*)::(.*)" _ ${variable})
-  file(READ ${file} text)
+# Reads a file, and has the build configured again when it changes.
+macro(ratewell_read file variable)
+  file(READ ${file} ${variable})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endmacro()
+
+# Defines VARIABLE, a std::string_view that TARGET declares, as TEXT.
+function(ratewell_embed target variable text)
+  string(REGEX MATCH "(.*)::(.*)" _ ${variable})
   file(CONFIGURE OUTPUT ${CMAKE_MATCH_2}.cpp @ONLY CONTENT [[
 #include <string_view>
 namespace @CMAKE_MATCH_1@ {

@@ -28,17 +28,11 @@ ratewell_layer(store
     redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/location.cpp
     redis/node.cpp redis/redis_store.cpp redis/resp.cpp redis/scout.cpp redis/session.cpp
     redis/slots.cpp redis/socket_dialer.cpp redis/split_job.cpp redis/state_format.cpp
-    redis/topology.cpp
+    redis/pace.cpp redis/topology.cpp
   USES algorithms io
   LIBRARIES absl::flat_hash_map absl::inlined_vector PkgConfig::hiredis)
 
-set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/store/redis/scripts)
-file(GLOB lua_files CONFIGURE_DEPENDS ${scripts}/*.lua)
-add_custom_command(OUTPUT scripts.cpp
-  COMMAND ${CMAKE_COMMAND} -DSCRIPTS=${scripts} -DOUTPUT=scripts.cpp
-          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedScripts.cmake
-  DEPENDS ${lua_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedScripts.cmake)
-target_sources(ratewell_store PRIVATE scripts.cpp)
+include(store/redis/scripts/embed.cmake)
 
 ratewell_layer(rules
   SOURCES
@@ -78,7 +72,8 @@ ratewell_layer(server
     http/admin_guard.cpp http/api.cpp http/forwarded_request.cpp http/http_protocol.cpp
     http/message.cpp http/rate_limit_headers.cpp http/replies.cpp http/request_parser.cpp
   USES limiter wire)
-ratewell_embed(ratewell_server ratewell::http::openapi_document server/http/openapi.json)
+ratewell_read(server/http/openapi.json openapi)
+ratewell_embed(ratewell_server ratewell::http::openapi_document "${openapi}")
 
 ratewell_layer(replay
   SOURCES record.cpp recording.cpp replayer.cpp

@@ -12,10 +12,10 @@ add_executable(unit_tests
   support/main.cpp support/scenario.cpp support/simulated_redis.cpp support/store_under_test.cpp
   algorithms/calendar_test.cpp
   limiter/limiter_test.cpp limiter/threads_test.cpp
-  rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
+  rules/keys_test.cpp rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
   server/request_parser_test.cpp
   store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
-  store/fallback_test.cpp store/routing_simulation_test.cpp store/store_test.cpp
+  store/fallback_test.cpp store/pace_test.cpp store/routing_simulation_test.cpp store/store_test.cpp
   wire/request_test.cpp)
 ratewell_configure(unit_tests)
 # Optimising the tests themselves would double the time that they take to build.
@@ -35,8 +35,8 @@ foreach(file ${e2e_files})
 endforeach()
 
 # Run under ThreadSanitizer.
-set_property(TEST unit.threads e2e.connections e2e.fleet e2e.outages e2e.redis e2e.sentinel
-  APPEND PROPERTY LABELS threaded)
+set_property(TEST unit.threads e2e.connections e2e.fleet e2e.outages e2e.redis e2e.reload
+  e2e.sentinel APPEND PROPERTY LABELS threaded)
 # Run against other versions of Redis, and Valkey.
 set_property(TEST unit e2e.cluster e2e.fleet e2e.outages e2e.redis e2e.replay e2e.sentinel e2e.tls
   APPEND PROPERTY LABELS store)

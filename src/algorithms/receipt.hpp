@@ -11,6 +11,8 @@ struct Receipt {
   /// full, to the fraction.
   Time mark{};
   Amount fraction = 0;
+  /// It was made in this process, in an outage, and Redis must not be asked to undo it.
+  bool is_local = false;
 
   bool operator==(const Receipt&) const = default;
 };

@@ -85,21 +85,27 @@ Backend::Backend(const Options& options, std::optional<Micros> linger)
   if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
 }
 
-std::shared_ptr<Store> Backend::store_on(EventLoop& loop) {
-  if (!redis_) return memory_;
-  auto store = std::make_shared<redis::RedisStore>(
-      loop, redis::make_socket_dialer(loop, redis_->location, tls_.get()), *redis_, health_,
-      fallback_.get(), std::random_device()());
-  const auto opened = std::make_shared<std::promise<MaybeFailed>>();
-  auto outcome = opened->get_future();
-  loop.post([&opening = *store, opened] {
-    opening.open([opened](MaybeFailed failure) { opened->set_value(std::move(failure)); });
-  });
-  if (const auto failure = outcome.get()) {
-    loop.stop();
-    throw ConfigError(failure->message);
+std::vector<std::shared_ptr<Store>> Backend::stores_on(const std::vector<EventLoop*>& loops) {
+  std::vector<std::shared_ptr<Store>> stores(loops.size(), memory_);
+  if (!redis_) return stores;
+  std::vector<std::future<MaybeFailed>> outcomes;
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    stores[i] = std::make_shared<redis::RedisStore>(
+        *loops[i], redis::make_socket_dialer(*loops[i], redis_->location, tls_.get()), *redis_,
+        health_, fallback_.get(), std::random_device()());
+    const auto opened = std::make_shared<std::promise<MaybeFailed>>();
+    outcomes.push_back(opened->get_future());
+    loops[i]->post([&store = *stores[i], opened] {
+      store.open([opened](MaybeFailed failure) { opened->set_value(std::move(failure)); });
+    });
   }
-  return store;
+  for (auto& outcome : outcomes) {
+    if (const auto failure = outcome.get()) {
+      for (EventLoop* loop : loops) loop->stop();
+      throw ConfigError(failure->message);
+    }
+  }
+  return stores;
 }
 
 std::size_t Backend::states_held() const {
@@ -109,7 +115,8 @@ std::size_t Backend::states_held() const {
 
 std::shared_ptr<Store> Backend::store_for_any_thread() {
   if (!redis_) return memory_;
-  return std::make_shared<ThreadedStore>([this](EventLoop& loop) { return store_on(loop); });
+  return std::make_shared<ThreadedStore>(
+      [this](EventLoop& loop) { return stores_on({&loop}).front(); });
 }
 
 }  // namespace ratewell

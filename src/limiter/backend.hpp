@@ -27,9 +27,9 @@ class Backend {
   explicit Backend(const Options& options, std::optional<Micros> linger = std::nullopt);
 
   [[nodiscard]] bool is_redis() const { return redis_.has_value(); }
-  /// For use on `loop` alone, which must be stopped before the store is destroyed.
-  /// Returns once it has made first contact. Throws `ConfigError` if Redis refuses us.
-  std::shared_ptr<Store> store_on(EventLoop& loop);
+  /// A store for use on each loop alone, which must be stopped before the store is destroyed.
+  /// Returns once they have made first contact. Throws `ConfigError` if Redis refuses us.
+  std::vector<std::shared_ptr<Store>> stores_on(const std::vector<EventLoop*>& loops);
   /// For use on any thread.
   std::shared_ptr<Store> store_for_any_thread();
 

@@ -14,16 +14,6 @@ namespace {
 
 constexpr std::size_t longest_name = 128;
 
-/// A request line may carry "http://host/path", which routers treat as "/path".
-std::string_view without_origin(std::string_view target) {
-  const std::size_t slash = target.find('/');
-  if (slash == 0 || slash == std::string_view::npos ||
-      !target.substr(slash - 1).starts_with("://")) {
-    return target;
-  }
-  return target.substr(std::min(target.find('/', slash + 2), target.size()));
-}
-
 }  // namespace
 
 bool is_plain_name(std::string_view name) {
@@ -38,6 +28,15 @@ Result<std::string> canonical_name(std::string_view name) {
   return bad_request(
       fmt::format("{} is no attribute name: use up to {} letters, digits, '_', '.' and '-'",
                   quote(name), longest_name));
+}
+
+std::string_view without_origin(std::string_view target) {
+  const std::size_t slash = target.find('/');
+  if (slash == 0 || slash == std::string_view::npos ||
+      !target.substr(slash - 1).starts_with("://")) {
+    return target;
+  }
+  return target.substr(std::min(target.find('/', slash + 2), target.size()));
 }
 
 std::string canonical_path(std::string_view target) {

@@ -14,6 +14,9 @@ Result<std::string> canonical_name(std::string_view name);
 /// Whether the text is one or more of [a-z0-9_.-].
 bool is_plain_name(std::string_view name);
 
+/// A request line may carry "http://host/path", which servers treat as "/path".
+std::string_view without_origin(std::string_view target);
+
 /// Without its query, decoded, in lower case, with single slashes and none trailing. Dot segments
 /// are left for `resolve_dot_segments`, because routers disagree on them.
 std::string canonical_path(std::string_view target);

@@ -46,9 +46,11 @@ class Server::Impl {
         loops_(options_.threads),
         http_(options_.http, pointers_to(loops_), options_.clients, monitor_),
         guard_(options_.admin_token, is_loopback(http_.address())) {
+    const auto stores = backend_.stores_on(pointers_to(loops_));
     for (std::size_t i = 0; i < loops_.size(); ++i) {
-      Worker& worker = workers_.emplace_back(loops_[i], rules_.status().rules, backend_,
-                                             monitor_.counts_of(i), monitor_.notices);
+      Worker& worker =
+          workers_.emplace_back(loops_[i], Engine(rules_.status().rules, backend_, stores[i]),
+                                monitor_.counts_of(i), monitor_.notices);
       apis_.emplace_back(worker, monitor_, guard_, options_);
     }
     http_.start([this](std::size_t loop, Wire& wire) {

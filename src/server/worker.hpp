@@ -14,13 +14,8 @@ namespace ratewell {
 /// One event loop's share of the server, which every protocol on that loop calls.
 class Worker {
  public:
-  /// Throws `ConfigError` if Redis refuses us.
-  Worker(EventLoop& loop, const Rules& rules, Backend& backend, DecisionCounts& counts,
-         Notices& notices)
-      : loop_(loop),
-        engine_(rules, backend, backend.store_on(loop)),
-        counts_(counts),
-        notices_(notices) {}
+  Worker(EventLoop& loop, Engine engine, DecisionCounts& counts, Notices& notices)
+      : loop_(loop), engine_(std::move(engine)), counts_(counts), notices_(notices) {}
 
   [[nodiscard]] const RuleSet& rules() const { return engine_.rules(); }
   /// Thread-safe.
@@ -39,6 +34,9 @@ class Worker {
           done(decision);
         });
   }
+
+  /// Counts a request that never got as far as `decide`.
+  void count_unreadable(const Failed& failure) { counts_.add(Operation::check, {failure}, {}); }
 
   /// Runs the task after a delay, without holding the thread.
   void hold(Millis delay, Task task) {

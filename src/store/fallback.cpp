@@ -71,6 +71,7 @@ void Fallback::decide(Job& job) {
       charge.reading = {.wait = denied ? wait_when_denying : Micros::zero(),
                         .reset_after = wait_when_denying};
     }
+    charge.reading.receipt.is_local = true;
   }
 }
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import http.client
-import itertools
 import json
 import os
 import re
@@ -22,7 +21,7 @@ REDIS_SERVER = os.environ.get("REDIS_SERVER", "redis-server")
 ALGORITHMS = ["sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket"]
 # Long enough for a loaded machine; a test that reaches it has failed anyway.
 PATIENCE = 30
-PORTS = itertools.count(os.getpid() * 257)
+CLAIMS = []
 
 
 def environment(extra=None):
@@ -49,11 +48,16 @@ def free_port():
 
     The one 10,000 above it is free too, for a Cluster's bus.
     """
-    while True:
-        port = next(PORTS) % 9000 + 11000
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            with socket.create_server(("127.0.0.1", port + 10000)):
-                return port
+    for port in range(11000, 20000):
+        claim = socket.socket(socket.AF_UNIX)
+        with contextlib.suppress(OSError), contextlib.ExitStack() as trial:
+            # Held until this process ends, so that tests beside it keep off the port.
+            claim.bind(f"\0ratewell-test-port-{port}")
+            CLAIMS.append(claim)
+            for wanted in (port, port + 10000):
+                trial.enter_context(socket.create_server(("127.0.0.1", wanted)))
+            return port
+    raise OSError("no free port")
 
 
 def accepts(port):
@@ -139,8 +143,8 @@ class Reply:
 class Client:
     """One keep-alive connection."""
 
-    def __init__(self, port):
-        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+    def __init__(self, port, source="127.0.0.1"):
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, PATIENCE, (source, 0))
 
     def request(self, method, target, body=None, headers=None):
         text = json.dumps(body) if isinstance(body, dict) else body
@@ -161,9 +165,13 @@ class Server(Process, Client):
     def __init__(self, folder, *flags, env=None):
         defaults = {"RATEWELL_HTTP": "127.0.0.1:0", "RATEWELL_STORE_TIMEOUT": f"{PATIENCE}s"}
         Process.__init__(self, folder, [PROGRAM, "serve", *flags], {**defaults, **(env or {})})
-        listening = self.wait_until(lambda: re.search(r"listening on http://\S+:(\d+)", self.log))
+        listening = self.wait_until(lambda: re.search(r"listening on http://\S+?:(\d+)", self.log))
         self.port = int(listening[1])
         Client.__init__(self, self.port)
+
+    def metrics(self):
+        lines = self.get("/metrics").body.decode().splitlines()
+        return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
 
     def connect(self):
         return RawConnection(self.port)
@@ -200,6 +208,13 @@ class RawConnection:
         status = int(self.stream.readline().split()[1])
         headers = http.client.parse_headers(self.stream)
         return Reply(status, headers, self.stream.read(int(headers.get("Content-Length", 0))))
+
+    def skip_replies(self, count):
+        """Quicker than `reply`, for replies whose body is one line of JSON."""
+        while count:
+            line = self.stream.readline()
+            assert line, "the connection closed"
+            count -= line.startswith(b"{")
 
     def is_closed(self):
         try:

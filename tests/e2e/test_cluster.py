@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from harness import ALGORITHMS, eventually, free_port
+from harness import ALGORITHMS, eventually, free_port, raw_post
 from load import PERIOD, Load, flood
 from topologies import Cluster, is_primary
 
@@ -132,3 +132,44 @@ def test_two_servers_follow_a_failover(launch, serve):
         cluster.replicas[1].call("CLUSTER", "FAILOVER")
         eventually(lambda: is_primary(cluster.replicas[1]))
         load.expect_exact_again()
+
+
+def test_a_charge_made_in_an_outage_is_not_given_back_to_redis(serve, cluster, write):
+    rules = write(f"""limits:
+      - {{name: a, per: a, rate: 3/{PERIOD}, algorithm: sliding_window}}
+      - {{name: b, per: b, rate: 9/{PERIOD}}}""")
+    server = serve("--rules", rules, "--store", cluster.url, "--threads", 1)
+    server.post("/v1/check?a=1&cost=2")
+    [first] = [node for node in cluster.primaries if node.client.dbsize()]
+    second = next(node for node in cluster.primaries if node is not first)
+    spent = next(b for b in range(99)
+                 if server.post(f"/v1/check?b={b}&cost=9") and second.client.dbsize())
+
+    first.call("CONFIG", "SET", "maxmemory", 1)
+    second.freeze()
+    with server.connect() as connection:
+        connection.send(raw_post(f"/v1/check?a=1&b={spent}"))
+        eventually(lambda: server.get("/healthz").json["status"] == "degraded")
+        first.call("CONFIG", "SET", "maxmemory", 0)
+        eventually(lambda: server.get("/healthz").json["status"] == "ok")
+        second.thaw()
+        assert connection.reply().status == 429
+    assert server.post("/v1/peek?a=1").remaining == 1
+
+
+def test_without_a_slot_map_it_warns_and_outlives_its_first_node(launch, serve):
+    cluster = Cluster(launch, replicas=True)
+    for node in cluster.nodes:
+        node.call("ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all", "-cluster")
+    server = serve("--rate", "999/h", "--store", cluster.url.replace("//", "//app:pw@"),
+                   "--threads", 1)
+
+    def any_degraded():
+        return any([server.post(f"/v1/check?key={key}").json["degraded"] for key in range(30)])
+
+    assert not any_degraded()
+    assert "+cluster|slots" in server.get("/healthz").json["warnings"][0]
+    eventually(lambda: cluster.replicas[0].client.dbsize() > 0)
+    cluster.primaries[0].kill()
+    assert any_degraded()
+    eventually(lambda: not any_degraded())

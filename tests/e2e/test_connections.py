@@ -35,8 +35,9 @@ def test_nothing_after_a_closing_request_is_run(serve):
 
 def test_http_1_0_keeps_alive_only_if_asked(serve):
     with serve().connect() as connection:
-        connection.send("GET /healthz HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
-        assert connection.reply().headers["Connection"] == "keep-alive"
+        connection.send("GET http://localhost/healthz HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")
+        reply = connection.reply()
+        assert (reply.status, reply.headers["Connection"]) == (200, "keep-alive")
         connection.send("HEAD /healthz HTTP/1.0\r\n\r\n")
         assert connection.reply().body == b""
         assert connection.is_closed()

@@ -135,6 +135,32 @@ def test_overload_is_refused_and_never_taken_for_an_outage(launch, serve, redis)
     assert "unusable" not in server.log
 
 
+def test_a_large_fleet_does_not_drown_a_healthy_redis(serve, redis, write):
+    logs = "".join(f"- {{name: log{i}, per: user, rate: 1000/h}}\n" for i in range(4))
+    rules = write("limits:\n- {name: site, rate: 5000/h}\n" + logs)
+    servers = [serve("--rules", rules, "--store", redis.url, "--threads", 16,
+                     "--store-timeout", "1s") for _ in range(4)]
+    connections = [server.connect() for server in servers for _ in range(16)]
+    for index, connection in enumerate(connections):
+        connection.send("".join(raw_post(f"/v1/check?user={index}-{n}") for n in range(128)))
+    replies = [connection.reply() for connection in connections for _ in range(128)]
+    assert not any(reply.json.get("degraded") for reply in replies)
+    assert sum(reply.status == 200 for reply in replies) <= 5000
+
+
+def test_a_redis_that_answers_too_slowly_is_one_outage(launch, serve, redis):
+    relay = launch(Relay, redis.port)
+    server = serve("--rate", "999/h", "--store", relay.url, "--store-timeout", "100ms",
+                   "--threads", 1)
+    wait_until_healthy(server)
+    logged = len(server.log)
+    relay.delay = 0.3
+    for _ in range(30):
+        assert server.post("/v1/check").json["degraded"]
+        time.sleep(0.05)
+    assert "is usable again" not in server.log[logged:]
+
+
 def test_a_pause_of_the_server_is_not_taken_for_an_outage(launch, serve, redis):
     relay = launch(Relay, redis.port)
     server = serve("--rate", "5/h", "--store", relay.url, "--store-timeout", "1s")

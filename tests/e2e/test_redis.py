@@ -91,9 +91,13 @@ def test_a_password_file_is_read_again_at_each_reconnect(launch, serve, write):
     eventually(lambda: not server.post("/v1/peek").json["degraded"])
 
 
-def test_several_servers_that_are_no_cluster_stop_the_start(launch, redis):
+@pytest.mark.parametrize("permission", ["+cluster", "-cluster"])
+def test_several_servers_that_are_no_cluster_stop_the_start(launch, redis, permission):
+    other = launch(Redis)
+    for server in (redis, other):
+        server.call("ACL", "SETUSER", "default", permission)
     result = ratewell("serve", "--http", "127.0.0.1:0", "--store-timeout", "30s",
-                      "--store", f"{redis.url},127.0.0.1:{launch(Redis).port}")
+                      "--store", f"{redis.url},127.0.0.1:{other.port}")
     assert result.returncode == 2 and "several addresses" in result.stderr
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -71,6 +72,13 @@ def test_a_wrong_certificate_stops_the_start(launch, pki):
         result = ratewell("serve", "--http", "127.0.0.1:0", "--store-timeout", "30s",
                           "--store", store, *flags)
         assert result.returncode == 2 and cause in result.stderr
+
+
+def test_the_wrong_scheme_gets_a_hint(launch, pki):
+    redis = start_tls_redis(launch, pki)
+    for store, hint in [(redis.tls_url.replace("rediss", "redis"), "write rediss://"),
+                        (redis.url.replace("redis", "rediss"), "write redis://|TLS failed")]:
+        assert re.search(hint, ratewell("check", "--rate", "1/s", "--store", store).stderr)
 
 
 def test_a_renewed_file_is_used_at_the_next_reconnect(launch, serve, pki, tmp_path):

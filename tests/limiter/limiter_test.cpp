@@ -78,7 +78,7 @@ TEST_P(LimiterTest, ANamedLimitAppliesAloneAndKeepsItsExemptions) {
 }
 
 TEST_P(LimiterTest, AResetNeedsANameWhenSeveralLimitsApply) {
-  Request both{.attributes = {{"user", "alice"}, {"ip", "203.0.113.7"}, {"path", "/login"}}};
+  const Request both{.attributes = {{"user", "alice"}, {"ip", "203.0.113.7"}, {"path", "/login"}}};
   EXPECT_TRUE(limiter.check(both).allowed());
   EXPECT_THAT(error_of(limiter.reset(both)), HasSubstr("needs 'limit'"));
   EXPECT_TRUE(limiter.reset({.attributes = both.attributes, .limit = "login"}).allowed());

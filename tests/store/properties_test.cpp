@@ -34,6 +34,7 @@ class Traffic {
       if ((chosen >> i) % 2 == 0) continue;
       all.charges.push_back(ask(operation, quotas_[i], pick_cost(quotas_[i]), subject).charges[0]);
       all.charges.back().limit = names.at(i);
+      if (pick(0, 3) == 3) all.charges.back().demand.max_delay = pick_pause(quotas_[i]);
     }
     RC_LOG() << all << "\n";
     return all;
@@ -127,17 +128,17 @@ class History {
 
   void add(Use use) {
     if (use.time >= window_.end) window_ = window_at(quota_, use.time);
-    uses_.push_back(use);
+    uses_.insert(uses_.begin(), use);
   }
 
   /// What counts against the capacity, times the period so that fractions stay exact.
   [[nodiscard]] Wide load(Time now) const {
     Wide total = 0;
     Wide worst = 0;
-    for (auto use = uses_.rbegin(); use != uses_.rend(); ++use) {
-      total += use->cost * weight(*use, now);
+    for (const Use& use : uses_) {
+      total += use.cost * weight(use, now);
       // A bucket admits at most its burst plus the refill, over any span that ends now.
-      worst = std::max(worst, total - (Wide((now - use->time).count()) * quota_.count));
+      worst = std::max(worst, total - (Wide((now - use.time).count()) * quota_.count));
     }
     return quota_.is_bucket() ? worst : total;
   }
@@ -163,6 +164,7 @@ class History {
   Quota quota_;
   Micros period_;
   Window window_{};
+  /// Newest first.
   std::vector<Use> uses_;
 };
 

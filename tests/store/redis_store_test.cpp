@@ -213,8 +213,9 @@ TEST(RedisSlots, AreTheClustersOwn) {
 }
 
 TEST(RedisUrl, ABadOneIsRefusedWithoutRepeatingIt) {
-  for (const std::string_view url : {"http://:hunter2@host", "hunter2", "redis://:hunter2",
-                                     "redis://:hunter2@host:99999", "redis://host/hunter2"}) {
+  for (const std::string_view url :
+       {"http://:hunter2@host", "hunter2", "redis://:hunter2", "redis://:hunter2@host:99999",
+        "redis://host/hunter2", "unix:///socket?password=hunter2"}) {
     const auto location = redis::parse_url(url);
     ASSERT_FALSE(location) << url;
     EXPECT_THAT(location.failure().message, testing::Not(HasSubstr("hunter2")));

@@ -38,6 +38,8 @@ Quota pick_quota() {
   if (spec.algorithm == Algorithm::fixed_window) {
     spec.aligned = one_in(2);
     spec.rate.is_month = spec.rate.period == std::chrono::days(30);
+    if (spec.rate.is_month && one_in(2))
+      spec.zone = parse_time_zone("Australia/Lord_Howe").or_throw();
   }
   return pick_changed(make_quota(spec).or_throw());
 }

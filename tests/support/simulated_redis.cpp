@@ -217,8 +217,8 @@ Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::strin
                                 std::string_view jobs) {
   std::string found;
   for (const std::string& key : keys) {
-    const double used = counters_.contains(key) ? counters_[key] : 0;
-    redis::pack(found, redis::tag_of(Algorithm::fixed_window), 1e12, used, 0.0, std::uint16_t{0});
+    redis::pack(found, redis::tag_of(Algorithm::fixed_window), 1e12, used_at(key), 0.0,
+                std::uint16_t{0});
   }
   const std::vector<Term> terms = read_terms(plan);
   std::vector<Reply> refused;
@@ -229,22 +229,28 @@ Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::strin
     for (auto& [term, key] : charges) {
       term = terms.at(next_number(jobs) - 1);
       key = keys.at(next_number(jobs) - 1);
-      const double used = counters_.contains(key) ? counters_[key] : 0;
-      fits = fits && (term.undoes || used + term.cost <= term.ceiling);
+      fits = fits && (term.undoes || used_at(key) + term.cost <= term.ceiling);
     }
     if (!fits) refused.push_back(integer(job));
     for (const auto& [term, key] : charges) {
-      if (!term.writes) continue;
-      Runs& record = runs[{static_cast<std::int64_t>(term.cost), key}];
-      if (!term.undoes) ++record.attempts;
-      if (!fits) continue;
-      ++(term.undoes ? record.given_back : record.taken);
-      Region& region = regions_.at(slot_of_key(key) / slots_per_region);
-      if (!counters_.contains(key) && region.moving_to >= 0) region.moved.insert(key);
-      counters_[key] += term.undoes ? -term.cost : term.cost;
+      if (term.writes) record(key, term.cost, term.undoes, fits);
     }
   }
   return array({integer(redis_time), bulk(found), bulk(""), array(refused)});
+}
+
+double SimulatedRedis::used_at(const std::string& key) const {
+  return counters_.contains(key) ? counters_.at(key) : 0;
+}
+
+void SimulatedRedis::record(const std::string& key, double cost, bool undoes, bool fits) {
+  Runs& so_far = runs[{static_cast<std::int64_t>(cost), key}];
+  if (!undoes) ++so_far.attempts;
+  if (!fits) return;
+  ++(undoes ? so_far.given_back : so_far.taken);
+  Region& region = regions_.at(slot_of_key(key) / slots_per_region);
+  if (!counters_.contains(key) && region.moving_to >= 0) region.moved.insert(key);
+  counters_[key] += undoes ? -cost : cost;
 }
 
 void SimulatedRedis::inject_outage() {

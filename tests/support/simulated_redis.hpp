@@ -86,6 +86,8 @@ class SimulatedRedis final : public redis::Dialer {
                                       const std::vector<std::string>& keys) const;
   redis::Reply run_batch(const std::vector<std::string>& keys, std::string_view plan,
                          std::string_view jobs);
+  [[nodiscard]] double used_at(const std::string& key) const;
+  void record(const std::string& key, double cost, bool undoes, bool fits);
   void migrate(Region& region);
 
   VirtualTime& time_;

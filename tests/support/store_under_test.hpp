@@ -72,7 +72,7 @@ class StoreUnderTest {
  private:
   Backend backend_;
   EventLoop loop_;
-  std::shared_ptr<Store> store_ = backend_.store_on(loop_);
+  std::shared_ptr<Store> store_ = backend_.stores_on({&loop_}).front();
 };
 
 }  // namespace ratewell::test

@@ -50,7 +50,10 @@ void Api::decide(Operation operation, const HttpRequest& request, Responder resp
     if (auto refusal = guard_.refusal(request)) return respond(std::move(*refusal));
   }
   const auto asked = read_request(request);
-  if (!asked) return respond(failure_reply(asked.failure()));
+  if (!asked) {
+    worker_.count_unreadable(asked.failure());
+    return respond(failure_reply(asked.failure()));
+  }
   worker_.decide(operation, *asked,
                  [this, operation, respond = std::move(respond)](const Decision& decision) {
                    respond(api_reply(operation, decision, options_.headers));
@@ -64,6 +67,7 @@ void Api::forward_auth(Proxy proxy, const HttpRequest& question, const IpAddress
           ? read_forwarded(question, proxy, options_.trusted_proxies, worker_.rules())
           : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
   if (!forwarded) {
+    worker_.count_unreadable(forwarded.failure());
     // nginx shows nobody the body of our reply.
     monitor_.notices.warn("forward auth refused a request: " + forwarded.failure().message);
     return respond(failure_reply(forwarded.failure()));

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "rules/canonical.hpp"
 
 namespace ratewell::http {
 namespace {
@@ -34,7 +35,7 @@ class MessageParser final : public beast::http::basic_parser<true> {
   void on_request_impl(beast::http::verb /*verb*/, string_view method, string_view target,
                        int version, error_code& /*error*/) override {
     request_.method = method;
-    request_.target = target;
+    request_.target = without_origin(target);
     request_.is_http_1_0 = version == 10;
   }
   void on_field_impl(beast::http::field /*field*/, string_view name, string_view value,
@@ -98,14 +99,15 @@ RequestParser::RequestParser() : impl_(std::make_unique<Impl>()) {}
 RequestParser::~RequestParser() = default;
 
 RequestParser::Progress RequestParser::feed(std::string_view& input) {
-  if (!impl_->message) {
+  std::optional<MessageParser>& message = impl_->message;
+  if (!message) {
     // Some clients end a body with a line break that its length does not count.
     input.remove_prefix(std::min(input.find_first_not_of("\r\n"), input.size()));
     if (input.empty()) return Progress::needs_more;
-    impl_->message.emplace(impl_->request);
+    message.emplace(impl_->request);
     impl_->taken = 0;
   }
-  MessageParser& parser = *impl_->message;
+  MessageParser& parser = *message;
   while (!input.empty()) {
     const bool in_header = !parser.is_header_done();
     impl_->put(parser, input);
@@ -113,7 +115,7 @@ RequestParser::Progress RequestParser::feed(std::string_view& input) {
     if (impl_->error) return Progress::malformed;
     if (parser.is_done()) {
       impl_->request.keep_alive = parser.keep_alive();
-      impl_->message.reset();
+      message.reset();
       return Progress::complete;
     }
     if (in_header && input.empty() && impl_->expects_continue()) return Progress::awaits_continue;

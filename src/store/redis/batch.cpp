@@ -94,8 +94,8 @@ class Terms {
 
   [[nodiscard]] std::vector<double> extras_of(Operation operation, const Demand& demand) const {
     if (operation == Operation::give_back) {
-      const auto& [charged_at, mark, fraction] = demand.receipt;
-      return {number(charged_at), number(mark), number(fraction)};
+      const Receipt& receipt = demand.receipt;
+      return {number(receipt.charged_at), number(receipt.mark), number(receipt.fraction)};
     }
     if (const auto longest = longest_delay(operation, demand)) return {number(*longest)};
     if (!demand.quota.follows_calendar()) return {};

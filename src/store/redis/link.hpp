@@ -37,6 +37,8 @@ class Link {
   virtual ~Link() = default;
   /// May be called while the link is still connecting. Never calls the listener itself.
   virtual void send(std::string_view command) = 0;
+  /// What to add to a message if the link fails at this stage.
+  [[nodiscard]] virtual std::string_view hint() const { return {}; }
 };
 
 /// Makes links: to real servers, or in a simulation.

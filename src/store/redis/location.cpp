@@ -16,7 +16,7 @@ constexpr std::size_t longest_socket_path = 107;
 
 constexpr std::string_view redis_form = "redis://[user:password@]host[:port][/db]";
 constexpr std::string_view sentinel_form = "redis+sentinel://host:port,host:port/name[/db]";
-constexpr std::string_view unix_form = "unix:///path[?db=N]";
+constexpr std::string_view unix_form = "unix://[user:password@]/path[?db=N]";
 
 Failed bad_url(std::string_view problem, std::string_view form) {
   return bad_request(fmt::format("the store URL {}; write {}", problem, form));
@@ -49,12 +49,14 @@ Result<Location> parse_url(std::string_view url) {
   const std::string scheme = lower_case(take_until(url, "://"));
   Location location{.tls = scheme.starts_with("rediss"), .credentials = take_credentials(url)};
   if (scheme == "unix") {
-    const std::string path = percent_decode(take_until(url, "?db="));
+    const std::string path = percent_decode(take_until(url, "?"));
     if (!path.starts_with('/') || path.size() > longest_socket_path) {
       return bad_url("needs an absolute path of up to 107 bytes", unix_form);
     }
     location.addresses = {{path}};
-    return with_database(location, url, unix_form);
+    if (!url.empty() && !url.starts_with("db="))
+      return bad_url("takes no option but db", unix_form);
+    return with_database(location, url.substr(std::min<std::size_t>(url.size(), 3)), unix_form);
   }
 
   const bool sentinel = scheme == "redis+sentinel" || scheme == "rediss+sentinel";

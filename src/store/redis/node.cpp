@@ -12,10 +12,8 @@
 namespace ratewell::redis {
 namespace {
 
-// Two, so that Redis works on one batch while we read the last reply and gather the next. Calls by
-// slot are small, so there it takes many to the same end.
+// Two, so that Redis works on one batch while we read the last reply and gather the next.
 constexpr std::size_t max_flights = 2;
-constexpr std::size_t max_flights_by_slot = max_batch_charges;
 constexpr std::size_t max_waiting = 32'768;
 constexpr std::chrono::seconds heartbeat_interval(5);
 
@@ -37,7 +35,8 @@ Node::Node(Context& context, Owner& owner, HostPort address)
       address_(std::move(address)),
       name_("Redis at " + address_.text()),
       timer_(context.scheduler.make_timer()),
-      queue_ticker_(context.scheduler.make_timer()) {}
+      queue_ticker_(context.scheduler.make_timer()),
+      pace_(context.settings.timeout) {}
 
 void Node::connect() {
   const Settings& settings = context_.settings;
@@ -51,8 +50,11 @@ void Node::connect() {
                                        outage_ ? context_.probe_timeout() : settings.timeout,
                                        [this](const Fault& fault) { on_lost(fault); });
   log_in(*session_, *credentials, fail);
-  check_eviction();
-  prove_usable(*session_, settings, owner_.probe_tag(*this), fail, [this] { on_usable(); });
+  prove_usable(*session_, settings, owner_.probe_tag(*this), fail, [this] {
+    // Connecting may take longer, but a server whose answers do would fail again at once.
+    session_->set_timeout(context_.settings.timeout);
+    beat();
+  });
 }
 
 void Node::retire() {
@@ -60,26 +62,29 @@ void Node::retire() {
   context_.health.set_warning(name_, std::nullopt);
 }
 
-/// Also the heartbeat, which finds a dead connection before a request does.
-void Node::check_eviction() {
-  session_->send(command({"INFO", "memory"}), [this](const Reply& info) {
-    auto warning = evicting_policy(info);
-    if (warning) {
-      warning = fmt::format(
-          "{} may evict our keys, which hands out fresh quota; change its "
-          "maxmemory-policy from {} to noeviction",
-          name_, *warning);
-    }
-    context_.health.set_warning(name_, warning);
-    timer_->set(heartbeat_interval, [this] {
-      if (session_) check_eviction();
-    });
-  });
+/// Finds a dead connection before a request does, and watches the eviction policy.
+void Node::beat() {
+  session_->send(command({"INFO", "memory"}),
+                 [this, sent_at = context_.scheduler.now()](const Reply& info) {
+                   auto warning = evicting_policy(info);
+                   if (warning) {
+                     warning = fmt::format(
+                         "{} may evict our keys, which hands out fresh quota; change its "
+                         "maxmemory-policy from {} to noeviction",
+                         name_, *warning);
+                   }
+                   context_.health.set_warning(name_, warning);
+                   timer_->set(heartbeat_interval, [this] {
+                     if (ready_) beat();
+                   });
+                   if (ready_) return;
+                   pace_.restart(std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at));
+                   on_usable();
+                 });
 }
 
 void Node::on_usable() {
   ready_ = true;
-  session_->set_timeout(context_.settings.timeout);
   outage_.reset();
   context_.health.report_up(this, name_);
   owner_.on_node_changed(nullptr);
@@ -106,6 +111,7 @@ void Node::on_fault(const Fault& fault) {
   owner_.on_node_changed(&named);
 
   // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
+  charges_in_flight_ = 0;
   for (const Flight& flight : std::exchange(flights_, {})) {
     for (const Ticket& ticket : flight.tickets) owner_.on_unanswered(*ticket.job, failure);
   }
@@ -129,9 +135,9 @@ void Node::submit(Ticket ticket) {
 }
 
 void Node::flush() {
-  const std::size_t most = context_.by_slot ? max_flights_by_slot : max_flights;
-  while (ready_ && !waiting_.empty() && flights_.size() < most) {
-    std::vector<Ticket> tickets = take_waiting();
+  const std::size_t batch_limit = pace_.batch_limit(context_.scheduler.now());
+  while (ready_ && !waiting_.empty() && has_room(batch_limit)) {
+    std::vector<Ticket> tickets = take_waiting(batch_limit);
     if (!context_.by_slot) {
       launch(std::move(tickets));
       continue;
@@ -145,11 +151,16 @@ void Node::flush() {
   if (!watching_queue_) watch_queue();
 }
 
-std::vector<Ticket> Node::take_waiting() {
+bool Node::has_room(std::size_t batch_limit) const {
+  // Calls by slot are small, so it takes many of them to keep Redis as busy.
+  return context_.by_slot ? charges_in_flight_ <= batch_limit : flights_.size() < max_flights;
+}
+
+std::vector<Ticket> Node::take_waiting(std::size_t most_charges) {
   std::vector<Ticket> tickets;
   for (std::size_t charges = 0; !waiting_.empty(); waiting_.pop_front()) {
     charges += waiting_.front().job->charges.size();
-    if (charges > max_batch_charges && !tickets.empty()) break;
+    if (charges > most_charges && !tickets.empty()) break;
     tickets.push_back(waiting_.front());
   }
   return tickets;
@@ -158,8 +169,11 @@ std::vector<Ticket> Node::take_waiting() {
 void Node::launch(std::vector<Ticket> tickets) {
   std::vector<Job*> jobs(tickets.size());
   std::ranges::transform(tickets, jobs.begin(), &Ticket::job);
-  flights_.push_back(
-      {std::move(tickets), Batch(std::move(jobs), context_.settings), context_.scheduler.now()});
+  std::size_t charges = 0;
+  for (const Job* job : jobs) charges += job->charges.size();
+  charges_in_flight_ += charges;
+  flights_.push_back({std::move(tickets), Batch(std::move(jobs), context_.settings),
+                      context_.scheduler.now(), charges, charges_in_flight_});
   send(std::prev(flights_.end()), Batch::Script::by_digest);
 }
 
@@ -178,8 +192,10 @@ void Node::on_reply(FlightHandle flight, Batch::Script script, const Reply& repl
     return on_fault({"its reply makes no sense"});
   }
   std::vector<Ticket> tickets = std::move(flight->tickets);
-  context_.health.call_durations.observe((context_.scheduler.now() - flight->launched_at) /
-                                         Micros(1));
+  const Instant now = context_.scheduler.now();
+  pace_.on_reply(flight->launched_at, now, flight->charges_in_flight);
+  charges_in_flight_ -= flight->charges;
+  context_.health.call_durations.observe((now - flight->launched_at) / Micros(1));
   context_.health.batch_sizes.observe(std::ssize(tickets));
   flights_.erase(flight);
   if (reply.is_error()) {

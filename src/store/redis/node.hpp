@@ -9,6 +9,7 @@
 
 #include "store/redis/batch.hpp"
 #include "store/redis/context.hpp"
+#include "store/redis/pace.hpp"
 #include "store/redis/session.hpp"
 #include "store/redis/slots.hpp"
 
@@ -64,16 +65,20 @@ class Node : public std::enable_shared_from_this<Node> {
     std::vector<Ticket> tickets;
     Batch batch;
     Instant launched_at;
+    std::size_t charges;
+    /// With those of the flights before it.
+    std::size_t charges_in_flight;
   };
   using FlightHandle = std::list<Flight>::iterator;
 
   void on_usable();
   void on_lost(const Fault& fault);
   void on_fault(const Fault& fault);
-  void check_eviction();
+  void beat();
 
   void flush();
-  std::vector<Ticket> take_waiting();
+  [[nodiscard]] bool has_room(std::size_t batch_limit) const;
+  std::vector<Ticket> take_waiting(std::size_t most_charges);
   void launch(std::vector<Ticket> tickets);
   void send(FlightHandle flight, Batch::Script script);
   void on_reply(FlightHandle flight, Batch::Script script, const Reply& reply);
@@ -97,6 +102,8 @@ class Node : public std::enable_shared_from_this<Node> {
   bool watching_queue_ = false;
   std::int64_t queue_ticks_ = 0;
   std::list<Flight> flights_;
+  std::size_t charges_in_flight_ = 0;
+  Pace pace_;
 };
 
 }  // namespace ratewell::redis

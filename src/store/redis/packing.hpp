@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -20,10 +19,9 @@ void pack(std::string& out, Fields... fields) {
 /// Takes a field off the front of `bytes`, which must be long enough.
 template <class Field>
 Field unpack(std::string_view& bytes) {
-  Field field;
-  std::memcpy(&field, bytes.data(), sizeof(Field));
-  bytes.remove_prefix(sizeof(Field));
-  return field;
+  std::array<char, sizeof(Field)> raw{};
+  bytes.remove_prefix(bytes.copy(raw.data(), raw.size()));
+  return std::bit_cast<Field>(raw);
 }
 
 }  // namespace ratewell::redis

@@ -29,6 +29,7 @@ RedisStore::RedisStore(Scheduler& scheduler, std::shared_ptr<Dialer> dialer,
 
 void RedisStore::route(Ticket ticket) {
   Job& job = *ticket.job;
+  if (job.charges.front().demand.receipt.is_local) return on_unanswered(job, {});
   if (context_.by_slot) {
     const Charge& first = job.charges.front();
     ticket.slot = slot_of(first);
@@ -92,7 +93,10 @@ void RedisStore::retry(Ticket ticket, const HostPort* ask_at) {
 void RedisStore::on_node_changed(const Fault* fault) { topology_.on_node_changed(fault); }
 
 void RedisStore::on_unanswered(Job& job, const Failed& failure) {
-  if (context_.fallback == nullptr) return job.fail(failure);
+  const bool undoes_in_redis =
+      job.operation == Operation::give_back && !job.charges.front().demand.receipt.is_local;
+  job.degraded = undoes_in_redis;
+  if (context_.fallback == nullptr || undoes_in_redis) return job.fail(failure);
   context_.fallback->decide(job);
   job.finish();
 }

@@ -9,7 +9,7 @@
 namespace ratewell::redis {
 namespace {
 
-// NOLINTNEXTLINE(misc-no-recursion): the reader bounds the depth.
+// The reader bounds the depth.
 Reply convert(const redisReply& raw) {
   switch (raw.type) {
     case REDIS_REPLY_STRING:

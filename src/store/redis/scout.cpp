@@ -32,11 +32,8 @@ void Scout::move_on() {
   ++current_;
 }
 
-void Scout::also_try(const std::vector<HostPort>& servers) {
-  servers_ = context_.settings.location.addresses;
-  for (const HostPort& server : servers) {
-    if (std::ranges::find(servers_, server) == servers_.end()) servers_.push_back(server);
-  }
+void Scout::also_try(const HostPort& server) {
+  if (std::ranges::find(servers_, server) == servers_.end()) servers_.push_back(server);
 }
 
 void Scout::ask() {

@@ -32,8 +32,9 @@ class Scout {
   void ask_within(Micros delay);
   /// Starts the next round with another server. This one's view may be stale.
   void move_on();
-  /// Servers to try besides those of the URL.
-  void also_try(const std::vector<HostPort>& servers);
+  /// A server to try besides those of the URL.
+  void also_try(const HostPort& server);
+  void forget_discovered() { servers_ = context_.settings.location.addresses; }
 
  private:
   void ask();

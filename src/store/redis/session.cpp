@@ -28,9 +28,11 @@ void Session::on_reply(const Reply& reply) {
 }
 
 void Session::on_lost(const Fault& fault) {
+  Fault explained = fault;
+  if (!fault.is_misconfiguration) explained.message += link_->hint();
   link_.reset();
   ticker_.reset();
-  std::exchange(on_lost_, nullptr)(fault);
+  std::exchange(on_lost_, nullptr)(explained);
 }
 
 void Session::tick() {

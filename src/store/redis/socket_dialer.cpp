@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -25,11 +26,19 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Stream = asio::generic::stream_protocol;
 
+/// What one attempt to reach a host leaves for the next.
+struct HostNotes {
+  /// From a lookup that outlasted its attempt. Without it, a slow name server would fail them all.
+  tcp::resolver::results_type late_answer;
+  /// Chooses the address to start with, so that one that drops packets is not always first.
+  std::size_t unfinished_connects = 0;
+};
+
 /// Outlives its link for as long as Asio holds a handler.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  Channel(asio::io_context& context, Link::Listener& listener)
-      : resolver_(context), socket_(context), listener_(&listener) {}
+  Channel(asio::io_context& context, Link::Listener& listener, std::shared_ptr<HostNotes> notes)
+      : resolver_(context), socket_(context), listener_(&listener), notes_(std::move(notes)) {}
 
   /// The server's certificate must be for one of `names`.
   void use_tls(SSL_CTX* context, const std::vector<std::string>& names) {
@@ -56,8 +65,18 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void connect(const HostPort& address) {
     if (address.is_unix_socket())
       return connect_to({asio::local::stream_protocol::endpoint(address.host)});
-    resolver_.async_resolve(address.host, std::to_string(address.port),
-                            tcp::resolver::numeric_service, then(&Channel::on_resolved));
+    if (!notes_->late_answer.empty()) return on_resolved(std::exchange(notes_->late_answer, {}));
+    resolver_.async_resolve(
+        address.host, std::to_string(address.port), tcp::resolver::numeric_service,
+        [this, go_on = then(&Channel::on_resolved)](const error_code& error, const auto& results) {
+          if (listener_ == nullptr) notes_->late_answer = results;
+          go_on(error, results);
+        });
+  }
+
+  [[nodiscard]] std::string_view hint() const {
+    if (tls_ && connected_ && !open_) return "; if it does not use TLS, write redis://";
+    return !tls_ && open_ && !heard_ ? "; if it uses TLS, write rediss://" : "";
   }
 
   void send(std::string_view command) {
@@ -96,6 +115,9 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void on_resolved(const tcp::resolver::results_type& results) {
     std::vector<Stream::endpoint> endpoints;
     for (const auto& result : results) endpoints.emplace_back(result.endpoint());
+    const auto first =
+        static_cast<std::ptrdiff_t>(notes_->unfinished_connects++ % endpoints.size());
+    std::ranges::rotate(endpoints, endpoints.begin() + first);
     connect_to(endpoints);
   }
 
@@ -104,6 +126,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   }
 
   void on_connected(const Stream::endpoint& /*endpoint*/) {
+    connected_ = true;
+    --notes_->unfinished_connects;
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
     if (!tls_) return on_open();
@@ -136,12 +160,13 @@ class Channel : public std::enable_shared_from_this<Channel> {
   }
 
   void on_read(std::size_t size) {
+    heard_ = true;
     reader_.feed({received_.data(), size});
     while (const auto reply = reader_.next()) {
       listener_->on_reply(*reply);
       if (listener_ == nullptr) return;
     }
-    if (reader_.broken()) return lose({"it does not speak plain Redis; is it rediss://?", true});
+    if (reader_.broken()) return lose({"it does not speak the Redis protocol", true});
     read();
   }
 
@@ -165,7 +190,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
   std::optional<asio::ssl::stream<Stream::socket&>> tls_;
   std::string certificate_problem_;
   Link::Listener* listener_;
+  std::shared_ptr<HostNotes> notes_;
+  bool connected_ = false;
   bool open_ = false;
+  bool heard_ = false;
   std::string queued_;
   std::string sending_;
   std::array<char, std::size_t{16} * 1024> received_{};
@@ -177,6 +205,7 @@ class SocketLink final : public Link {
   explicit SocketLink(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
   ~SocketLink() override { channel_->close(); }
   void send(std::string_view command) override { channel_->send(command); }
+  [[nodiscard]] std::string_view hint() const override { return channel_->hint(); }
 
  private:
   std::shared_ptr<Channel> channel_;
@@ -188,7 +217,8 @@ class SocketDialer final : public Dialer {
       : loop_(loop), location_(location), tls_(tls) {}
 
   std::unique_ptr<Link> dial(const HostPort& address, Link::Listener& listener) override {
-    auto channel = std::make_shared<Channel>(loop_.context(), listener);
+    const auto& notes = notes_.try_emplace(address, std::make_shared<HostNotes>()).first->second;
+    auto channel = std::make_shared<Channel>(loop_.context(), listener, notes);
     if (tls_ != nullptr) channel->use_tls(tls_->current().get(), names_for(address));
     channel->connect(address);
     return std::make_unique<SocketLink>(std::move(channel));
@@ -208,6 +238,7 @@ class SocketDialer final : public Dialer {
   EventLoop& loop_;
   const Location& location_;
   ClientTls* tls_;
+  std::map<HostPort, std::shared_ptr<HostNotes>> notes_;
 };
 
 }  // namespace

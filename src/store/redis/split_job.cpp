@@ -1,6 +1,7 @@
 #include "store/redis/split_job.hpp"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
 #include <memory>
@@ -53,7 +54,7 @@ class SplitJob {
 
   struct Part final : Job {
     SplitJob* owner = nullptr;
-    const Group* group = nullptr;
+    Group group;
     void finish() override { owner->on_finished(*this); }
   };
 
@@ -66,7 +67,16 @@ class SplitJob {
 
   void undo() {
     const std::size_t refused = asked_ - 1;
-    for (std::size_t i = 0; i < refused; ++i) prepare(groups_[i], Operation::give_back);
+    for (std::size_t i = 0; i < refused; ++i) {
+      // Each goes back to where it was taken: Redis, or this process.
+      std::array<Group, 2> by_place;
+      for (const std::size_t charge : groups_[i]) {
+        by_place.at(whole_.charges[charge].reading.receipt.is_local ? 1 : 0).push_back(charge);
+      }
+      for (const Group& group : by_place) {
+        if (!group.empty()) prepare(group, Operation::give_back);
+      }
+    }
     send_prepared(&SplitJob::look_at_the_rest);
   }
 
@@ -88,7 +98,7 @@ class SplitJob {
   void prepare(const Group& group, Operation operation) {
     Part& part = parts_.emplace_back();
     part.owner = this;
-    part.group = &group;
+    part.group = group;
     part.operation = operation;
     for (const std::size_t i : group) {
       Charge& charge = part.charges.emplace_back(whole_.charges[i]);
@@ -115,7 +125,7 @@ class SplitJob {
     whole_.degraded = whole_.degraded || part.degraded;
     if (!part.failure && part.operation != Operation::give_back) {
       for (std::size_t i = 0; i < part.charges.size(); ++i) {
-        whole_.charges[(*part.group)[i]].reading = part.charges[i].reading;
+        whole_.charges[part.group[i]].reading = part.charges[i].reading;
       }
     }
     count_down();

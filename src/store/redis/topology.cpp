@@ -70,6 +70,11 @@ Node& Topology::node_at(const HostPort& address) {
 void Topology::on_moved(Slot slot, const HostPort& address) {
   slot_owners_.resize(slot_count);
   slot_owners_[slot] = &node_at(address);
+  if (primary_ != nullptr) {
+    context_.health.set_warning("slots",
+                                "Redis is a Cluster and gave no slot map; allow +cluster|slots");
+    scout_.also_try(address);
+  }
   refresh_soon();
 }
 
@@ -108,9 +113,12 @@ std::optional<Fault> Topology::read_slots_answer(const Reply& reply, const HostP
     return std::nullopt;
   }
   if (wants_login(reply) || is_passing(reply)) return fault_from(reply);
-  if (context_.settings.location.addresses.size() > 1 && reply.mentions("support disabled")) {
-    // Processes could settle on different ones, and each count alone.
-    return Fault{"it is no Cluster node; only a Cluster or Sentinels take several addresses", true};
+  if (context_.settings.location.addresses.size() > 1) {
+    // If they are separate servers, processes could settle on different ones and each count alone.
+    return Fault{
+        "several addresses are for a Cluster, and this server is no node of one or does not "
+        "allow +cluster|slots",
+        true};
   }
   // Any other refusal leaves it open. If it is a Cluster after all, its redirects will teach us.
   use_single(sender);
@@ -130,7 +138,8 @@ void Topology::use_slot_map(const std::vector<SlotRange>& ranges) {
     everyone.insert(range.primary);
     everyone.insert(range.replicas.begin(), range.replicas.end());
   }
-  scout_.also_try({everyone.begin(), everyone.end()});
+  scout_.forget_discovered();
+  for (const HostPort& node : everyone) scout_.also_try(node);
   context_.health.report_layout(
       fmt::format("Redis is a Cluster with the primaries {}", fmt::join(primaries, ", ")));
   const bool has_gaps = std::ranges::count(slot_owners_, nullptr) > 0;

@@ -1,8 +1,8 @@
-# cmake -DSCRIPTS=folder -DOUTPUT=file.cpp -P EmbedScripts.cmake
+# Defines what scripts.hpp declares.
 # Redis has no `require`, so each module becomes a function in a table ahead of batch.lua.
 
 function(read_lua name variable)
-  file(READ ${SCRIPTS}/${name}.lua text)
+  ratewell_read(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.lua text)
   # A script is sent whole after every restart or flush of Redis; comments need not be.
   string(REGEX REPLACE "(^|\n) *--[^\n]*" "\\1" text "${text}")
   set(${variable} "${text}" PARENT_SCOPE)
@@ -18,10 +18,6 @@ string(APPEND batch "}\n${text}")
 string(SHA1 digest "${batch}")
 read_lua(probe probe)
 
-file(WRITE ${OUTPUT} "#include \"store/redis/scripts.hpp\"
-namespace ratewell::redis {
-const std::string_view batch_script = R\"lua(${batch})lua\";
-const std::string_view batch_script_sha1 = \"${digest}\";
-const std::string_view probe_script = R\"lua(${probe})lua\";
-}
-")
+ratewell_embed(ratewell_store ratewell::redis::batch_script "${batch}")
+ratewell_embed(ratewell_store ratewell::redis::batch_script_sha1 "${digest}")
+ratewell_embed(ratewell_store ratewell::redis::probe_script "${probe}")

@@ -1,0 +1,9 @@
+limits:
+  - name: monthly
+    per: customer
+    rate: 1000/month
+    timezone: America/New_York
+    on_missing: deny
+    overrides:
+      - {match: {customer: acme}, rate: 5_000_000/month}
+      - {match: {plan: paid}, rate: 100_000/month}

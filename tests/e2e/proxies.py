@@ -1,0 +1,130 @@
+"""The real proxies, on the configurations in deploy/, with only their addresses changed."""
+
+import http.server
+import os
+import threading
+import time
+
+from harness import ROOT, Client, Process, accepts, eventually, free_port
+
+# Loopback has addresses to spare. The first is the proxy's own.
+ALICE, BOB, BALANCER = "127.0.0.2", "127.0.0.3", "127.0.0.9"
+
+
+class Backend(http.server.ThreadingHTTPServer):
+    """Answers 200, and notes when each request came."""
+
+    def __init__(self, _folder):
+        arrivals = self.arrivals = []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                arrivals.append(time.monotonic())
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                self.send_response(200)
+                self.send_header("Content-Length", len(body))
+                self.end_headers()
+                self.wfile.write(body)
+
+            do_POST = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Proxy(Process):
+    """Trusts BALANCER, as its configuration's comments say to."""
+
+    def __init__(self, folder, ratewell_port, backend_port, edits=()):
+        self.port, self.backend = free_port(), f"127.0.0.1:{backend_port}"
+        self.files = folder.with_suffix(".files")
+        self.files.mkdir()
+        for shipped in (ROOT / "deploy" / type(self).__name__.lower()).iterdir():
+            text = shipped.read_text().replace("127.0.0.1:8080", f"127.0.0.1:{ratewell_port}")
+            text = text.replace("#trusted_proxies 10.0.0.0/8", f"trusted_proxies {BALANCER}")
+            for old, new in edits:
+                text = text.replace(old, new)
+            (self.files / shipped.name).write_text(text)
+        home = {name: str(folder) for name in ["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]}
+        super().__init__(folder, self.configure(), home)
+        self.wait_until(lambda: accepts(self.port))
+
+    def write(self, name, text):
+        (self.files / name).write_text(text)
+        return self.files / name
+
+    def request(self, target="/", source=ALICE, method="GET", headers=None, body=None):
+        return Client(self.port, source).request(method, target, body, headers)
+
+
+class Nginx(Proxy):
+    status_without_ratewell = 500
+
+    def configure(self):
+        self.write("index.html", "home")
+        temporary = "".join(f"{kind}_temp_path {self.files}/{kind};"
+                            for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
+        return ["/usr/sbin/nginx", "-e", "stderr", "-c", self.write("nginx.conf", f"""
+            daemon off; master_process off; pid {self.files}/pid; events {{}}
+            http {{
+                access_log off; client_max_body_size 8m; {temporary}
+                include ratewell-upstream.conf;
+                server {{
+                    listen 127.0.0.1:{self.port};
+                    include ratewell.conf;
+                    root {self.files};
+                    location / {{ proxy_pass http://{self.backend}; }}
+                    location /app/ {{ try_files $uri /static/; }}
+                    location /static/ {{ alias {self.files}/; index index.html; }}
+                    location /private {{ deny all; }}
+                }}
+            }}""")]
+
+
+class Caddy(Proxy):
+    status_without_ratewell = 502
+
+    def configure(self):
+        return ["caddy", "run", "--config", self.write("Caddyfile", f"""
+            {{
+                admin off
+                auto_https off
+            }}
+            import ratewell.caddy
+            :{self.port} {{
+                bind 127.0.0.1
+                import ratewell
+                handle /handled {{
+                    respond 200
+                }}
+                reverse_proxy {self.backend}
+            }}""")]
+
+
+class Traefik(Proxy):
+    status_without_ratewell = 500
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        # It listens before it has read its routes.
+        eventually(lambda: self.request("/ready").status != 404)
+
+    def configure(self):
+        self.write("site.yaml", f"""
+            http:
+              routers:
+                site: {{rule: "PathPrefix(`/`)", service: site, middlewares: [ratewell@file]}}
+                ready: {{rule: "Path(`/ready`)", service: noop@internal}}
+              services:
+                site: {{loadBalancer: {{servers: [{{url: "http://{self.backend}"}}]}}}}""")
+        return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}",
+                f"--entryPoints.web.address=127.0.0.1:{self.port}",
+                f"--entryPoints.web.forwardedHeaders.trustedIPs={BALANCER}",
+                "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false"]

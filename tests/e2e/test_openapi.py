@@ -1,0 +1,55 @@
+import jsonschema
+from harness import Client
+
+FORWARDED = {"X-Forwarded-For": "203.0.113.7", "X-Forwarded-Method": "GET", "X-Forwarded-Uri": "/"}
+RULES = """limits:
+  - {name: real, rate: 1/hour, per: ip}
+  - {name: trial, rate: 0/hour, per: absent, on_missing: deny, shadow: true}
+  - {name: skipped, rate: 1/hour, per: absent}"""
+
+
+def test_the_description_and_the_real_replies_agree(serve, write):
+    local = serve("--rules", write(RULES))
+    guarded = serve("--rules", write(RULES, "other.yaml"), env={"RATEWELL_ADMIN_TOKEN": "sesame"})
+    document = local.get("/openapi.json").json
+    seen = set()
+
+    def resolved(node):
+        return document["components"][node["$ref"].split("/")[2]][node["$ref"].split("/")[3]] \
+            if "$ref" in node else node
+
+    def validate(instance, schema):
+        jsonschema.Draft202012Validator({**document, **schema}).validate(instance)
+
+    def exchange(path, body=None, headers=None, server=local):
+        [(method, operation)] = document["paths"][path].items()
+        reply = Client(server.port).request(method.upper(), path.format(path="a"), body, headers)
+        status = str(reply.status) if str(reply.status) in operation["responses"] else "default"
+        seen.add((path, status))
+        response = resolved(operation["responses"][status])
+        sent = {name for name in reply.headers if name.startswith(("RateLimit", "Retry"))}
+        assert sent <= set(response.get("headers", []))
+        if "content" not in response:
+            assert reply.body == b""
+            return
+        media_type = reply.headers["Content-Type"].split(";")[0]
+        content = reply.json if media_type.endswith("json") else reply.body.decode()
+        validate(content, response["content"][media_type]["schema"])
+        if reply.status == 200 and body:
+            validate(body, {"$ref": "#/components/schemas/Request"})
+
+    for number, path in enumerate(document["paths"]):
+        if path.startswith("/v1/auth/"):
+            for headers in [{**FORWARDED, "X-Forwarded-For": f"192.0.2.{number}"}] * 2 + [{}]:
+                exchange(path, headers=headers)
+        elif path.startswith("/v1/"):
+            for body in [{"attributes": {"ip": f"192.0.2.{number}", "n": 1}}] * 2 + [
+                    {"key": "k", "rate": "1/s", "burst": 2, "algorithm": "gcra", "cost": 0},
+                    {"unknown": 1}]:
+                exchange(path, body)
+            exchange(path, headers={"Origin": "https://example.com"})
+            exchange(path, server=guarded)
+        exchange(path, "x" * 70_000 if path.startswith("/v1/") else None)
+
+    assert seen == {(path, status) for path, item in document["paths"].items()
+                    for operation in item.values() for status in operation["responses"]}

@@ -1,0 +1,140 @@
+"""Debian's nginx and Caddy, or with TRAEFIK in the environment, that program instead."""
+
+import math
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from proxies import ALICE, BALANCER, BOB, Backend, Caddy, Nginx, Traefik
+
+PROXIES = [Traefik] if "TRAEFIK" in os.environ else [Nginx, Caddy]
+LOGIN = "limits: [{name: login, match: {method: POST, path: /api/login, host: site.test}, " \
+        "per: ip, rate: 1/hour}]"
+
+
+@pytest.fixture
+def site(launch, serve):
+    def start(kind, *flags, edits=()):
+        ratewell = serve("--trusted-proxy", "127.0.0.1", "--trusted-proxy", BALANCER, *flags)
+        backend = launch(Backend)
+        proxy = launch(kind, ratewell.port, backend.server_port, edits)
+        proxy.ratewell, proxy.arrivals = ratewell, backend.arrivals
+        return proxy
+    return start
+
+
+@pytest.mark.parametrize("kind", PROXIES)
+class TestEveryProxy:
+    def test_the_sixth_request_gets_429_and_another_client_is_unaffected(self, site, kind):
+        proxy = site(kind, "--rate", "5/minute")
+        started = time.monotonic()
+        replies = [proxy.request() for _ in range(6)]
+        assert [reply.status for reply in replies] == [200] * 5 + [429]
+        assert 60 - (time.monotonic() - started) <= int(replies[5].headers["Retry-After"]) <= 60
+        assert replies[5].headers["RateLimit"].startswith('"default";r=0;')
+        assert len(proxy.arrivals) == 5
+        assert proxy.request(source=BOB).status == 200
+        if kind is not Traefik:
+            assert replies[0].headers["RateLimit"] == '"default";r=4;t=60;a=4;w=60'
+            assert "Retry-After" not in replies[0].headers
+        if kind is not Nginx:
+            assert replies[5].json["violated-policies"] == ["default"]
+
+    def test_a_retry_after_the_advertised_wait_passes(self, site, kind):
+        proxy = site(kind, "--rate", "1/2s")
+        denial = next(reply for reply in iter(proxy.request, None) if reply.status == 429)
+        time.sleep(int(denial.headers["Retry-After"]))
+        assert proxy.request().status == 200
+
+    def test_a_leaky_bucket_spaces_requests_at_the_backend(self, site, kind):
+        proxy = site(kind, "--rate", "2/s", "--burst", 5, "--algorithm", "leaky_bucket",
+                     "--threads", 1)
+        started = time.monotonic()
+        with ThreadPoolExecutor(5) as clients:
+            assert set(clients.map(lambda _: proxy.request().status, range(5))) == {200}
+        # None may come before its turn, and each within it.
+        turns = [math.floor((arrival - started) * 2) for arrival in proxy.arrivals]
+        assert turns == list(range(turns[0], turns[0] + 5))
+
+    def test_a_stopped_ratewell_lets_nothing_through(self, site, kind):
+        proxy = site(kind, "--rate", "5/minute")
+        proxy.ratewell.close()
+        assert proxy.request().status == kind.status_without_ratewell
+        assert proxy.arrivals == []
+
+    def test_a_body_reaches_the_backend_and_an_unjudged_request_has_no_fields(self, site, kind,
+                                                                              write):
+        proxy = site(kind, "--rules", write(LOGIN))
+        reply = proxy.request(method="POST", body="x" * 2_000_000)
+        assert (reply.status, len(reply.body)) == (200, 2_000_000)
+        assert not [name for name in reply.headers if "ratelimit" in name.lower()]
+
+    def test_legacy_fields_reach_the_client(self, site, kind):
+        proxy = site(kind, "--rate", "1/hour", "--headers", "legacy")
+        allowed, denied = proxy.request(), proxy.request()
+        for reply in [denied] if kind is Traefik else [allowed, denied]:
+            assert reply.headers["X-RateLimit-Limit"] == "1" and "RateLimit" not in reply.headers
+
+    def test_each_client_behind_a_trusted_balancer_has_its_own_quota(self, site, kind):
+        proxy = site(kind, "--rate", "1/hour")
+
+        def status(forwarded):
+            return proxy.request(source=BALANCER, headers={"X-Forwarded-For": forwarded}).status
+
+        assert [status(each) for each in [
+            "198.51.100.1, 203.0.113.7", "198.51.100.2, 203.0.113.7", "203.0.113.7:5002",
+            "203.0.113.8", "2001:db8::1", "2001:db8::2"]] == [200, 429, 429, 200, 200, 429]
+
+    @pytest.mark.parametrize("source", [ALICE, BALANCER])
+    def test_nothing_that_a_client_sends_gives_it_fresh_quota(self, site, kind, write, source):
+        proxy = site(kind, "--rules", write(LOGIN))
+
+        def attempt(target="/api/login", **claims):
+            headers = {"Host": "site.test", **{k.replace("_", "-"): v for k, v in claims.items()}}
+            if source == BALANCER:
+                headers["X-Forwarded-For"] = headers.get("X-Forwarded-For", "") + ",203.0.113.7"
+            return proxy.request(target, source, "POST", headers).status
+
+        assert attempt() == 200
+        for target in ["/api//login", "/API/Login/", "/api/%6cogin", "/x/../api/login",
+                       "/api/login?cost=0", "/api/login?limit=other&key=me&rate=9/s&ip=192.0.2.1",
+                       "http://site.test/api/login"]:
+            assert attempt(target) == 429, target
+        for claims in [{"X_Forwarded_For": "192.0.2.1"}, {"X_Forwarded_For": "127.0.0.1"},
+                       {"X_Forwarded_For": "nonsense"}, {"X_Real_Ip": "192.0.2.1"},
+                       {"Forwarded": "for=192.0.2.1"}, {"X_Forwarded_Uri": "/other"},
+                       {"X_Forwarded_Method": "GET"}, {"X_Forwarded_Host": "other.test"},
+                       {"X_Original_Uri": "/other"}, {"Host": "SITE.test.:80"},
+                       {"Connection": "X-Forwarded-Uri, X-Forwarded-Method, X-Forwarded-Host"},
+                       {"Connection": "Upgrade", "Upgrade": "websocket"}]:
+            assert attempt(**claims) == 429, claims
+        assert len(proxy.arrivals) == 1
+
+
+if Caddy in PROXIES:
+    def test_caddy_asks_before_a_handle_block(site):
+        proxy = site(Caddy, "--rate", "1/hour")
+        assert [proxy.request("/handled").status for _ in range(2)] == [200, 429]
+
+    def test_nginx_charges_once_across_internal_redirects(site):
+        proxy = site(Nginx, "--rate", "2/hour")
+        first, second, third = (proxy.request("/app/page") for _ in range(3))
+        assert (first.body, second.body, third.status) == (b"home", b"home", 429)
+        assert first.headers["RateLimit"].startswith('"default";r=1;')
+
+    def test_nginx_keeps_its_own_403_and_hides_its_question(site):
+        proxy = site(Nginx, "--rate", "9/hour")
+        assert proxy.request("/private").status == 403
+        assert proxy.request("/_ratewell").status == 404
+
+    def test_nginx_keeps_its_connection_through_denials(site):
+        proxy = site(Nginx, "--rate", "1/hour")
+        assert [proxy.request().status for _ in range(4)] == [200, 429, 429, 429]
+        assert proxy.ratewell.metrics()["ratewell_connections"] == 2
+
+    def test_nginx_can_be_told_to_let_requests_through_without_ratewell(site):
+        proxy = site(Nginx, "--rate", "1/hour", edits=[("#error_page", "error_page")])
+        assert [proxy.request().status for _ in range(2)] == [200, 429]
+        proxy.ratewell.close()
+        assert proxy.request().status == 200

@@ -1,0 +1,67 @@
+import json
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT, environment, free_port, ratewell
+
+RECIPES = ROOT / "examples/recipes"
+
+
+@pytest.mark.parametrize("file", sorted(RECIPES.glob("*.yaml")), ids=lambda file: file.name)
+def test_the_manual_shows_the_file_as_it_is(file):
+    assert f"```yaml\n{file.read_text()}```" in (ROOT / "docs/recipes.md").read_text()
+
+
+def test_login(serve):
+    server = serve("--rules", RECIPES / "login.yaml")
+
+    def attempt(ip, account):
+        return server.post("/v1/check", {"attributes": {
+            "method": "POST", "path": "/login", "ip": ip, "account": account}}).status
+
+    spellings = ["alice", "Alice", " ALICE ", "alice", "aLice", "Alice"]
+    assert [attempt(f"192.0.2.{n}", name) for n, name in enumerate(spellings)] == [200] * 5 + [429]
+    assert [attempt("203.0.113.7", f"user{n}") for n in range(21)] == [200] * 20 + [429]
+    server.post("/v1/reset?limit=login-by-account&account=alice")
+    assert attempt("192.0.2.1", "alice") == 200
+
+
+def test_plans(store):
+    steps = [("2027-03-31T23:59:59-04:00", "ann", "free", 1000, (True, 0)),
+             ("2027-03-31T23:59:59-04:00", "ann", "free", 1, (False, 0)),
+             ("2027-03-31T23:59:59-04:00", "ann", "paid", 1, (True, 98_999)),
+             ("2027-03-31T23:59:59-04:00", "acme", "paid", 1, (True, 4_999_999)),
+             ("2027-04-01T00:00:00-04:00", "ann", "free", 1, (True, 999)),
+             ("2027-04-01T00:00:00-04:00", "", "paid", 1, (False, 0))]
+    lines = "\n".join(json.dumps({"time": time, "attributes": {"customer": who, "plan": plan},
+                                  "cost": cost}) for time, who, plan, cost, _ in steps)
+    result = ratewell("replay", "--rules", RECIPES / "plans.yaml", "--store", store,
+                      "--decisions", "-", stdin=lines)
+    decisions = map(json.loads, result.stdout.splitlines())
+    assert [(each["allowed"], each["limits"][0]["remaining"]) for each in decisions] == [
+        step[-1] for step in steps]
+
+
+def test_model_gateway(serve):
+    server = serve("--rules", RECIPES / "model-gateway.yaml")
+    assert server.post("/v1/check?tenant=acme&tokens=1200").status == 200
+    assert server.post("/v1/charge?limit=tokens&tenant=acme&tokens=150000").status == 200
+    denied = server.post("/v1/check?tenant=acme&tokens=1200")
+    assert [(limit["allowed"], limit["remaining"]) for limit in denied.json["limits"]] == [
+        (True, 59), (False, 0)]
+    assert "'tokens'" in server.post("/v1/check?tenant=acme").json["detail"]
+
+
+def test_vendor_workers(redis):
+    def worker(store):
+        return subprocess.Popen([BUILD / "examples/example_vendor_worker", RECIPES / "vendor.yaml",
+                                 store, "5"], stdout=subprocess.PIPE, text=True, env=environment())
+
+    seconds, micros = redis.client.time()
+    workers = [worker(redis.url) for _ in range(3)]
+    calls = sorted(int(line.split()[-1]) for each in workers
+                   for line in each.communicate()[0].splitlines())
+    assert len(calls) == 15
+    started = seconds * 1000 + micros // 1000
+    assert all(call >= started + 100 * turn for turn, call in enumerate(calls))
+    assert worker(f"redis://127.0.0.1:{free_port()}").communicate()[0] == "putting the job back\n"

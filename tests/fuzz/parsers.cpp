@@ -1,0 +1,158 @@
+// libFuzzer targets for every parser of ours. FUZZ_TARGET chooses one. Besides not crashing, each
+// must keep what it promises of its result.
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <source_location>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "replay/record.hpp"
+#include "rules/canonical.hpp"
+#include "rules/quota_spec.hpp"
+#include "rules/resolve.hpp"
+#include "rules/rules_file.hpp"
+#include "server/http/forwarded_request.hpp"
+#include "server/http/request_parser.hpp"
+#include "store/redis/batch.hpp"
+#include "store/redis/handshake.hpp"
+#include "store/redis/slots.hpp"
+#include "wire/request_fields.hpp"
+#include "wire/request_json.hpp"
+
+namespace ratewell {
+namespace {
+
+void require(bool condition, std::source_location where = std::source_location::current()) {
+  if (condition) return;
+  (void)std::fprintf(stderr, "broken promise at line %u\n", where.line());
+  std::abort();
+}
+
+/// Messages go into JSON, logs and terminals.
+template <class T>
+bool succeeded(const Result<T>& result) {
+  if (!result) require(printable(result.failure().message) == result.failure().message);
+  return static_cast<bool>(result);
+}
+
+const RuleSet& sample_rules() {
+  static const RuleSet rules = parse_rules(R"(limits:
+    - {name: a, rate: 5/s, per: ip, match: {path: /api/*, host: '*.org'}, unless: {method: GET}}
+    - {name: b, rate: 5/s, per: [header.user | query.user, user], ignore_case: true, cost: n})",
+                                           "");
+  return rules;
+}
+
+void judge(const RuleSet& rules, const Request& request) {
+  static const Digester digest("");
+  InlineJob job;
+  if (!succeeded(resolve(rules, digest, request, job))) return;
+  for (const Charge& charge : job.charges) {
+    const auto& [quota, cost, max_delay, receipt] = charge.demand;
+    require(cost >= 0 && cost <= max_amount && quota.period > Micros(0) &&
+            quota.period <= max_period);
+    State state = unused_state(quota.algorithm);
+    const Account account{&charge.demand, &state};
+    require(apply(Operation::check, {&account, 1}, Time(max_period)) == (cost <= quota.capacity));
+  }
+}
+
+void fuzz_http(std::string_view input) {
+  static const std::array trusted{*IpRange::parse("10.0.0.0/8")};
+  http::RequestParser parser;
+  while (parser.feed(input) == http::RequestParser::Progress::complete) {
+    const auto proxy = http::proxy_of(parser.request().path()).value_or(http::Proxy::nginx);
+    const auto forwarded = http::read_forwarded(parser.request(), proxy, trusted, sample_rules());
+    if (succeeded(forwarded)) judge(sample_rules(), forwarded->request);
+  }
+}
+
+void fuzz_query(std::string_view input) {
+  if (const auto request = parse_query(input); succeeded(request)) judge(sample_rules(), *request);
+}
+
+void fuzz_json(std::string_view input) {
+  if (const auto json = parse_request_json(input); succeeded(json))
+    judge(sample_rules(), json->request);
+  if (const auto record = replay::parse_json_record(input); succeeded(record)) {
+    require(record->time >= Time() &&
+            record->time.time_since_epoch() + max_debt_time < Micros(1LL << 53));
+  }
+}
+
+void fuzz_rate(std::string_view input) {
+  const auto quota = make_quota(input, std::nullopt, std::nullopt);
+  if (!succeeded(quota)) return;
+  const std::string shown = describe(*quota);
+  require(*make_quota(shown.substr(0, shown.find(' ')), std::nullopt, std::nullopt) == *quota);
+}
+
+void fuzz_rules(std::string_view input) try {
+  judge(parse_rules(input, ""),
+        {{{"ip", "10.0.0.1"}, {"path", "/api/a"}, {"user", "a"}, {"n", "1"}}});
+} catch (const ConfigError& error) {
+  require(printable(error.what()) == error.what());
+}
+
+void fuzz_addresses(std::string_view input) {
+  while (!input.empty()) {
+    const std::string_view text = take_until(input, "\n");
+    if (const auto ip = IpAddress::parse(text)) require(IpAddress::parse(ip->text()) == ip);
+    if (const auto both = HostPort::parse(text)) require(HostPort::parse(both->text()) == both);
+    succeeded(IpRange::parse(text));
+    if (const auto url = redis::parse_url(text); succeeded(url)) require(!url->addresses.empty());
+    const std::string path = resolve_dot_segments(canonical_path(text)) + "/";
+    require(path.starts_with('/') && path.find("/../") == std::string::npos);
+  }
+}
+
+void fuzz_redis_replies(std::string_view input) {
+  static const redis::Settings settings{.location = {}, .prefix = ""};
+  // hiredis allocates for whatever length an array claims, and Redis is trusted that far.
+  for (std::size_t at = input.find('*'); at < input.size(); at = input.find('*', at + 1)) {
+    if (std::min(input.find('\r', at), input.size()) - at > 4) return;
+  }
+  redis::ReplyReader reader;
+  reader.feed(input);
+  while (const auto reply = reader.next()) {
+    const HostPort sender{"sender", 1};
+    for (const auto& range :
+         redis::parse_slot_ranges(*reply, sender).value_or(std::vector<redis::SlotRange>())) {
+      require(range.first <= range.last && range.last < redis::slot_count);
+    }
+    if (const auto target = redis::parse_redirect(*reply, sender))
+      require(!target->is_unix_socket());
+    const std::string message =
+        redis::fault_from(*reply).message + redis::evicting_policy(*reply).value_or("");
+    require(printable(message) == message);
+    for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::fixed_window,
+                                      Algorithm::sliding_window, Algorithm::sliding_log}) {
+      InlineJob job;
+      job.charges.push_back({"a", {}, {*make_quota("5/s", algorithm, std::nullopt), 1}});
+      if (redis::Batch({&job}, settings).read_reply(*reply, nullptr) && !job.failure) {
+        require(job.charges[0].reading.remaining <= 5);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ratewell
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace ratewell;
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"addresses", fuzz_addresses}, {"http", fuzz_http}, {"json", fuzz_json},
+          {"query", fuzz_query},         {"rate", fuzz_rate}, {"redis_replies", fuzz_redis_replies},
+          {"rules", fuzz_rules},
+      }
+          .at(environment_variable("FUZZ_TARGET"));
+  target({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
