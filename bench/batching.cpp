@@ -22,8 +22,8 @@ using ratewell::test::RedisClient;
 using ratewell::test::RedisServer;
 
 constexpr int key_count = 100'000;
-constexpr int decisions_per_round = 400'000;
-constexpr int rounds = 7;
+constexpr int decisions_per_round = 102'400;
+constexpr int rounds = 31;
 constexpr int pipeline_depth = 64;
 constexpr double target_ratio = 2.5;
 
@@ -91,24 +91,22 @@ struct Contender {
   std::vector<double> redis_micros{};
 
   void measure(RedisServer& redis) {
-    redis.call({"FLUSHALL"});
     const double cpu_before = cpu_seconds(redis);
     const auto start = std::chrono::steady_clock::now();
     const int admitted = run(redis);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     redis_micros.push_back((cpu_seconds(redis) - cpu_before) * 1e6 / decisions_per_round);
     rates.push_back(decisions_per_round / took.count());
-    if (admitted != decisions_per_round || redis.call({"DBSIZE"}).integer != key_count) {
+    if (admitted != decisions_per_round || redis.call({"DBSIZE"}).integer != 2 * key_count) {
       throw std::runtime_error(fmt::format("{}: not every decision reached Redis", name));
     }
   }
 
-  double report() {
+  void report() {
     std::ranges::sort(rates);
     std::ranges::sort(redis_micros);
     fmt::print("{:32} {:8.0f} a second ({:.0f} to {:.0f}), {:.2f} us of Redis CPU each\n", name,
                rates[rounds / 2], rates.front(), rates.back(), redis_micros[rounds / 2]);
-    return rates[rounds / 2];
   }
 };
 
@@ -118,13 +116,22 @@ int main() try {
   RedisServer redis;
   Contender baseline{"one script call for each", run_script_per_decision};
   Contender library{"Ratewell, asynchronous", run_library};
+  // Creates the keys, which then stay live.
+  baseline.run(redis);
+  library.run(redis);
   for (int round = 0; round < rounds; ++round) {
     baseline.measure(redis);
     library.measure(redis);
   }
-  const double baseline_rate = baseline.report();
-  const double ratio = library.report() / baseline_rate;
-  fmt::print("ratio of medians: {:.2f} (target {})\n", ratio, target_ratio);
+  // The machine's speed drifts, so each round is compared with its neighbour.
+  std::vector<double> ratios(rounds);
+  std::ranges::transform(library.rates, baseline.rates, ratios.begin(), std::divides());
+  std::ranges::sort(ratios);
+  baseline.report();
+  library.report();
+  const double ratio = ratios[rounds / 2];
+  fmt::print("median ratio: {:.2f} (quartiles {:.2f} and {:.2f}; target {})\n", ratio,
+             ratios[rounds / 4], ratios[3 * rounds / 4], target_ratio);
   return ratio >= target_ratio ? 0 : 1;
 } catch (const std::exception& error) {
   (void)std::fprintf(stderr, "%s\n", error.what());

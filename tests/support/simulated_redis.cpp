@@ -76,6 +76,24 @@ std::size_t next_number(std::string_view& message_pack) {
   return (high * 256) + redis::unpack<std::uint8_t>(message_pack);
 }
 
+/// Each job's charges, as the numbers of a term and a key.
+std::vector<std::vector<std::pair<std::size_t, std::size_t>>> read_jobs(std::string_view groups) {
+  std::vector<std::vector<std::pair<std::size_t, std::size_t>>> jobs;
+  next_number(groups);
+  while (!groups.empty()) {
+    if (const std::size_t size = next_number(groups); size > 0) {
+      for (auto& charge : jobs.emplace_back(size))
+        charge = {next_number(groups), next_number(groups)};
+      continue;
+    }
+    const std::size_t term = next_number(groups);
+    for (std::size_t key = next_number(groups), last = next_number(groups); key <= last; ++key) {
+      jobs.push_back({{term, key}});
+    }
+  }
+  return jobs;
+}
+
 }  // namespace
 
 std::unique_ptr<Timer> VirtualTime::make_timer() { return std::make_unique<VirtualTimer>(*this); }
@@ -222,18 +240,16 @@ Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::strin
   }
   const std::vector<Term> terms = read_terms(plan);
   std::vector<Reply> refused;
-  next_number(jobs);
-  for (int job = 0; !jobs.empty(); ++job) {
-    std::vector<std::pair<Term, std::string>> charges(next_number(jobs));
-    bool fits = true;
-    for (auto& [term, key] : charges) {
-      term = terms.at(next_number(jobs) - 1);
-      key = keys.at(next_number(jobs) - 1);
-      fits = fits && (term.undoes || used_at(key) + term.cost <= term.ceiling);
-    }
+  for (int job = 0; const auto& charges : read_jobs(jobs)) {
+    const bool fits = std::ranges::all_of(charges, [&](const auto& charge) {
+      const Term& term = terms.at(charge.first - 1);
+      return term.undoes || used_at(keys.at(charge.second - 1)) + term.cost <= term.ceiling;
+    });
     if (!fits) refused.push_back(integer(job));
-    for (const auto& [term, key] : charges) {
-      if (term.writes) record(key, term.cost, term.undoes, fits);
+    ++job;
+    for (const auto& [term_number, key_number] : charges) {
+      const Term& term = terms.at(term_number - 1);
+      if (term.writes) record(keys.at(key_number - 1), term.cost, term.undoes, fits);
     }
   }
   return array({integer(redis_time), bulk(found), bulk(""), array(refused)});

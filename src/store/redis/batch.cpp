@@ -108,12 +108,42 @@ class Terms {
   std::string packed_;
 };
 
-/// Appends a MessagePack type byte and a 16-bit number. Lua unpacks an array of them in one call.
-void append_message_pack(std::string& out, char type, std::size_t value) {
-  out += {type, static_cast<char>(value / 256), static_cast<char>(value % 256)};
-}
-constexpr char array_of = '\xDC';
-constexpr char integer = '\xCD';
+/// The jobs as the script reads them. Most have one charge, with the same term as the job before
+/// and the next key, and a run of those is one group.
+class JobGroups {
+ public:
+  void add_single(std::uint16_t term, std::uint16_t key) {
+    if (in_run_ && numbers_[numbers_.size() - 3] == term && numbers_.back() + 1 == key) {
+      numbers_.back() = key;
+    } else {
+      numbers_.insert(numbers_.end(), {0, term, key, key});
+    }
+    in_run_ = true;
+  }
+
+  void start_multiple(std::size_t charges) {
+    numbers_.push_back(static_cast<std::uint16_t>(charges));
+    in_run_ = false;
+  }
+  void add_to_multiple(std::uint16_t term, std::uint16_t key) {
+    numbers_.insert(numbers_.end(), {term, key});
+  }
+
+  /// Lua unpacks a MessagePack array in one call.
+  [[nodiscard]] std::string message_pack() const {
+    std::string out;
+    const auto append = [&](char type, std::size_t value) {
+      out += {type, static_cast<char>(value / 256), static_cast<char>(value % 256)};
+    };
+    append('\xDC', numbers_.size());
+    for (const std::uint16_t value : numbers_) append('\xCD', value);
+    return out;
+  }
+
+ private:
+  std::vector<std::uint16_t> numbers_;
+  bool in_run_ = false;
+};
 
 }  // namespace
 
@@ -153,14 +183,15 @@ Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
   const std::string keys = number_keys();
 
   Terms terms(built_at_);
-  std::string job_list;
-  append_message_pack(job_list, array_of, jobs_.size() + (2 * key_numbers_.size()));
+  JobGroups groups;
   auto key_number = key_numbers_.begin();
   for (const Job* job : jobs_) {
-    append_message_pack(job_list, integer, job->charges.size());
+    const bool is_single = job->charges.size() == 1;
+    if (!is_single) groups.start_multiple(job->charges.size());
     for (const Charge& charge : job->charges) {
-      append_message_pack(job_list, integer, terms.number_of(job->operation, charge.demand));
-      append_message_pack(job_list, integer, *key_number++);
+      const std::uint16_t term = terms.number_of(job->operation, charge.demand);
+      is_single ? groups.add_single(term, *key_number++)
+                : groups.add_to_multiple(term, *key_number++);
     }
   }
 
@@ -170,7 +201,7 @@ Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
   append_argument(arguments_, std::to_string(key_count_));
   arguments_ += keys;
   append_argument(arguments_, plan + terms.packed());
-  append_argument(arguments_, job_list);
+  append_argument(arguments_, groups.message_pack());
 }
 
 /// Returns the distinct keys as arguments.

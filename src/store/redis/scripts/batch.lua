@@ -53,19 +53,26 @@ for i = 1, term_count do
     or logs.runner(term)
 end
 
--- A job is its number of charges, then a term and a key for each.
-local jobs, refused, job = cmsgpack.unpack(ARGV[2]), {}, 0
-local first, stop = 1, #jobs
-while first < stop do
-  local last, fits = first + 2 * jobs[first], true
-  if last == first + 2 then
-    fits = runners[jobs[last - 1]](jobs[last], true, true)
+-- Each group of jobs starts with a number. Above 0, it is one job of that many charges, and a term
+-- and a key follow for each. For 0, a term and two keys follow: a job for every key between them.
+local groups, refused, job = cmsgpack.unpack(ARGV[2]), {}, 0
+local first = 1
+while groups[first] do
+  local last = first + 2 * groups[first]
+  if last == first then
+    local run = runners[groups[first + 1]]
+    for key = groups[first + 2], groups[first + 3] do
+      if not run(key, true, true) then refused[#refused + 1] = job end
+      job = job + 1
+    end
+    first = first + 4
   else
-    for i = first + 2, last, 2 do fits = runners[jobs[i - 1]](jobs[i], false, true) and fits end
-    for i = first + 2, fits and last or 0, 2 do runners[jobs[i - 1]](jobs[i], true, false) end
+    local fits = true
+    for i = first + 2, last, 2 do fits = runners[groups[i - 1]](groups[i], false, true) and fits end
+    for i = first + 2, fits and last or 0, 2 do runners[groups[i - 1]](groups[i], true, false) end
+    if not fits then refused[#refused + 1] = job end
+    first, job = last + 1, job + 1
   end
-  if not fits then refused[#refused + 1] = job end
-  first, job = last + 1, job + 1
 end
 
 if values then values.save() end

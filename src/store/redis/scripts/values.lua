@@ -66,7 +66,7 @@ function values.runner(term, algorithm)
     elseif not expiries[key] then
       expiries[key] = true
     end
-    packed[key] = pack(FORMAT, tag, ends, b, c, lease - lease % 1)
+    packed[key] = pack(FORMAT, tag, ends, b, c, lease)
     return true
   end
 end
