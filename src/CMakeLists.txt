@@ -36,8 +36,8 @@ include(store/redis/scripts/embed.cmake)
 
 ratewell_layer(rules
   SOURCES
-    attributes.cpp canonical.cpp condition.cpp match_index.cpp quota_spec.cpp rate.cpp resolve.cpp
-    rule_set.cpp rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
+    attributes.cpp canonical.cpp condition.cpp envoy_config.cpp envoy_resolve.cpp match_index.cpp
+    quota_spec.cpp rate.cpp resolve.cpp rule_set.cpp rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
   USES store
   LIBRARIES absl::flat_hash_set OpenSSL::Crypto yaml-cpp)
 
@@ -59,19 +59,44 @@ endif()
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
+pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)
+find_program(RATEWELL_PROTOC protoc HINTS ${protobuf_PREFIX}/bin REQUIRED)
 
 ratewell_layer(wire
   SOURCES decision_json.cpp request_fields.cpp request_json.cpp
   USES rules
   LIBRARIES Boost::json)
 
+# Generated when configuring, so that the linter finds the headers.
+add_library(ratewell_messages STATIC)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/messages)
+file(MAKE_DIRECTORY ${generated})
+foreach(proto server/envoy/ratelimit.proto server/grpc/health.proto)
+  cmake_path(GET proto PARENT_PATH folder)
+  cmake_path(GET proto STEM name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${proto})
+  if(${CMAKE_CURRENT_SOURCE_DIR}/${proto} IS_NEWER_THAN ${generated}/${name}.pb.cc)
+    execute_process(COMMAND ${RATEWELL_PROTOC} --cpp_out=${generated} -I${folder} ${proto}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  target_sources(ratewell_messages PRIVATE ${generated}/${name}.pb.cc)
+endforeach()
+set_target_properties(ratewell_messages PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(ratewell_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(ratewell_messages PUBLIC PkgConfig::protobuf)
+
 ratewell_layer(server
   SOURCES
-    connection.cpp decision_counts.cpp file_watch.cpp listener.cpp live_rules.cpp monitor.cpp
-    notices.cpp server.cpp
+    admin_access.cpp connection.cpp decision_counts.cpp file_watch.cpp listener.cpp live_rules.cpp
+    monitor.cpp notices.cpp pipelined_protocol.cpp rule_book.cpp server.cpp tls_protocol.cpp
+    envoy/service.cpp
+    grpc/grpc_protocol.cpp grpc/incoming_call.cpp grpc/methods.cpp
     http/admin_guard.cpp http/api.cpp http/forwarded_request.cpp http/http_protocol.cpp
     http/message.cpp http/rate_limit_headers.cpp http/replies.cpp http/request_parser.cpp
-  USES limiter wire)
+    resp/command_parser.cpp resp/commands.cpp resp/resp_protocol.cpp
+  USES limiter messages wire
+  LIBRARIES absl::node_hash_map PkgConfig::nghttp2)
 ratewell_read(server/http/openapi.json openapi)
 ratewell_embed(ratewell_server ratewell::http::openapi_document "${openapi}")
 

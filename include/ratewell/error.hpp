@@ -18,6 +18,7 @@ enum class Cause : std::uint8_t {
   overloaded,         ///< Redis is there, but too busy or unsettled to decide in time.
   store_full,         ///< The memory store has no room for a new subject. Nothing changed.
   foreign_state,      ///< The Redis key holds something this version did not write.
+  deadline_exceeded,  ///< The caller's deadline passed before Redis answered or failed.
 };
 
 /// No decision was reached.

@@ -19,20 +19,28 @@ Bucket with_backlog(Wide backlog, Amount refill, Time now) {
   return {now + micros(backlog / refill), static_cast<Amount>(backlog % refill), refill};
 }
 
+/// A rate-free bucket takes on the quota's rate at once, and stays full at the same instant.
+Bucket under(const Quota& quota, const Bucket& bucket) {
+  if (!quota.is_rate_free || bucket.refill == quota.refill()) return bucket;
+  return {bucket.expires_at(), 0, quota.refill()};
+}
+
 }  // namespace
 
 Amount Bucket::used(const Quota& quota, Time now) const {
   // Only a clock that stepped back can show more than `max_used`.
-  return static_cast<Amount>(
-      std::min<Wide>(ceil_div(backlog_of(*this, now), quota.period.count()), max_used));
+  return static_cast<Amount>(std::min<Wide>(
+      ceil_div(backlog_of(under(quota, *this), now), quota.period.count()), max_used));
 }
 
 Time Bucket::falls_to(Amount level, const Quota& quota, Time now) const {
-  const Wide excess = backlog_of(*this, now) - backlog_of(level, quota);
-  return excess > 0 ? now + micros(ceil_div(excess, refill)) : now;
+  const Bucket bucket = under(quota, *this);
+  const Wide excess = backlog_of(bucket, now) - backlog_of(level, quota);
+  return excess > 0 ? now + micros(ceil_div(excess, bucket.refill)) : now;
 }
 
 void Bucket::take(Amount cost, const Quota& quota, Time now) {
+  *this = under(quota, *this);
   // A changed rate carries over whole units, rounded against the caller.
   const Wide ahead =
       refill == quota.refill() ? backlog_of(*this, now) : backlog_of(used(quota, now), quota);
@@ -40,6 +48,7 @@ void Bucket::take(Amount cost, const Quota& quota, Time now) {
 }
 
 void Bucket::give(Amount cost, const Quota& quota, Time now) {
+  *this = under(quota, *this);
   *this = with_backlog(backlog_of(*this, now) - backlog_of(cost, quota), refill, now);
 }
 

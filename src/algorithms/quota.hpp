@@ -31,10 +31,15 @@ struct Quota {
   Amount capacity = 0;
   /// Whose calendar a day, week or month follows. UTC by default.
   absl::TimeZone zone{};
+  /// As in redis-cell: a bucket's state is the instant when it is full, whatever the count and
+  /// period.
+  bool is_rate_free = false;
 
   [[nodiscard]] bool is_bucket() const {
     return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
   }
+  /// The period, as far as it tells one state from another.
+  [[nodiscard]] Micros identifying_period() const { return is_rate_free ? Micros::zero() : period; }
   [[nodiscard]] bool follows_calendar() const { return alignment >= Alignment::day; }
 
   /// What a bucket regains each period. A rate of zero has no capacity to regain, but a debt on it

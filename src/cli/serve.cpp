@@ -21,11 +21,35 @@ namespace {
 constexpr std::int64_t most_threads = 256;
 constexpr std::int64_t most_threads_by_default = 8;
 
-HostPort listen_address(const std::string& text) {
+HostPort listen_address(std::string_view flag, const std::string& text) {
   if (auto address = HostPort::parse(trim(text))) return *address;
   throw ConfigError(fmt::format(
-      "--http takes host:port, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface; not {}",
-      quote(text)));
+      "--{} takes host:port, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface; not {}",
+      flag, quote(text)));
+}
+
+std::vector<Endpoint> endpoints_from(const Flags& flags) {
+  const bool has_tls = flags.has("tls-cert");
+  if (!has_tls && (flags.has("tls-key") || flags.has("tls-client-ca") || flags.has("tls-only"))) {
+    throw ConfigError("TLS needs --tls-cert");
+  }
+  std::array<bool, service_names.size()> uses_tls{};
+  const std::string chosen = flags.text("tls-only").value_or("http,grpc,resp");
+  for (std::string_view rest = chosen; !rest.empty();) {
+    uses_tls.at(
+        parse_choice("--tls-only", take_until(rest, ","), {"http", "grpc", "resp"}).or_throw()) =
+        has_tls;
+  }
+  std::vector<Endpoint> endpoints;
+  for (std::size_t i = 0; i < service_names.size(); ++i) {
+    const auto service = static_cast<Service>(i);
+    const auto text = flags.text(service_names.at(i));
+    if (!text && service != Service::http) continue;
+    endpoints.push_back({service,
+                         listen_address(service_names.at(i), text.value_or("127.0.0.1:8080")),
+                         uses_tls.at(i)});
+  }
+  return endpoints;
 }
 
 Millis timeout(const Flags& flags, std::string_view name, Millis otherwise) {
@@ -55,7 +79,9 @@ ServerOptions server_options_from(const Flags& flags) {
   const auto cores =
       std::clamp<std::int64_t>(std::thread::hardware_concurrency(), 1, most_threads_by_default);
   ServerOptions options{
-      .http = listen_address(flags.text("http").value_or("127.0.0.1:8080")),
+      .endpoints = endpoints_from(flags),
+      .tls = {flags.text("tls-client-ca").value_or(""), flags.text("tls-cert").value_or(""),
+              flags.text("tls-key").value_or("")},
       .threads = static_cast<std::size_t>(flags.number("threads", 1, most_threads).value_or(cores)),
       .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
       .trusted_proxies = trusted_proxies(flags.text("trusted-proxy").value_or("127.0.0.0/8,::1")),
@@ -71,9 +97,22 @@ ServerOptions server_options_from(const Flags& flags) {
   return options;
 }
 
-RulesSource rules_source_from(const Flags& flags) {
-  if (const auto file = rules_file_from(flags)) return std::filesystem::path(*file);
-  return rules_from(flags).value_or(Rules());
+RuleSources rule_sources_from(const Flags& flags) {
+  const bool replaces_envoys = flags.has("envoy-config") || flags.has("grpc");
+  if (replaces_envoys && !flags.has("store") && !environment_variable("REDIS_URL").empty()) {
+    throw ConfigError(
+        "REDIS_URL is set, but Ratewell does not read it, and each replica would count alone; "
+        "give --store redis://HOST:PORT, or --store memory if that is what you want");
+  }
+  RuleSources sources{.file = rules_file_from(flags), .envoy_folder = flags.text("envoy-config")};
+  if (!sources.file) sources.fixed = rules_from(flags).value_or(Rules());
+  return sources;
+}
+
+std::string url_of(const Endpoint& endpoint) {
+  constexpr std::array<std::string_view, 3> schemes{"http", "grpc", "redis"};
+  return fmt::format("{}{}://{}", schemes.at(static_cast<std::size_t>(endpoint.service)),
+                     endpoint.uses_tls ? "s" : "", endpoint.address.text());
 }
 
 /// A query that the first limit judges.
@@ -90,7 +129,7 @@ std::string sample_query(const RuleSet& rules) {
 }
 
 Exit serve(const Flags& flags) {
-  const RulesSource rules = rules_source_from(flags);
+  const RuleSources rules = rule_sources_from(flags);
   const ServerOptions server_options = server_options_from(flags);
   Options options = options_from(flags);
   const Log log = options.log =
@@ -104,10 +143,11 @@ Exit serve(const Flags& flags) {
   (void)std::signal(SIGPIPE, SIG_IGN);
 
   Server server(rules, options, server_options);
-  const std::string url = "http://" + server.http_address().text();
-  log(LogLevel::info, fmt::format("listening on {}", url));
-  log(LogLevel::info, fmt::format("try: curl -i -X POST '{}/v1/check?{}'", url,
-                                  sample_query(*server.rules().status().rules.parsed())));
+  std::vector<std::string> urls;
+  for (const Endpoint& endpoint : server.endpoints()) urls.push_back(url_of(endpoint));
+  log(LogLevel::info, fmt::format("listening on {}", fmt::join(urls, " and ")));
+  log(LogLevel::info, fmt::format("try: curl -i -X POST '{}/v1/check?{}'", urls.front(),
+                                  sample_query(*server.rules().status().rules->native.parsed())));
 
   for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
     server.rules().reload_now();
@@ -120,9 +160,16 @@ Exit serve(const Flags& flags) {
 
 Command serve_command() {
   return {.name = "serve",
-          .summary = "Answer over HTTP",
+          .summary = "Answer over HTTP, Envoy's gRPC protocol and the Redis protocol",
           .flags = common_flags_and({
               {"http", "ADDR", "host:port to listen on (default 127.0.0.1:8080)"},
+              {"grpc", "ADDR", "host:port for Envoy's rate limit service (default: off)"},
+              {"resp", "ADDR", "host:port for CL.THROTTLE in the Redis protocol (default: off)"},
+              {"envoy-config", "DIR", "A folder of envoyproxy/ratelimit's YAML files"},
+              {"tls-cert", "FILE", "Serve TLS with this certificate"},
+              {"tls-key", "FILE", "Its private key"},
+              {"tls-client-ca", "FILE", "Require client certificates from these authorities"},
+              {"tls-only", "LIST", "Keep TLS to some of http, grpc and resp", true, true},
               {"trusted-proxy", "CIDR",
                "Who may use forward auth and vouch for a client's address; repeat or use commas "
                "(default: loopback)",
@@ -143,6 +190,8 @@ Command serve_command() {
           }),
           .examples = R"(  ratewell serve --rate 100/minute
   ratewell serve --rules rules.yaml --store redis://localhost --http 0.0.0.0:8080
+  ratewell serve --envoy-config config/ --store redis://localhost --grpc 0.0.0.0:8081
+  ratewell serve --resp 127.0.0.1:6380
 
 A rules file is read again when it changes, and on SIGHUP.
 Every flag is also RATEWELL_<FLAG> in the environment, as in RATEWELL_STORE_TIMEOUT.

@@ -3,6 +3,7 @@
 #include "cli/command.hpp"
 #include "ratewell/error.hpp"
 #include "ratewell/rules.hpp"
+#include "rules/envoy_config.hpp"
 #include "rules/quota_spec.hpp"
 #include "rules/rule_set.hpp"
 
@@ -17,7 +18,13 @@ std::string describe_subject(const Limit& limit) {
 }
 
 Exit validate(const Flags& flags) {
-  if (flags.operands.size() != 1) throw ConfigError("give one rules file");
+  if (flags.operands.size() != 1)
+    throw ConfigError("give one rules file, or one folder of Envoy's");
+  if (std::error_code ignored; std::filesystem::is_directory(flags.operands[0], ignored)) {
+    const envoy::Config config = envoy::load_config(flags.operands[0]);
+    fmt::print("valid: {} limits in {} domains\n", config.rule_count, config.domains.size());
+    return Exit::done;
+  }
   const Rules rules = Rules::from_file(flags.operands[0]);
   const auto& limits = rules.parsed()->limits();
   fmt::print("valid: {} {}\n", limits.size(), limits.size() == 1 ? "limit" : "limits");
@@ -34,8 +41,8 @@ Exit validate(const Flags& flags) {
 Command validate_command() {
   return {.name = "validate",
           .summary = "Check a rules file, and show how it is read",
-          .operands = {"file", "FILE", "The rules"},
-          .examples = "  ratewell validate rules.yaml",
+          .operands = {"file", "FILE", "The rules, or a folder of envoyproxy/ratelimit's"},
+          .examples = "  ratewell validate rules.yaml\n  ratewell validate config/",
           .run = validate};
 }
 

@@ -4,9 +4,10 @@
 #include <functional>
 #include <memory>
 
+#include "base/instant.hpp"
+
 namespace ratewell {
 
-using Instant = std::chrono::steady_clock::time_point;
 using Task = std::function<void()>;
 
 /// Runs a task once, later. Setting it again or destroying it cancels the task.

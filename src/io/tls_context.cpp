@@ -19,12 +19,37 @@ Failed cannot_load(std::string_view what, const std::filesystem::path& file) {
       reason != nullptr ? reason : std::generic_category().message(ERR_GET_REASON(error))));
 }
 
+/// Agrees to the protocol that the connection's application data names, if the client offers it.
+int choose_protocol(SSL* ssl, const unsigned char** chosen, unsigned char* length,
+                    const unsigned char* offered, unsigned int offered_bytes, void* /*unused*/) {
+  const std::string_view wanted = *static_cast<const std::string_view*>(SSL_get_app_data(ssl));
+  for (unsigned at = 0; at < offered_bytes; at += 1 + offered[at]) {
+    if (std::string_view(reinterpret_cast<const char*>(offered + at + 1), offered[at]) != wanted)
+      continue;
+    *chosen = offered + at + 1;
+    *length = offered[at];
+    return SSL_TLSEXT_ERR_OK;
+  }
+  return SSL_TLSEXT_ERR_NOACK;
+}
+
+void prepare_server(SSL_CTX* context, bool asks_for_certificate) {
+  SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  // Connections last, so there is little to gain from resuming one.
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_num_tickets(context, 0);
+  if (asks_for_certificate)
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+}
+
 }  // namespace
 
-ClientTls::ClientTls(TlsFiles files)
-    : files_(std::move(files)), loaded_(stamps()), context_(load().or_throw()) {}
+TlsContext::TlsContext(TlsFiles files, Side side)
+    : files_(std::move(files)), side_(side), loaded_(stamps()), context_(load().or_throw()) {}
 
-std::shared_ptr<SSL_CTX> ClientTls::current() {
+std::shared_ptr<SSL_CTX> TlsContext::current() {
   const std::scoped_lock lock(mutex_);
   if (const Stamps now = stamps(); now != std::exchange(loaded_, now)) {
     if (auto fresh = load()) context_ = *fresh;
@@ -32,22 +57,22 @@ std::shared_ptr<SSL_CTX> ClientTls::current() {
   return context_;
 }
 
-ClientTls::Stamps ClientTls::stamps() const {
+TlsContext::Stamps TlsContext::stamps() const {
   std::error_code ignored;
   return {last_write_time(files_.ca, ignored), last_write_time(files_.certificate, ignored),
           last_write_time(files_.key, ignored)};
 }
 
-Result<std::shared_ptr<SSL_CTX>> ClientTls::load() const {
-  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+Result<std::shared_ptr<SSL_CTX>> TlsContext::load() const {
+  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* raw = context.get();
   SSL_CTX_set_min_proto_version(raw, TLS1_2_VERSION);
   // An encrypted key must fail, not ask the terminal for its phrase.
   SSL_CTX_set_default_passwd_cb(raw, [](char*, int, int, void*) { return 0; });
-  if ((files_.ca.empty() ? SSL_CTX_set_default_verify_paths(raw)
-                         : SSL_CTX_load_verify_file(raw, files_.ca.c_str())) != 1) {
+  if (!files_.ca.empty() && SSL_CTX_load_verify_file(raw, files_.ca.c_str()) != 1)
     return cannot_load("CA file", files_.ca);
-  }
+  if (side_ == Side::client && files_.ca.empty()) SSL_CTX_set_default_verify_paths(raw);
+  if (side_ == Side::server) prepare_server(raw, !files_.ca.empty());
   if (files_.certificate.empty()) return context;
   if (SSL_CTX_use_certificate_chain_file(raw, files_.certificate.c_str()) != 1) {
     return cannot_load("certificate", files_.certificate);

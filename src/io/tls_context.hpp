@@ -12,11 +12,14 @@ struct ssl_ctx_st;
 
 namespace ratewell {
 
-/// OpenSSL's settings for our side as a client, loaded again when a file changes. Thread-safe.
-class ClientTls {
+/// OpenSSL's settings for our side, loaded again when a file changes. Thread-safe.
+class TlsContext {
  public:
+  /// A server with a CA asks clients for a certificate.
+  enum class Side : std::uint8_t { client, server };
+
   /// Throws `ConfigError` if a file cannot be used.
-  explicit ClientTls(TlsFiles files);
+  TlsContext(TlsFiles files, Side side);
 
   /// Keeps the last good settings while new files cannot be loaded, as in mid-rotation.
   std::shared_ptr<ssl_ctx_st> current();
@@ -28,6 +31,7 @@ class ClientTls {
   [[nodiscard]] Result<std::shared_ptr<ssl_ctx_st>> load() const;
 
   TlsFiles files_;
+  Side side_;
   std::mutex mutex_;
   Stamps loaded_;
   std::shared_ptr<ssl_ctx_st> context_;

@@ -81,7 +81,8 @@ Backend::Backend(const Options& options, std::optional<Micros> linger)
   }
   redis_ = redis_settings(options);
   if (linger) redis_->linger = *linger;
-  if (redis_->location.tls) tls_ = std::make_unique<ClientTls>(options.tls);
+  if (redis_->location.tls)
+    tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client);
   if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
 }
 

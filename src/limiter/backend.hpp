@@ -44,7 +44,7 @@ class Backend {
   Digester digester_;
   redis::Health health_;
   std::optional<redis::Settings> redis_;
-  std::unique_ptr<ClientTls> tls_;
+  std::unique_ptr<TlsContext> tls_;
   std::unique_ptr<Fallback> fallback_;
   std::shared_ptr<memory::MemoryStore> memory_;
 };

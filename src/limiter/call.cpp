@@ -8,14 +8,18 @@ namespace {
 
 Millis rounded_up(Micros duration) { return std::chrono::ceil<Millis>(duration); }
 
-LimitDecision describe(const Charge& charge, bool goes_ahead) {
+LimitDecision describe(const PlannedCharge& planned, bool goes_ahead) {
+  const Charge& charge = planned.charge;
   const Reading& reading = charge.reading;
-  LimitDecision limit{.name = std::string(charge.limit == callers_limit ? "caller" : charge.limit),
+  LimitDecision limit{.name = std::string(planned.name),
                       .verdict = Never{},
                       .limit = charge.demand.quota.capacity,
                       .remaining = reading.remaining,
                       .reset_after = rounded_up(reading.reset_after),
-                      .window = rounded_up(charge.demand.quota.window())};
+                      .window = rounded_up(charge.demand.quota.window()),
+                      .missing = planned.missing,
+                      .shadow = planned.role == Role::shadow};
+  if (!planned.missing.empty()) return limit;
   if (reading.wait == Micros::zero()) {
     limit.verdict = Allowed{goes_ahead ? rounded_up(reading.delay) : Millis::zero()};
   } else if (reading.wait) {
@@ -41,83 +45,141 @@ decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits) {
   return Allowed{delay};
 }
 
+/// Of the limits that are alternatives, those that refuse have no bearing on the verdict, unless
+/// all do. Then it is the one with the shortest wait.
+void excuse_alternatives(const Plan& plan, std::vector<LimitDecision>& limits) {
+  LimitDecision* soonest = nullptr;
+  const auto wait_of = [](const LimitDecision& limit) {
+    return limit.retry_after().value_or(Millis::max());
+  };
+  for (std::size_t i = 0; i < limits.size(); ++i) {
+    if (plan.charges[i].role != Role::any_of) continue;
+    limits[i].shadow = !limits[i].allowed();
+    if (soonest == nullptr || wait_of(limits[i]) < wait_of(*soonest)) soonest = &limits[i];
+  }
+  if (soonest != nullptr) soonest->shadow = false;
+}
+
+Operation operation_for(Role role, Operation asked) {
+  if (role == Role::spent) return Operation::charge;
+  return role == Role::refunded ? Operation::refund : asked;
+}
+
+Failed too_much_debt() {
+  return bad_request(
+      "the charge was not recorded: a debt may reach 10^13, or leave a bucket 20 "
+      "years from full, and no more");
+}
+
 }  // namespace
 
-void Call::start(Operation asked, const Request& request, std::shared_ptr<const RuleSet> rules,
-                 const Digester& digest, Store& store) {
-  operation = asked;
-  rules_ = std::move(rules);
+void Call::start(Result<Plan> plan, Setting setting, Store& store) {
+  if (!plan) return deliver({plan.failure()});
+  plan_ = std::move(*plan);
+  setting_ = std::move(setting);
   store_ = &store;
-  auto asides = resolve(*rules_, digest, request, *this);
-  if (!asides) return fail(asides.failure());
-  asides_ = std::move(*asides);
+  refused_ = std::ranges::any_of(plan_.charges, [](const PlannedCharge& planned) {
+    return planned.role != Role::shadow && !planned.missing.empty();
+  });
+  for (PlannedCharge& planned : plan_.charges) {
+    if (planned.role == Role::any_of)
+      add_side_job(planned, refused_ ? Operation::peek : setting_.operation);
+  }
+  run_side_jobs(&Call::run_enforced);
+}
 
-  lacks_attribute_ =
-      std::ranges::any_of(asides_.judged, [](const auto& each) { return !each.shadow; });
-  // The request is already denied, so the other limits are only asked what they hold.
-  if (lacks_attribute_) operation = Operation::peek;
+void Call::run_enforced() {
+  if (!side_jobs_.empty() && std::ranges::none_of(side_jobs_, &Job::accepted)) refused_ = true;
+  for (const SideJob& job : side_jobs_) {
+    if (job.failure) failure = job.failure;
+    degraded = degraded || job.degraded;
+  }
+  for (const PlannedCharge& planned : plan_.charges) {
+    if (planned.role == Role::enforced && planned.missing.empty())
+      charges.push_back(planned.charge);
+  }
+  // A request that is already denied only asks the other limits what they hold.
+  operation = refused_ ? Operation::peek : setting_.operation;
+  deadline = setting_.deadline;
   accepted = charges.empty();
-  charges.empty() ? finish() : store.submit(*this);
+  charges.empty() || failure ? finish() : store_->submit(*this);
 }
 
 void Call::finish() {
-  if (operation == Operation::charge && !accepted && !failure) {
-    failure = bad_request(
-        "the charge was not recorded: a debt may reach 10^13, or leave a bucket 20 "
-        "years from full, and no more");
+  if (operation == Operation::charge && !accepted && !failure) failure = too_much_debt();
+  side_jobs_.clear();
+  const Charge* result = charges.data();
+  for (PlannedCharge& planned : plan_.charges) {
+    if (!planned.missing.empty()) continue;
+    if (planned.role == Role::enforced) {
+      planned.charge.reading = result++->reading;
+    } else if (planned.role != Role::any_of) {
+      if (failure) continue;
+      add_side_job(planned,
+                   goes_ahead() ? operation_for(planned.role, operation) : Operation::peek);
+    } else if (!goes_ahead() && planned.charge.reading.receipt.mark != Time{}) {
+      planned.charge.demand.receipt = planned.charge.reading.receipt;
+      add_side_job(planned, Operation::give_back);
+    }
+  }
+  run_side_jobs(&Call::conclude);
+}
+
+void Call::conclude() {
+  for (const SideJob& job : side_jobs_) {
+    degraded = degraded || job.degraded;
+    if (job.planned->role != Role::spent && job.planned->role != Role::refunded) continue;
+    if (job.failure) failure = job.failure;
+    if (job.operation == Operation::charge && !job.accepted && !failure) failure = too_much_debt();
+    job.planned->charge.reading.wait = Micros::zero();
   }
   if (failure) return deliver({std::move(*failure)});
 
-  for (const Asides::Judged& aside : asides_.judged) {
-    if (!aside.missing.empty()) continue;
-    ShadowJob& job = shadows_.emplace_back();
-    job.call = this;
-    job.operation = goes_ahead() ? operation : Operation::peek;
-    job.charges.push_back(aside.charge);
-  }
-  if (shadows_.empty()) return deliver(decide());
-  // One more for this function, so that the call outlives the loop.
-  unfinished_shadows_ = shadows_.size() + 1;
-  for (ShadowJob& job : shadows_) store_->submit(job);
-  on_shadow_finished();
-}
-
-void Call::on_shadow_finished() {
-  if (--unfinished_shadows_ == 0) deliver(decide());
-}
-
-Decision Call::decide() {
-  Decision decision{
-      .verdict = Never{}, .degraded = degraded, .skipped = std::move(asides_.skipped)};
-  decision.limits.reserve(charges.size() + asides_.judged.size());
-  const Charge* next = charges.data();
-  const auto add_charges_before = [&](std::size_t position) {
-    while (next < charges.data() + position)
-      decision.limits.push_back(describe(*next++, goes_ahead()));
-  };
-
-  const ShadowJob* shadow = shadows_.data();
-  for (Asides::Judged& aside : asides_.judged) {
-    add_charges_before(aside.position);
-    aside.charge.reading.wait = std::nullopt;
-    if (aside.missing.empty()) {
-      const ShadowJob& job = *shadow++;
-      if (job.failure) continue;
-      aside.charge = job.charges.front();
-      decision.degraded = decision.degraded || job.degraded;
-    }
-    LimitDecision& limit = decision.limits.emplace_back(describe(aside.charge, goes_ahead()));
-    limit.missing = std::move(aside.missing);
-    limit.shadow = aside.shadow;
-  }
-  add_charges_before(charges.size());
+  Decision decision{.verdict = Never{}, .degraded = degraded, .skipped = std::move(plan_.skipped)};
+  decision.limits.reserve(plan_.charges.size());
+  for (const PlannedCharge& planned : plan_.charges)
+    decision.limits.push_back(describe(planned, goes_ahead()));
+  excuse_alternatives(plan_, decision.limits);
   decision.verdict = combine(decision.limits);
-  return decision;
+  deliver(std::move(decision));
+}
+
+void Call::add_side_job(PlannedCharge& planned, Operation side_operation) {
+  SideJob& job = side_jobs_.emplace_back();
+  job.call = this;
+  job.planned = &planned;
+  job.operation = side_operation;
+  if (decides(side_operation)) job.deadline = setting_.deadline;
+  job.charges.push_back(planned.charge);
+}
+
+void Call::run_side_jobs(Step then) {
+  if (side_jobs_.empty()) return (this->*then)();
+  then_ = then;
+  // One more for this function, so that the call outlives the loop.
+  unfinished_ = side_jobs_.size() + 1;
+  for (SideJob& job : side_jobs_) store_->submit(job);
+  count_down();
+}
+
+void Call::SideJob::finish() {
+  Charge& charge = planned->charge;
+  if (failure) {
+    accepted = false;
+  } else if (operation == Operation::give_back) {
+    charge.reading.remaining += charge.demand.cost;
+  } else {
+    charge.reading = charges.front().reading;
+  }
+  call->count_down();
+}
+
+void Call::count_down() {
+  if (--unfinished_ == 0) (this->*then_)();
 }
 
 void Call::for_each_charge(const std::function<void(const Charge&)>& visit) const {
-  std::ranges::for_each(charges, visit);
-  for (const ShadowJob& job : shadows_) visit(job.charges.front());
+  for (const PlannedCharge& planned : plan_.charges) visit(planned.charge);
 }
 
 }  // namespace ratewell

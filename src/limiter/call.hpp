@@ -7,21 +7,28 @@
 #include <vector>
 
 #include "ratewell/decision.hpp"
-#include "ratewell/request.hpp"
-#include "rules/resolve.hpp"
+#include "rules/plan.hpp"
 #include "store/store.hpp"
 
 namespace ratewell {
 
-/// One request on its way from the rules through a store to a decision.
+/// One request on its way from a plan through a store to a decision.
 ///
-/// The enforced limits are one job. Each shadow limit then has a job of its own, so that nothing
-/// about it, not even a failure, can touch the verdict.
+/// The enforced charges are one job. Any other has a job of its own: before that one if it is one
+/// of several that may let the request in, and otherwise after it, where it cannot touch the
+/// verdict.
 class Call : private Job {
  public:
+  /// What a call needs besides its plan.
+  struct Setting {
+    Operation operation;
+    /// Held because the plan points into them, and they may be replaced meanwhile.
+    std::shared_ptr<const void> rules;
+    Instant deadline = Instant::max();
+  };
+
   /// `store` must outlive the call. Ends in one `deliver`, perhaps before it returns.
-  void start(Operation asked, const Request& request, std::shared_ptr<const RuleSet> rules,
-             const Digester& digest, Store& store);
+  void start(Result<Plan> plan, Setting setting, Store& store);
 
   /// Shows each state that the call addressed.
   void for_each_charge(const std::function<void(const Charge&)>& visit) const;
@@ -32,23 +39,32 @@ class Call : private Job {
   virtual void deliver(Decision decision) = 0;
 
  private:
-  struct ShadowJob final : Job {
+  using Step = void (Call::*)();
+
+  struct SideJob final : Job {
     Call* call = nullptr;
-    void finish() override { call->on_shadow_finished(); }
+    PlannedCharge* planned = nullptr;
+    void finish() override;
   };
 
-  void finish() final;
-  void on_shadow_finished();
-  [[nodiscard]] bool goes_ahead() const { return accepted && !lacks_attribute_; }
-  Decision decide();
+  void add_side_job(PlannedCharge& planned, Operation side_operation);
+  void run_side_jobs(Step then);
+  void count_down();
 
-  /// Held because the charges point into it, and the rules may be replaced meanwhile.
-  std::shared_ptr<const RuleSet> rules_;
+  void run_enforced();
+  void finish() final;
+  void conclude();
+  [[nodiscard]] bool goes_ahead() const { return accepted && !refused_ && !failure; }
+
+  Plan plan_;
+  Setting setting_{};
   Store* store_ = nullptr;
-  Asides asides_;
-  bool lacks_attribute_ = false;
-  std::vector<ShadowJob> shadows_;
-  std::atomic<std::size_t> unfinished_shadows_ = 0;
+  /// Denied whatever the enforced charges say.
+  bool refused_ = false;
+
+  std::vector<SideJob> side_jobs_;
+  std::atomic<std::size_t> unfinished_ = 0;
+  Step then_ = nullptr;
 };
 
 }  // namespace ratewell

@@ -32,7 +32,7 @@ class AwaitedCall final : public Call {
 
 Decision Engine::run(Operation operation, const Request& request, const Witness& witness) const {
   AwaitedCall call;
-  call.start(operation, request, rules_, backend_.digester(), *store_);
+  call.start(resolve(*rules_, digester(), operation, request), {operation, rules_}, *store_);
   Decision decision = call.await();
   if (witness) call.for_each_charge(witness);
   return decision;

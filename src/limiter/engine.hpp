@@ -7,6 +7,7 @@
 #include "limiter/backend.hpp"
 #include "limiter/call.hpp"
 #include "ratewell/rules.hpp"
+#include "rules/resolve.hpp"
 
 namespace ratewell {
 
@@ -16,13 +17,16 @@ class Engine {
   Engine(const Rules& rules, const Backend& backend, std::shared_ptr<Store> store)
       : rules_(rules.parsed()), backend_(backend), store_(std::move(store)) {}
 
-  [[nodiscard]] const RuleSet& rules() const { return *rules_; }
-  /// Not thread-safe. Calls under way keep the rules that they started with.
-  void set_rules(const Rules& rules) { rules_ = rules.parsed(); }
+  [[nodiscard]] const Digester& digester() const { return backend_.digester(); }
 
   /// Calls `done(Decision)` exactly once, before returning or later on the store's thread.
   template <class Done>
-  void submit(Operation operation, const Request& request, Done done) const;
+  void submit(Operation operation, const Request& request, Done done) const {
+    submit(resolve(*rules_, digester(), operation, request), {operation, rules_}, std::move(done));
+  }
+  /// The same, for a plan from another dialect of rules.
+  template <class Done>
+  void submit(Result<Plan> plan, Call::Setting setting, Done done) const;
 
   /// Sees each state that a call addressed.
   using Witness = std::function<void(const Charge&)>;
@@ -36,7 +40,7 @@ class Engine {
 };
 
 template <class Done>
-void Engine::submit(Operation operation, const Request& request, Done done) const {
+void Engine::submit(Result<Plan> plan, Call::Setting setting, Done done) const {
   class OwnedCall final : public Call {
    public:
     explicit OwnedCall(Done&& done) : done_(std::move(done)) {}
@@ -50,7 +54,7 @@ void Engine::submit(Operation operation, const Request& request, Done done) cons
   };
   std::make_unique<OwnedCall>(std::move(done))
       .release()
-      ->start(operation, request, rules_, backend_.digester(), *store_);
+      ->start(std::move(plan), std::move(setting), *store_);
 }
 
 }  // namespace ratewell

@@ -22,6 +22,12 @@ bool is_plain_name(std::string_view name) {
   });
 }
 
+std::string as_plain_name(std::string_view text) {
+  std::string name = lower_case(text.substr(0, longest_name - 8));
+  std::ranges::replace_if(name, [](char c) { return !is_plain_name({&c, 1}); }, '_');
+  return name.empty() ? "_" : name;
+}
+
 Result<std::string> canonical_name(std::string_view name) {
   std::string lower = lower_case(name);
   if (is_plain_name(lower) && lower.size() <= longest_name) return lower;

@@ -11,6 +11,8 @@ namespace ratewell {
 
 /// In lower case, if it is a valid attribute name.
 Result<std::string> canonical_name(std::string_view name);
+/// Makes a name of any text: in lower case, with '_' for what a name cannot hold.
+std::string as_plain_name(std::string_view text);
 /// Whether the text is one or more of [a-z0-9_.-].
 bool is_plain_name(std::string_view name);
 

@@ -17,15 +17,19 @@ namespace {
 class Resolver {
  public:
   Resolver(const RuleSet& rules, const Digester& digest, const Request& request,
-           const Attributes& attributes, Job& job)
-      : rules_(rules), digest_(digest), request_(request), attributes_(attributes), job_(job) {}
+           const Attributes& attributes, Operation operation)
+      : rules_(rules),
+        digest_(digest),
+        request_(request),
+        attributes_(attributes),
+        operation_(operation) {}
 
-  Result<Asides> run() && {
+  Result<Plan> run() && {
     if (auto failure = choose_limits()) return *failure;
-    if (job_.operation == Operation::reset && job_.charges.size() + asides_.judged.size() > 1) {
+    if (operation_ == Operation::reset && plan_.charges.size() > 1) {
       return bad_request("several limits apply; a reset needs 'limit' to name one");
     }
-    return std::move(asides_);
+    return std::move(plan_);
   }
 
  private:
@@ -54,8 +58,10 @@ class Resolver {
     if (!quota) return quota.failure();
     Subject subject;
     subject.add("key", key);
-    job_.charges.push_back(
-        {callers_limit, digest_(subject), {*quota, request_.cost, request_.max_delay}});
+    // No rule can have this name, so the state is apart from theirs.
+    plan_.charges.push_back(
+        {{"@caller", digest_(subject), {*quota, request_.cost, request_.max_delay}},
+         callers_limit});
     return std::nullopt;
   }
 
@@ -90,12 +96,13 @@ class Resolver {
         .limit = limit.name,
         .demand = {.quota = limit.quota_for(attributes_), .max_delay = request_.max_delay},
         .on_store_failure = limit.on_store_failure};
+    const Role role = limit.shadow ? Role::shadow : Role::enforced;
     const Fallbacks* missing = first_missing(limit);
     if (missing != nullptr && limit.on_missing != OnMissing::share) {
-      if (limit.on_missing == OnMissing::deny && decides(job_.operation)) {
-        asides_.judged.push_back({job_.charges.size(), charge, limit.shadow, describe(*missing)});
+      if (limit.on_missing == OnMissing::deny && decides(operation_)) {
+        plan_.charges.push_back({charge, limit.name, role, describe(*missing)});
       } else {
-        asides_.skipped.push_back({limit.name, describe(*missing)});
+        plan_.skipped.push_back({limit.name, describe(*missing)});
       }
       return std::nullopt;
     }
@@ -104,23 +111,19 @@ class Resolver {
     if (!cost && !limit.shadow) return cost.failure();
     if (!cost) {
       // A shadow limit must not turn a request away, even with an error.
-      asides_.skipped.push_back({limit.name, std::get<std::string>(limit.cost)});
+      plan_.skipped.push_back({limit.name, std::get<std::string>(limit.cost)});
       return std::nullopt;
     }
     charge.demand.cost = *cost;
     charge.subject = digest_(missing == nullptr ? subject_of(limit) : Subject());
-    if (limit.shadow) {
-      asides_.judged.push_back({job_.charges.size(), charge, true});
-    } else {
-      job_.charges.push_back(charge);
-    }
+    plan_.charges.push_back({charge, limit.name, role});
     return std::nullopt;
   }
 
   [[nodiscard]] Result<Amount> cost_of(const Limit& limit) const {
     if (const auto* fixed = std::get_if<Amount>(&limit.cost)) return *fixed;
     const auto* name = std::get_if<std::string>(&limit.cost);
-    if (name == nullptr || job_.operation == Operation::reset) return request_.cost;
+    if (name == nullptr || operation_ == Operation::reset) return request_.cost;
     if (!attributes_[*name].empty()) return parse_whole(*name, attributes_[*name], 0, max_amount);
     return bad_request(fmt::format(
         "limit '{}' takes its cost from the attribute '{}', which is missing", limit.name, *name));
@@ -168,14 +171,14 @@ class Resolver {
   const Digester& digest_;
   const Request& request_;
   const Attributes& attributes_;
-  Job& job_;
-  Asides asides_;
+  Operation operation_;
+  Plan plan_;
 };
 
 }  // namespace
 
-Result<Asides> resolve(const RuleSet& rules, const Digester& digest, const Request& request,
-                       Job& job) {
+Result<Plan> resolve(const RuleSet& rules, const Digester& digest, Operation operation,
+                     const Request& request) {
   if (request.cost < 0 || request.cost > max_amount) {
     return parse_cost(std::to_string(request.cost)).failure();
   }
@@ -185,7 +188,7 @@ Result<Asides> resolve(const RuleSet& rules, const Digester& digest, const Reque
   }
   const auto attributes = Attributes::of(request);
   if (!attributes) return attributes.failure();
-  return Resolver(rules, digest, request, *attributes, job).run();
+  return Resolver(rules, digest, request, *attributes, operation).run();
 }
 
 }  // namespace ratewell

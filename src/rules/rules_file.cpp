@@ -104,12 +104,6 @@ std::vector<Condition> read_conditions(const YamlNode& node, std::string_view wh
   return conditions;
 }
 
-bool read_switch(const YamlNode& limit, std::string_view key) {
-  const YamlNode* node = limit.find(key);
-  return node != nullptr &&
-         read_choice(*node, key, {"false", "true", "no", "yes", "off", "on"}) % 2 == 1;
-}
-
 CostSource read_cost(const YamlNode& node) {
   const std::string_view text = trim(node.text("cost"));
   if (text.find_first_of("0123456789+-.") == 0) return node.or_fail(parse_cost(text));
@@ -143,8 +137,8 @@ Limit read_limit(const YamlNode& node) {
   const QuotaSpec spec = read_quota(node);
   Limit limit{.name = std::move(name),
               .quota = node.or_fail(make_quota(spec)),
-              .ignore_case = read_switch(node, "ignore_case"),
-              .shadow = read_switch(node, "shadow")};
+              .ignore_case = node.is_set("ignore_case"),
+              .shadow = node.is_set("shadow")};
   if (const YamlNode* cost = node.find("cost")) limit.cost = read_cost(*cost);
   if (const YamlNode* overrides = node.find("overrides")) {
     for (const YamlNode* item : overrides->one_or_many("overrides")) {

@@ -184,6 +184,15 @@ const YamlNode* YamlNode::find(std::string_view key) const {
   return found == members.end() ? nullptr : found->value;
 }
 
+bool YamlNode::is_set(std::string_view key) const {
+  const YamlNode* node = find(key);
+  if (node == nullptr) return false;
+  return node->or_fail(
+             parse_choice(key, node->text(key), {"false", "true", "no", "yes", "off", "on"})) %
+             2 ==
+         1;
+}
+
 YamlTree::YamlTree(std::string_view yaml, std::string source) : source_(std::move(source)) {
   if (yaml.size() > max_rules_bytes) throw ConfigError(source_ + ": the file is above 2 MiB");
   std::istringstream stream{std::string(yaml)};

@@ -41,6 +41,9 @@ struct YamlNode {
   /// Null if the key is absent.
   [[nodiscard]] const YamlNode* find(std::string_view key) const;
 
+  /// A true or false under `key`. False if it is absent.
+  [[nodiscard]] bool is_set(std::string_view key) const;
+
   template <class T>
   [[nodiscard]] T or_fail(Result<T> result) const {
     if (!result) fail(result.failure().message);

@@ -159,8 +159,8 @@ void Connection::on_timer() {
   timer_due_ = Instant::max();
   if (wait_ == Wait::nothing) return;
   if (loop_.now() < deadline_) return set_timer();
-  if (wait_ != Wait::rest_of_request) return close();
-  protocol_->on_stall();
+  if (wait_ == Wait::next_request) return wind_down();
+  wait_ == Wait::rest_of_request ? protocol_->on_stall() : close();
 }
 
 }  // namespace ratewell

@@ -22,8 +22,9 @@ class DecisionCounts {
   static constexpr std::array<std::string_view, 3> request_outcomes{"allowed", "denied",
                                                                     "unjudged"};
   /// In the order of `Cause`.
-  static constexpr std::array<std::string_view, 5> causes{
-      "bad_request", "store_unavailable", "overloaded", "store_full", "foreign_state"};
+  static constexpr std::array<std::string_view, 6> causes{"bad_request",   "store_unavailable",
+                                                          "overloaded",    "store_full",
+                                                          "foreign_state", "deadline_exceeded"};
 
   /// By outcome, then by whether it was degraded.
   using OfLimit = std::array<std::array<std::uint64_t, 2>, limit_outcomes.size()>;

@@ -1,16 +1,22 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
-#include <tuple>
+#include <functional>
+#include <map>
+#include <vector>
 
 namespace ratewell {
 
-/// Tells when a file has changed and settled: rewritten, renamed over or swapped by a link.
+/// Tells when some files have changed and settled: rewritten, renamed over, swapped by a link,
+/// added or removed.
 class FileWatch {
  public:
-  /// Takes the file as it is now for unchanged.
-  explicit FileWatch(std::filesystem::path file);
+  using Lister = std::function<std::vector<std::filesystem::path>()>;
+
+  /// Takes the files as they are now for unchanged.
+  explicit FileWatch(Lister list_files);
   ~FileWatch();
   FileWatch(const FileWatch&) = delete;
   FileWatch& operator=(const FileWatch&) = delete;
@@ -18,22 +24,22 @@ class FileWatch {
   /// Call it at intervals. True once for each change, when a whole interval has seen no further one
   /// and no writer is in the middle of it: the first half of a rules file may be a valid one.
   bool poll();
-  /// Whether the file is still as the last `poll` found it.
-  [[nodiscard]] bool is_unchanged() const { return stamp() == last_seen_; }
+  /// Whether the files are still as the last `poll` found them.
+  [[nodiscard]] bool is_unchanged() const { return stamps() == last_seen_; }
 
  private:
-  /// Device, inode, size and the time of the last change. Zeros if there is no regular file.
-  using Stamp = std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t, std::int64_t>;
+  /// Device, inode, size and the time of the last change. Zeros if it is no regular file.
+  using Stamps = std::map<std::filesystem::path, std::array<std::int64_t, 5>>;
 
-  [[nodiscard]] Stamp stamp() const;
+  [[nodiscard]] Stamps stamps() const;
   void follow_writers();
 
-  std::filesystem::path file_;
-  Stamp last_seen_;
-  Stamp last_reported_;
+  Lister list_files_;
+  Stamps last_seen_;
+  Stamps last_reported_;
   int inotify_;
-  int watched_ = -1;
-  bool being_written_ = false;
+  /// By inotify's number for the file.
+  std::map<int, bool> being_written_;
 };
 
 }  // namespace ratewell

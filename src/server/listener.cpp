@@ -20,26 +20,9 @@ using boost::system::error_code;
 
 class Listener::Impl {
  public:
-  Impl(const HostPort& address, const std::vector<EventLoop*>& loops, const ClientLimits& limits,
-       Monitor& monitor)
-      : limits_(limits),
-        monitor_(monitor),
-        acceptor_(loops[0]->context()),
-        pause_(loops[0]->make_timer()) {
+  Impl(const std::vector<EventLoop*>& loops, const ClientLimits& limits, Monitor& monitor)
+      : limits_(limits), monitor_(monitor) {
     for (EventLoop* loop : loops) lanes_.push_back({loop});
-    try {
-      tcp::resolver resolver(loops[0]->context());
-      const tcp::endpoint endpoint =
-          *resolver
-               .resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service)
-               .begin();
-      acceptor_ = tcp::acceptor(loops[0]->context(), endpoint);
-    } catch (const boost::system::system_error& error) {
-      throw ConfigError(
-          fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
-    }
-    address_ = {acceptor_.local_endpoint().address().to_string(),
-                acceptor_.local_endpoint().port()};
   }
 
   ~Impl() {
@@ -48,18 +31,33 @@ class Listener::Impl {
     }
   }
 
-  [[nodiscard]] const HostPort& address() const { return address_; }
+  Door& bind(const HostPort& address) try {
+    EventLoop& loop = *lanes_[0].loop;
+    tcp::resolver resolver(loop.context());
+    const auto found = resolver.resolve(address.host, std::to_string(address.port),
+                                        tcp::resolver::numeric_service);
+    tcp::acceptor acceptor(loop.context(), found.begin()->endpoint());
+    const tcp::endpoint bound = acceptor.local_endpoint();
+    return entrances_
+        .emplace_back(Door{{bound.address().to_string(), bound.port()}}, bound.protocol(),
+                      std::move(acceptor), loop.make_timer())
+        .door;
+  } catch (const boost::system::system_error& error) {
+    throw ConfigError(
+        fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+  }
 
-  void start(ProtocolFactory make_protocol) {
-    make_protocol_ = std::move(make_protocol);
+  void start() {
     count(+1);
-    lanes_[0].loop->post([this] { accept(); });
+    lanes_[0].loop->post([this] {
+      for (Entrance& entrance : entrances_) accept(entrance);
+    });
   }
 
   void wind_down() {
     lanes_[0].loop->post([this] {
       error_code ignored;
-      acceptor_.close(ignored);
+      for (Entrance& entrance : entrances_) entrance.acceptor.close(ignored);
       // Posted from here, so that it comes after every connection handed out so far.
       for (Lane& lane : lanes_) {
         lane.loop->post([&lane] {
@@ -82,24 +80,32 @@ class Listener::Impl {
     std::list<std::shared_ptr<Connection>> connections{};
   };
 
-  void accept() {
-    if (!acceptor_.is_open()) return;
-    acceptor_.async_accept([this](const error_code& error, tcp::socket socket) {
-      if (!acceptor_.is_open()) return;
-      if (error) return pause_accepting();
+  /// Touched only on the first loop's thread.
+  struct Entrance {
+    Door door;
+    tcp family;
+    tcp::acceptor acceptor;
+    std::unique_ptr<Timer> pause;
+  };
+
+  void accept(Entrance& entrance) {
+    if (!entrance.acceptor.is_open()) return;
+    entrance.acceptor.async_accept([this, &entrance](const error_code& error, tcp::socket socket) {
+      if (!entrance.acceptor.is_open()) return;
+      if (error) return pause_accepting(entrance);
       const std::size_t index = accepted_++ % lanes_.size();
       count(+1);
-      lanes_[index].loop->post([this, index, protocol = acceptor_.local_endpoint().protocol(),
-                                handle = socket.release()] { adopt(index, protocol, handle); });
-      accept();
+      lanes_[index].loop->post(
+          [this, &entrance, index, handle = socket.release()] { adopt(entrance, index, handle); });
+      accept(entrance);
     });
   }
 
   /// Out of file descriptors, most likely. Trying again at once would spin.
-  void pause_accepting() {
+  void pause_accepting(Entrance& entrance) {
     monitor_.notices.warn("a connection could not be accepted; raise the limit on open files");
     for (Lane& lane : lanes_) lane.loop->post([&lane] { make_room(lane); });
-    pause_->set(std::chrono::milliseconds(20), [this] { accept(); });
+    entrance.pause->set(std::chrono::milliseconds(20), [this, &entrance] { accept(entrance); });
   }
 
   /// Closes a connection whose client has long kept us waiting, so that those who hold connections
@@ -118,9 +124,9 @@ class Listener::Impl {
     return idlest != nullptr;
   }
 
-  void adopt(std::size_t index, const tcp& protocol, tcp::socket::native_handle_type handle) {
+  void adopt(const Entrance& entrance, std::size_t index, tcp::socket::native_handle_type handle) {
     Lane& lane = lanes_[index];
-    tcp::socket socket(lane.loop->context(), protocol, handle);
+    tcp::socket socket(lane.loop->context(), entrance.family, handle);
     if (std::cmp_greater_equal(monitor_.connections.load(), limits_.max_connections)) {
       monitor_.notices.warn(
           "the limit on connections is reached, so idle ones are being closed; "
@@ -130,7 +136,7 @@ class Listener::Impl {
     ++monitor_.connections;
     const auto connection = std::make_shared<Connection>(*lane.loop, std::move(socket), limits_);
     const auto place = lane.connections.insert(lane.connections.end(), connection);
-    connection->start(make_protocol_(index, *connection), [this, &lane, place] {
+    connection->start(entrance.door.make_protocol(index, *connection), [this, &lane, place] {
       lane.connections.erase(place);
       --monitor_.connections;
       count(-1);
@@ -146,10 +152,7 @@ class Listener::Impl {
   const ClientLimits& limits_;
   Monitor& monitor_;
   std::vector<Lane> lanes_;
-  tcp::acceptor acceptor_;
-  std::unique_ptr<Timer> pause_;
-  HostPort address_;
-  ProtocolFactory make_protocol_;
+  std::list<Entrance> entrances_;
   std::size_t accepted_ = 0;
 
   std::mutex mutex_;
@@ -157,13 +160,13 @@ class Listener::Impl {
   int open_sockets_ = 0;
 };
 
-Listener::Listener(const HostPort& address, const std::vector<EventLoop*>& loops,
-                   const ClientLimits& limits, Monitor& monitor)
-    : impl_(std::make_unique<Impl>(address, loops, limits, monitor)) {}
+Listener::Listener(const std::vector<EventLoop*>& loops, const ClientLimits& limits,
+                   Monitor& monitor)
+    : impl_(std::make_unique<Impl>(loops, limits, monitor)) {}
 Listener::~Listener() = default;
 
-const HostPort& Listener::address() const { return impl_->address(); }
-void Listener::start(ProtocolFactory make_protocol) { impl_->start(std::move(make_protocol)); }
+Listener::Door& Listener::bind(const HostPort& address) { return impl_->bind(address); }
+void Listener::start() { impl_->start(); }
 void Listener::wind_down() { impl_->wind_down(); }
 void Listener::wait_until_empty(Instant deadline) { impl_->wait_until_empty(deadline); }
 

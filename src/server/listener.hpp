@@ -14,21 +14,26 @@
 
 namespace ratewell {
 
-/// Accepts connections on one address and deals them out to event loops.
+/// Accepts connections on any number of addresses, and deals them out to event loops.
 class Listener {
  public:
   /// Called on the loop whose index it is given.
   using ProtocolFactory = std::function<std::shared_ptr<Protocol>(std::size_t loop, Wire&)>;
 
-  /// Binds, and accepts nothing yet. Throws `ConfigError`. Stop the loops before destroying it.
-  Listener(const HostPort& address, const std::vector<EventLoop*>& loops,
-           const ClientLimits& limits, Monitor& monitor);
+  struct Door {
+    /// With the port that the system chose, if it was 0.
+    HostPort address;
+    /// To be set before `start`.
+    ProtocolFactory make_protocol{};
+  };
+
+  /// Stop the loops before destroying it.
+  Listener(const std::vector<EventLoop*>& loops, const ClientLimits& limits, Monitor& monitor);
   ~Listener();
 
-  /// With the port that the system chose, if it was 0.
-  [[nodiscard]] const HostPort& address() const;
-
-  void start(ProtocolFactory make_protocol);
+  /// Accepts nothing yet. Throws `ConfigError`.
+  Door& bind(const HostPort& address);
+  void start();
   /// Stops accepting, and has each connection close once it has answered what is under way.
   void wind_down();
   /// Returns when no connection is left, or at the deadline.

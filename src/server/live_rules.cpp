@@ -6,22 +6,19 @@
 
 #include "base/text.hpp"
 #include "ratewell/error.hpp"
-#include "rules/rule_set.hpp"
 
 namespace ratewell {
 
-LiveRules::LiveRules(const RulesSource& source, Log log) : log_(std::move(log)) {
-  if (const auto* fixed = std::get_if<Rules>(&source)) {
-    status_.rules = *fixed;
-    return;
+LiveRules::LiveRules(RuleSources sources, Log log)
+    : log_(std::move(log)), sources_(std::move(sources)) {
+  // Watched before they are read, so that no change falls in between.
+  if (sources_.file || sources_.envoy_folder) {
+    watch_ = std::make_unique<FileWatch>([this] { return sources_.files(); });
   }
-  file_ = std::get<std::filesystem::path>(source);
-  // Watched before it is read, so that no change falls in between.
-  watch_ = std::make_unique<FileWatch>(file_);
-  status_.rules = Rules::from_file(file_);
+  status_.rules = sources_.load();
 }
 
-void LiveRules::follow(std::function<void(const Rules&)> publish) {
+void LiveRules::follow(Publisher publish) {
   if (!watch_) return;
   follower_ = std::jthread([this, publish = std::move(publish)](const std::stop_token& stop) {
     follow_until(stop, publish);
@@ -40,8 +37,7 @@ LiveRules::Status LiveRules::status() const {
   return status_;
 }
 
-void LiveRules::follow_until(const std::stop_token& stop,
-                             const std::function<void(const Rules&)>& publish) {
+void LiveRules::follow_until(const std::stop_token& stop, const Publisher& publish) {
   constexpr std::chrono::milliseconds poll_interval(300);
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
@@ -52,11 +48,11 @@ void LiveRules::follow_until(const std::stop_token& stop,
   }
 }
 
-void LiveRules::reload(bool forced, const std::function<void(const Rules&)>& publish) {
-  Rules fresh;
+void LiveRules::reload(bool forced, const Publisher& publish) {
+  std::shared_ptr<const RuleBook> fresh;
   std::optional<std::string> error;
   try {
-    fresh = Rules::from_file(file_);
+    fresh = sources_.load();
   } catch (const ConfigError& refusal) {
     error = printable(refusal.what());
   }
@@ -74,8 +70,7 @@ void LiveRules::reload(bool forced, const std::function<void(const Rules&)>& pub
     if (!error) status_.rules = fresh;
   }
   if (error) return log_(LogLevel::warning, "keeping the old rules: " + *error);
-  log_(LogLevel::info,
-       fmt::format("reloaded the rules: {} in force", fresh.parsed()->limits().size()));
+  log_(LogLevel::info, fmt::format("reloaded the rules: {} in force", fresh->limit_count()));
 }
 
 }  // namespace ratewell

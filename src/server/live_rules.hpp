@@ -2,28 +2,25 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
-#include <variant>
 
 #include "ratewell/options.hpp"
-#include "ratewell/rules.hpp"
 #include "server/file_watch.hpp"
+#include "server/rule_book.hpp"
 
 namespace ratewell {
 
-/// Fixed rules, or a file to follow.
-using RulesSource = std::variant<Rules, std::filesystem::path>;
-
-/// The rules in force. A file is read again when it changes, on a thread of its own. Thread-safe.
+/// The rules in force. Files are read again when they change, on a thread of its own. Thread-safe.
 class LiveRules {
  public:
+  using Publisher = std::function<void(const std::shared_ptr<const RuleBook>&)>;
+
   struct Status {
-    Rules rules;
+    std::shared_ptr<const RuleBook> rules;
     std::uint64_t reloads = 0;
     std::uint64_t failed_reloads = 0;
     /// Why the file as it is now is not in force.
@@ -31,10 +28,10 @@ class LiveRules {
   };
 
   /// Throws `ConfigError`.
-  LiveRules(const RulesSource& source, Log log);
+  LiveRules(RuleSources sources, Log log);
 
   /// Starts to follow the file. `publish` gets each good version.
-  void follow(std::function<void(const Rules&)> publish);
+  void follow(Publisher publish);
   void stop_following() { follower_ = {}; }
   /// Reads the file again, changed or not.
   void reload_now();
@@ -42,11 +39,11 @@ class LiveRules {
   [[nodiscard]] Status status() const;
 
  private:
-  void follow_until(const std::stop_token& stop, const std::function<void(const Rules&)>& publish);
-  void reload(bool forced, const std::function<void(const Rules&)>& publish);
+  void follow_until(const std::stop_token& stop, const Publisher& publish);
+  void reload(bool forced, const Publisher& publish);
 
   Log log_;
-  std::filesystem::path file_;
+  RuleSources sources_;
   std::unique_ptr<FileWatch> watch_;
 
   mutable std::mutex mutex_;
@@ -54,7 +51,7 @@ class LiveRules {
   bool reload_asked_ = false;
   Status status_;
   /// Kept so that large rules are freed here, and not on the last event loop to drop them.
-  Rules replaced_;
+  std::shared_ptr<const RuleBook> replaced_;
   std::jthread follower_;
 };
 

@@ -93,7 +93,7 @@ std::string Monitor::health_json() const {
                      R"("rules":{{"limits":{},"error":{}}},"warnings":{}}})"
                      "\n",
                      problems.empty() ? "ok" : "degraded", backend_.is_redis() ? "redis" : "memory",
-                     json_strings(problems), rules.rules.parsed()->limits().size(),
+                     json_strings(problems), rules.rules->limit_count(),
                      rules.error ? json_string(*rules.error) : "null", json_strings(warnings()));
 }
 
@@ -106,11 +106,8 @@ std::string Monitor::metrics_text() const {
 
   Exposition out;
   out.start("decisions_total", "counter", "Checks, by limit and that limit's own verdict.");
-  for (const Limit& limit : rules.rules.parsed()->limits()) {
-    write_limit(out, limit.name, totals.limits[limit.name]);
-  }
-  if (rules.rules.parsed()->find("caller") == nullptr)
-    write_limit(out, "caller", totals.limits["caller"]);
+  for (const std::string& name : rules.rules->limit_names())
+    write_limit(out, name, totals.limits[name]);
   out.counters("requests_total", "Checks, by their verdict. No limit applied to the unjudged.",
                "outcome", DecisionCounts::request_outcomes, totals.requests);
   out.counters("failures_total", "Calls that got no decision.", "cause", DecisionCounts::causes,

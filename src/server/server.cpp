@@ -5,9 +5,11 @@
 
 #include "base/ip_address.hpp"
 #include "limiter/backend.hpp"
-#include "server/http/api.hpp"
+#include "server/grpc/grpc_protocol.hpp"
 #include "server/http/http_protocol.hpp"
 #include "server/listener.hpp"
+#include "server/resp/resp_protocol.hpp"
+#include "server/tls_protocol.hpp"
 
 namespace ratewell {
 namespace {
@@ -26,6 +28,12 @@ bool is_loopback(const HostPort& address) {
   return ip && ip->is_loopback();
 }
 
+std::shared_ptr<Protocol> make_protocol(Service service, const Desk& desk, Wire& wire) {
+  if (service == Service::http) return std::make_shared<http::HttpProtocol>(wire, desk);
+  if (service == Service::resp) return std::make_shared<resp::RespProtocol>(wire, desk);
+  return std::make_shared<grpc::GrpcProtocol>(wire, desk);
+}
+
 /// Stops the loops before the members declared ahead of it go, even if a constructor throws.
 struct LoopStopper {
   std::deque<EventLoop>& loops;
@@ -38,58 +46,72 @@ struct LoopStopper {
 
 class Server::Impl {
  public:
-  Impl(const RulesSource& source, const Options& store_options, ServerOptions options)
+  Impl(const RuleSources& sources, const Options& store_options, ServerOptions options)
       : options_(std::move(options)),
         backend_(store_options),
-        rules_(source, backend_.log()),
+        rules_(sources, backend_.log()),
         monitor_(backend_, rules_, options_.threads),
         loops_(options_.threads),
-        http_(options_.http, pointers_to(loops_), options_.clients, monitor_),
-        guard_(options_.admin_token, is_loopback(http_.address())) {
+        listener_(pointers_to(loops_), options_.clients, monitor_) {
+    if (!options_.tls.certificate.empty()) tls_.emplace(options_.tls, TlsContext::Side::server);
+    for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     const auto stores = backend_.stores_on(pointers_to(loops_));
     for (std::size_t i = 0; i < loops_.size(); ++i) {
-      Worker& worker =
-          workers_.emplace_back(loops_[i], Engine(rules_.status().rules, backend_, stores[i]),
-                                monitor_.counts_of(i), monitor_.notices);
-      apis_.emplace_back(worker, monitor_, guard_, options_);
+      workers_.emplace_back(loops_[i], rules_.status().rules, backend_, stores[i],
+                            monitor_.counts_of(i), monitor_.notices);
     }
-    http_.start([this](std::size_t loop, Wire& wire) {
-      return std::make_shared<http::HttpProtocol>(wire, apis_[loop]);
-    });
-    rules_.follow([this](const Rules& rules) {
+    listener_.start();
+    rules_.follow([this](const auto& rules) {
       for (Worker& worker : workers_) worker.set_rules(rules);
     });
   }
 
   ~Impl() {
     rules_.stop_following();
-    http_.wind_down();
-    http_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay + shutdown_grace);
+    listener_.wind_down();
+    listener_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay +
+                               shutdown_grace);
   }
 
-  [[nodiscard]] const HostPort& http_address() const { return http_.address(); }
+  [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return options_.endpoints; }
   LiveRules& rules() { return rules_; }
 
  private:
+  void open(Endpoint& endpoint) {
+    Listener::Door& door = listener_.bind(endpoint.address);
+    endpoint.address = door.address;
+    const AdminAccess& access =
+        access_.emplace_back(options_.admin_token, is_loopback(door.address));
+    door.make_protocol = [this, &endpoint, &access](std::size_t loop,
+                                                    Wire& wire) -> std::shared_ptr<Protocol> {
+      const auto make_plain = [&](Wire& plain) {
+        return make_protocol(endpoint.service, {workers_[loop], monitor_, access, options_}, plain);
+      };
+      if (!endpoint.uses_tls || !tls_) return make_plain(wire);
+      return std::make_shared<TlsProtocol>(
+          wire, *tls_, endpoint.service == Service::grpc ? "h2" : "http/1.1", make_plain);
+    };
+  }
+
   ServerOptions options_;
   Backend backend_;
   LiveRules rules_;
   Monitor monitor_;
+  std::optional<TlsContext> tls_;
+  std::deque<AdminAccess> access_;
   std::deque<EventLoop> loops_;
-  // One of each for every loop, so that a request never leaves its thread.
+  // One for each loop, so that a request never leaves its thread.
   std::deque<Worker> workers_;
-  std::deque<http::Api> apis_;
-  Listener http_;
-  http::AdminGuard guard_;
+  Listener listener_;
   LoopStopper stopper_{loops_};
 };
 
-Server::Server(const RulesSource& rules, const Options& store_options, const ServerOptions& options)
+Server::Server(const RuleSources& rules, const Options& store_options, const ServerOptions& options)
     : impl_(std::make_unique<Impl>(rules, store_options, options)) {}
 
 Server::~Server() = default;
 
-const HostPort& Server::http_address() const { return impl_->http_address(); }
+const std::vector<Endpoint>& Server::endpoints() const { return impl_->endpoints(); }
 
 LiveRules& Server::rules() { return impl_->rules(); }
 

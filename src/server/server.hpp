@@ -12,12 +12,13 @@ namespace ratewell {
 class Server {
  public:
   /// Throws `ConfigError`.
-  Server(const RulesSource& rules, const Options& store_options, const ServerOptions& options);
+  Server(const RuleSources& rules, const Options& store_options, const ServerOptions& options);
   /// Answers the requests under way, if that takes no more than the longest delay and a few
   /// seconds.
   ~Server();
 
-  [[nodiscard]] const HostPort& http_address() const;
+  /// With the ports that the system chose.
+  [[nodiscard]] const std::vector<Endpoint>& endpoints() const;
   LiveRules& rules();
 
  private:

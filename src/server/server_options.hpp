@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,7 @@
 
 #include "base/host_port.hpp"
 #include "base/ip_address.hpp"
+#include "ratewell/options.hpp"
 
 namespace ratewell {
 
@@ -23,8 +25,20 @@ struct ClientLimits {
   std::size_t max_connections = 20'000;
 };
 
+/// In the order of `service_names`.
+enum class Service : std::uint8_t { http, grpc, resp };
+inline constexpr std::array<std::string_view, 3> service_names{"http", "grpc", "resp"};
+
+struct Endpoint {
+  Service service;
+  HostPort address;
+  bool uses_tls = false;
+};
+
 struct ServerOptions {
-  HostPort http;
+  std::vector<Endpoint> endpoints;
+  /// With a CA, clients need a certificate from it.
+  TlsFiles tls{};
   std::size_t threads = 1;
   std::string admin_token{};
   std::vector<IpRange> trusted_proxies{};

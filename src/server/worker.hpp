@@ -8,26 +8,42 @@
 #include "limiter/engine.hpp"
 #include "server/decision_counts.hpp"
 #include "server/notices.hpp"
+#include "server/rule_book.hpp"
 
 namespace ratewell {
 
 /// One event loop's share of the server, which every protocol on that loop calls.
 class Worker {
  public:
-  Worker(EventLoop& loop, Engine engine, DecisionCounts& counts, Notices& notices)
-      : loop_(loop), engine_(std::move(engine)), counts_(counts), notices_(notices) {}
+  Worker(EventLoop& loop, std::shared_ptr<const RuleBook> rules, const Backend& backend,
+         std::shared_ptr<Store> store, DecisionCounts& counts, Notices& notices)
+      : loop_(loop),
+        rules_(std::move(rules)),
+        engine_(rules_->native, backend, std::move(store)),
+        counts_(counts),
+        notices_(notices) {}
 
-  [[nodiscard]] const RuleSet& rules() const { return engine_.rules(); }
-  /// Thread-safe.
-  void set_rules(const Rules& rules) {
-    loop_.post([this, rules] { engine_.set_rules(rules); });
+  [[nodiscard]] Scheduler& scheduler() const { return loop_; }
+  [[nodiscard]] const Digester& digester() const { return engine_.digester(); }
+  [[nodiscard]] const RuleSet& rules() const { return *rules_->native.parsed(); }
+  [[nodiscard]] const envoy::Config& envoy_config() const { return rules_->envoy; }
+  /// Thread-safe. Calls under way keep the rules that they started with.
+  void set_rules(const std::shared_ptr<const RuleBook>& rules) {
+    loop_.post([this, rules] { rules_ = rules; });
   }
 
-  /// Calls `done(const Decision&)` once, and counts the decision.
+  // These call `done(const Decision&)` once, and count the decision.
+
   template <class Done>
   void decide(Operation operation, const Request& request, Done done) {
+    decide(operation, resolve(rules(), digester(), operation, request), Instant::max(),
+           std::move(done));
+  }
+
+  template <class Done>
+  void decide(Operation operation, Result<Plan> plan, Instant deadline, Done done) {
     engine_.submit(
-        operation, request,
+        std::move(plan), {operation, rules_, deadline},
         [this, operation, start = loop_.now(), done = std::move(done)](const Decision& decision) {
           counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start));
           for (const SkippedLimit& skipped : decision.skipped) notices_.note_skip(skipped);
@@ -38,17 +54,20 @@ class Worker {
   /// Counts a request that never got as far as `decide`.
   void count_unreadable(const Failed& failure) { counts_.add(Operation::check, {failure}, {}); }
 
-  /// Runs the task after a delay, without holding the thread.
-  void hold(Millis delay, Task task) {
+  /// Gives a reply after a leaky bucket's delay, without holding the thread.
+  template <class Give>
+  void hold(Millis delay, Give give) {
+    if (delay == Millis::zero()) return give();
     const auto timer = held_.insert(held_.end(), loop_.make_timer());
-    (*timer)->set(delay, [this, timer, task = std::move(task)] {
+    (*timer)->set(delay, [this, timer, give = std::move(give)]() mutable {
       held_.erase(timer);
-      task();
+      give();
     });
   }
 
  private:
   EventLoop& loop_;
+  std::shared_ptr<const RuleBook> rules_;
   Engine engine_;
   DecisionCounts& counts_;
   Notices& notices_;

@@ -9,8 +9,8 @@ namespace ratewell {
 
 StateId StateId::of(const Charge& charge) {
   const Quota& quota = charge.demand.quota;
-  const std::tuple identity(charge.limit, quota.algorithm, quota.period.count(), quota.alignment,
-                            quota.zone);
+  const std::tuple identity(charge.limit, quota.algorithm, quota.identifying_period().count(),
+                            quota.alignment, quota.zone);
   const std::uint64_t limit = absl::Hash<decltype(identity)>()(identity);
   const auto subject = std::bit_cast<StateId>(charge.subject);
   // The low bits are the algorithm itself, so even a collision cannot mix up kinds of state.

@@ -8,6 +8,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "algorithms/state.hpp"
+#include "base/instant.hpp"
 #include "base/result.hpp"
 #include "ratewell/options.hpp"
 
@@ -32,6 +33,8 @@ struct Charge {
 class Job {
  public:
   Operation operation = Operation::check;
+  /// After this nobody waits for the answer, so the job is neither sent nor decided locally.
+  Instant deadline = Instant::max();
   /// No two address the same state.
   absl::InlinedVector<Charge, 2> charges;
 

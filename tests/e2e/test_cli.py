@@ -70,7 +70,9 @@ def test_an_absent_redis_is_an_error():
     ("check --rate 1/s alice", "NAME=VALUE"),
     ("check --rate 1/s --cost 1.5", "cost must be"),
     ("validate", "one rules file"),
-    ("validate /", "Is a directory"),
+    ("serve --rules /", "Is a directory"),
+    ("serve --envoy-config absent", "not a readable folder"),
+    ("serve --tls-key key.pem", "needs --tls-cert"),
     ("validate /dev/zero", "above 2 MiB"),
     ("replay --rate 1/s absent.jsonl", "cannot read absent.jsonl"),
 ])

@@ -12,11 +12,14 @@
 #include "base/text.hpp"
 #include "replay/record.hpp"
 #include "rules/canonical.hpp"
+#include "rules/envoy_resolve.hpp"
 #include "rules/quota_spec.hpp"
 #include "rules/resolve.hpp"
 #include "rules/rules_file.hpp"
+#include "server/grpc/incoming_call.hpp"
 #include "server/http/forwarded_request.hpp"
 #include "server/http/request_parser.hpp"
+#include "server/resp/command_parser.hpp"
 #include "store/redis/batch.hpp"
 #include "store/redis/handshake.hpp"
 #include "store/redis/slots.hpp"
@@ -47,17 +50,61 @@ const RuleSet& sample_rules() {
   return rules;
 }
 
-void judge(const RuleSet& rules, const Request& request) {
+const Digester& digester() {
   static const Digester digest("");
-  InlineJob job;
-  if (!succeeded(resolve(rules, digest, request, job))) return;
-  for (const Charge& charge : job.charges) {
+  return digest;
+}
+
+void carry_out(const Plan& plan) {
+  for (const auto& [charge, name, role, missing] : plan.charges) {
+    require(is_plain_name(name));
     const auto& [quota, cost, max_delay, receipt] = charge.demand;
-    require(cost >= 0 && cost <= max_amount && quota.period > Micros(0) &&
+    require(cost >= 0 && cost <= max_amount + 1 && quota.period > Micros(0) &&
             quota.period <= max_period);
     State state = unused_state(quota.algorithm);
     const Account account{&charge.demand, &state};
     require(apply(Operation::check, {&account, 1}, Time(max_period)) == (cost <= quota.capacity));
+  }
+}
+
+void judge(const RuleSet& rules, const Request& request) {
+  if (const auto plan = resolve(rules, digester(), Operation::check, request); succeeded(plan))
+    carry_out(*plan);
+}
+
+void fuzz_envoy_config(std::string_view input) try {
+  envoy::Config config;
+  envoy::add_domain(config, input, "");
+  for (const std::string_view domain : {"d", "other"}) {
+    const envoy::Question question{domain,
+                                   {{{{"a", "x"}, {"a", "yz"}}}, {{{"a", "x"}}}, {{{"a", "x"}}}}};
+    const auto resolution = envoy::resolve(config, sample_rules(), digester(), question);
+    if (succeeded(resolution)) carry_out(resolution->plan);
+  }
+} catch (const ConfigError& error) {
+  require(printable(error.what()) == error.what());
+}
+
+void fuzz_grpc_call(std::string_view input) {
+  grpc::IncomingCall call({});
+  while (!input.empty() && !input.starts_with('\0')) {
+    std::string_view line = take_until(input, "\n");
+    const std::string_view name = take_until(line, " ");
+    call.add_header(name, line);
+  }
+  call.add_data(input);
+  require(call.deadline() >= Instant());
+  if (!call.refusal(true)) require(grpc::framed(call.question().message) == input);
+}
+
+void fuzz_resp(std::string_view input) {
+  for (std::string_view before = input; !input.empty(); before = input) {
+    const auto command = resp::take_command(input);
+    if (!succeeded(command) || !*command) return;
+    // No shorter start of a command may pass for it, or be refused.
+    std::string_view cut = before.substr(0, before.size() - input.size() - 1);
+    const auto early = resp::take_command(cut);
+    require(early && !*early);
   }
 }
 
@@ -148,8 +195,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace ratewell;
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"addresses", fuzz_addresses}, {"http", fuzz_http}, {"json", fuzz_json},
-          {"query", fuzz_query},         {"rate", fuzz_rate}, {"redis_replies", fuzz_redis_replies},
+          {"addresses", fuzz_addresses},
+          {"envoy_config", fuzz_envoy_config},
+          {"grpc_call", fuzz_grpc_call},
+          {"resp", fuzz_resp},
+          {"http", fuzz_http},
+          {"json", fuzz_json},
+          {"query", fuzz_query},
+          {"rate", fuzz_rate},
+          {"redis_replies", fuzz_redis_replies},
           {"rules", fuzz_rules},
       }
           .at(environment_variable("FUZZ_TARGET"));

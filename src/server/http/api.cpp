@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "server/envoy/service.hpp"
+#include "server/http/admin_guard.hpp"
 #include "server/http/replies.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
@@ -28,79 +30,104 @@ HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) 
                  fmt::format("Allow: {}\r\n", allowed));
 }
 
-}  // namespace
-
-// Routes are matched as they were sent. Resolving ".." would let the client's path, which Envoy
-// appends to its route, reach the others.
-void Api::handle(const HttpRequest& request, const IpAddress& peer, Responder respond) const {
-  constexpr std::string_view version = "/v1/";
-  const std::string_view path = request.path();
-  if (const auto operation =
-          parse_operation(path.starts_with(version) ? path.substr(version.size()) : "")) {
-    return decide(*operation, request, std::move(respond));
-  }
-  if (const auto proxy = proxy_of(path))
-    return forward_auth(*proxy, request, peer, std::move(respond));
-  respond(describe_server(request));
-}
-
-void Api::decide(Operation operation, const HttpRequest& request, Responder respond) const {
+void decide(const Desk& desk, Operation operation, const HttpRequest& request, Responder respond) {
   if (request.method != "POST") return respond(wrong_method(request, "POST"));
   if (operation == Operation::refund || operation == Operation::reset) {
-    if (auto refusal = guard_.refusal(request)) return respond(std::move(*refusal));
+    if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
   }
   const auto asked = read_request(request);
   if (!asked) {
-    worker_.count_unreadable(asked.failure());
+    desk.worker.count_unreadable(asked.failure());
     return respond(failure_reply(asked.failure()));
   }
-  worker_.decide(operation, *asked,
-                 [this, operation, respond = std::move(respond)](const Decision& decision) {
-                   respond(api_reply(operation, decision, options_.headers));
-                 });
+  desk.worker.decide(operation, *asked,
+                     [desk, operation, respond = std::move(respond)](const Decision& decision) {
+                       respond(api_reply(operation, decision, desk.options.headers));
+                     });
 }
 
-void Api::forward_auth(Proxy proxy, const HttpRequest& question, const IpAddress& peer,
-                       Responder respond) const {
+void forward_auth(const Desk& desk, Proxy proxy, const HttpRequest& question, const IpAddress& peer,
+                  Responder respond) {
   auto forwarded =
-      peer.is_in_any(options_.trusted_proxies)
-          ? read_forwarded(question, proxy, options_.trusted_proxies, worker_.rules())
+      peer.is_in_any(desk.options.trusted_proxies)
+          ? read_forwarded(question, proxy, desk.options.trusted_proxies, desk.worker.rules())
           : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
   if (!forwarded) {
-    worker_.count_unreadable(forwarded.failure());
+    desk.worker.count_unreadable(forwarded.failure());
     // nginx shows nobody the body of our reply.
-    monitor_.notices.warn("forward auth refused a request: " + forwarded.failure().message);
+    desk.monitor.notices.warn("forward auth refused a request: " + forwarded.failure().message);
     return respond(failure_reply(forwarded.failure()));
   }
   if (forwarded->hints_at_unlisted_proxy) {
-    monitor_.notices.warn(
+    desk.monitor.notices.warn(
         "a client's address in X-Forwarded-For is private and has others before it; if that is a "
         "load "
         "balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
   }
-  forwarded->request.max_delay = options_.max_delay;
-  worker_.decide(Operation::check, forwarded->request,
-                 [this, proxy, respond = std::move(respond)](const Decision& decision) {
-                   HttpResponse reply = forward_auth_reply(proxy, decision, options_.headers);
-                   if (decision.delay() == Millis::zero()) return respond(std::move(reply));
-                   worker_.hold(decision.delay(),
-                                [respond, reply = std::move(reply)] { respond(reply); });
-                 });
+  forwarded->request.max_delay = desk.options.max_delay;
+  desk.worker.decide(Operation::check, forwarded->request,
+                     [desk, proxy, respond = std::move(respond)](const Decision& decision) {
+                       desk.worker.hold(decision.delay(),
+                                        [respond, reply = forward_auth_reply(
+                                                      proxy, decision, desk.options.headers)]() {
+                                          respond(reply);
+                                        });
+                     });
 }
 
-HttpResponse Api::describe_server(const HttpRequest& request) const {
+void ask_as_envoy(const Desk& desk, const HttpRequest& request, Responder respond) {
+  if (request.method != "POST") return respond(wrong_method(request, "POST"));
+  const auto question = envoy::request_from_json(request.body);
+  if (!question) {
+    desk.worker.count_unreadable(question.failure());
+    return respond(failure_reply(question.failure()));
+  }
+  if (envoy::gives_capacity_back(*question)) {
+    if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
+  }
+  envoy::should_rate_limit(desk.worker, desk.options, *question, Instant::max(),
+                           [respond = std::move(respond)](const Result<envoy::Response>& answer) {
+                             if (!answer) return respond(failure_reply(answer.failure()));
+                             const bool is_over =
+                                 answer->overall_code() == envoy::Response::OVER_LIMIT;
+                             respond({is_over ? Status::too_many_requests : Status::ok, "",
+                                      json_type, envoy::to_json(*answer)});
+                           });
+}
+
+HttpResponse describe_server(const Desk& desk, const HttpRequest& request) {
   const std::string_view path = request.path();
-  if (path != "/healthz" && path != "/metrics" && path != "/openapi.json") {
+  if (path != "/healthz" && path != "/healthcheck" && path != "/metrics" &&
+      path != "/openapi.json") {
     return problem(Status::not_found,
                    fmt::format("there is no route {}; /openapi.json lists them", quote(path)));
   }
   if (request.method != "GET" && request.method != "HEAD")
     return wrong_method(request, "GET, HEAD");
+  if (path == "/healthcheck") return {Status::ok, "", "text/plain", "OK"};
   if (path == "/metrics")
-    return {Status::ok, "", "text/plain; version=0.0.4", monitor_.metrics_text()};
+    return {Status::ok, "", "text/plain; version=0.0.4", desk.monitor.metrics_text()};
   // Health is always 200: a degraded limiter still answers, and a restart would lose what it knows.
   return {Status::ok, "", json_type,
-          path == "/healthz" ? monitor_.health_json() : std::string(openapi_document)};
+          path == "/healthz" ? desk.monitor.health_json() : std::string(openapi_document)};
+}
+
+}  // namespace
+
+// Routes are matched as they were sent. Resolving ".." would let the client's path, which Envoy
+// appends to its route, reach the others.
+void handle(const Desk& desk, const HttpRequest& request, const IpAddress& peer,
+            Responder respond) {
+  constexpr std::string_view version = "/v1/";
+  const std::string_view path = request.path();
+  if (const auto operation =
+          parse_operation(path.starts_with(version) ? path.substr(version.size()) : "")) {
+    return decide(desk, *operation, request, std::move(respond));
+  }
+  if (const auto proxy = proxy_of(path))
+    return forward_auth(desk, *proxy, request, peer, std::move(respond));
+  if (path == "/json") return ask_as_envoy(desk, request, std::move(respond));
+  respond(describe_server(desk, request));
 }
 
 }  // namespace ratewell::http

@@ -74,7 +74,8 @@ HttpResponse problem(Status status, std::string_view detail, std::string headers
                       reason(status), static_cast<int>(status), json_string(detail))};
 }
 
-void append_response(std::string& out, const HttpResponse& response, Framing framing) {
+void append_response(std::string& out, const HttpResponse& response, Framing framing,
+                     bool keep_alive) {
   out.append("HTTP/1.1 ").append(fmt::format_int(static_cast<int>(response.status)).c_str());
   out.append(" ").append(reason(response.status)).append("\r\n").append(date_line());
   if (!response.content_type.empty()) {
@@ -82,7 +83,7 @@ void append_response(std::string& out, const HttpResponse& response, Framing fra
   }
   out.append("Content-Length: ").append(fmt::format_int(response.body.size()).c_str());
   out.append("\r\n").append(response.headers);
-  if (!framing.keep_alive) {
+  if (!keep_alive) {
     out += "Connection: close\r\n";
   } else if (framing.is_http_1_0) {
     out += "Connection: keep-alive\r\n";

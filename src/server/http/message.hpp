@@ -59,9 +59,9 @@ HttpResponse problem(Status status, std::string_view detail, std::string headers
 struct Framing {
   bool head_only = false;
   bool is_http_1_0 = false;
-  bool keep_alive = false;
 };
 
-void append_response(std::string& out, const HttpResponse& response, Framing framing);
+void append_response(std::string& out, const HttpResponse& response, Framing framing,
+                     bool keep_alive);
 
 }  // namespace ratewell::http

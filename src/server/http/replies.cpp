@@ -33,6 +33,7 @@ HttpResponse failure_reply(const Failed& failure) {
     case Cause::store_unavailable:
     case Cause::overloaded:
     case Cause::store_full:
+    case Cause::deadline_exceeded:
       break;
   }
   return problem(Status::unavailable, failure.message, "Retry-After: 1\r\n");

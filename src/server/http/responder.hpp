@@ -1,32 +1,24 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <utility>
+#include <string>
 
 #include "server/http/message.hpp"
+#include "server/pipelined_protocol.hpp"
 
 namespace ratewell::http {
 
 /// The means to answer one request, now or later, on its connection's thread. Call it once.
-class Responder {
- public:
-  class Sink {
-   public:
-    virtual void answer(std::uint64_t sequence, HttpResponse response) = 0;
+struct Responder {
+  std::shared_ptr<PipelinedProtocol> protocol;
+  PipelinedProtocol::Turn turn;
+  Framing framing;
 
-   protected:
-    ~Sink() = default;
-  };
-
-  Responder(std::shared_ptr<Sink> sink, std::uint64_t sequence)
-      : sink_(std::move(sink)), sequence_(sequence) {}
-
-  void operator()(HttpResponse response) const { sink_->answer(sequence_, std::move(response)); }
-
- private:
-  std::shared_ptr<Sink> sink_;
-  std::uint64_t sequence_;
+  void operator()(const HttpResponse& response) const {
+    protocol->answer(turn, [&](std::string& out, bool is_last) {
+      append_response(out, response, framing, /*keep_alive=*/!is_last);
+    });
+  }
 };
 
 }  // namespace ratewell::http

@@ -35,8 +35,10 @@ Action action_of(Operation operation, const Demand& demand) {
   return ceiling(operation, demand) ? Action::take : Action::give;
 }
 
-/// What a log's expiries, or an aligned window's start, are a multiple of.
+/// What a log's expiries, or an aligned window's start, are a multiple of. For a bucket, 1 if it is
+/// rate-free.
 double step_of(const Quota& quota) {
+  if (quota.is_rate_free) return 1;
   if (quota.algorithm == Algorithm::sliding_log) return number(SlidingLog::granularity(quota));
   if (quota.follows_calendar()) return by_calendar;
   return quota.alignment == Alignment::epoch ? number(quota.period) : 0;

@@ -24,6 +24,13 @@ struct Context {
   /// Set once Redis turns out to want the keys of one call in one slot.
   bool by_slot = false;
 
+  /// Fails the job if nobody waits for it any longer.
+  bool drop_if_expired(Job& job) const {
+    if (job.deadline == Instant::max() || scheduler.now() < job.deadline) return false;
+    job.fail({Cause::deadline_exceeded, "the deadline passed before Redis answered"});
+    return true;
+  }
+
   /// The time to the next probe. Jittered, so that a fleet does not return all at once.
   Micros probe_interval() {
     return Micros(std::uniform_int_distribution<Micros::rep>(100'000, 300'000)(random));

@@ -20,7 +20,8 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
   constexpr std::array<std::string_view, 5> alignments{"", "@e", "@d", "@w", "@m"};
 
   const Quota& quota = charge.demand.quota;
-  const auto millis = std::chrono::duration_cast<std::chrono::milliseconds>(quota.period).count();
+  const auto millis =
+      std::chrono::duration_cast<std::chrono::milliseconds>(quota.identifying_period()).count();
   const bool in_seconds = millis % 1000 == 0;
   return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}{}:{{{}}}"), prefix, format_version, charge.limit,
                      algorithms[static_cast<std::size_t>(quota.algorithm)],

@@ -138,7 +138,9 @@ void Node::flush() {
   const std::size_t batch_limit = pace_.batch_limit(context_.scheduler.now());
   while (ready_ && !waiting_.empty() && has_room(batch_limit)) {
     std::vector<Ticket> tickets = take_waiting(batch_limit);
-    if (!context_.by_slot) {
+    std::erase_if(tickets,
+                  [this](const Ticket& ticket) { return context_.drop_if_expired(*ticket.job); });
+    if (!context_.by_slot && !tickets.empty()) {
       launch(std::move(tickets));
       continue;
     }

@@ -93,9 +93,10 @@ void RedisStore::retry(Ticket ticket, const HostPort* ask_at) {
 void RedisStore::on_node_changed(const Fault* fault) { topology_.on_node_changed(fault); }
 
 void RedisStore::on_unanswered(Job& job, const Failed& failure) {
+  if (context_.drop_if_expired(job)) return;
   const bool undoes_in_redis =
       job.operation == Operation::give_back && !job.charges.front().demand.receipt.is_local;
-  job.degraded = undoes_in_redis;
+  job.degraded = job.degraded || undoes_in_redis;
   if (context_.fallback == nullptr || undoes_in_redis) return job.fail(failure);
   context_.fallback->decide(job);
   job.finish();

@@ -213,7 +213,7 @@ class SocketLink final : public Link {
 
 class SocketDialer final : public Dialer {
  public:
-  SocketDialer(EventLoop& loop, const Location& location, ClientTls* tls)
+  SocketDialer(EventLoop& loop, const Location& location, TlsContext* tls)
       : loop_(loop), location_(location), tls_(tls) {}
 
   std::unique_ptr<Link> dial(const HostPort& address, Link::Listener& listener) override {
@@ -237,14 +237,14 @@ class SocketDialer final : public Dialer {
 
   EventLoop& loop_;
   const Location& location_;
-  ClientTls* tls_;
+  TlsContext* tls_;
   std::map<HostPort, std::shared_ptr<HostNotes>> notes_;
 };
 
 }  // namespace
 
 std::shared_ptr<Dialer> make_socket_dialer(EventLoop& loop, const Location& location,
-                                           ClientTls* tls) {
+                                           TlsContext* tls) {
   return std::make_shared<SocketDialer>(loop, location, tls);
 }
 

@@ -11,6 +11,6 @@ namespace ratewell::redis {
 
 /// Links over real sockets, on `loop`. They use TLS unless `tls` is null.
 std::shared_ptr<Dialer> make_socket_dialer(EventLoop& loop, const Location& location,
-                                           ClientTls* tls);
+                                           TlsContext* tls);
 
 }  // namespace ratewell::redis

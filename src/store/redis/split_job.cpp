@@ -100,6 +100,7 @@ class SplitJob {
     part.owner = this;
     part.group = group;
     part.operation = operation;
+    if (decides(operation)) part.deadline = whole_.deadline;
     for (const std::size_t i : group) {
       Charge& charge = part.charges.emplace_back(whole_.charges[i]);
       if (operation == Operation::give_back && takes(whole_.operation)) {

@@ -7,6 +7,15 @@ local function used(period, full_at, fraction, refill)
   return (mul_div(full_at - now, refill, fraction + period - 1, period))
 end
 
+-- A rate-free bucket takes on the term's rate at once, and stays full at the same instant.
+local function under(term, step)
+  if term.step == 0 then return step end
+  return function(full_at, fraction, refill)
+    if refill == term.count then return step(full_at, fraction, refill) end
+    return step(full_at + math.min(fraction, 1), 0, term.count)
+  end
+end
+
 local bucket = {}
 
 function bucket.take(term)
@@ -14,7 +23,7 @@ function bucket.take(term)
   local drain, drain_fraction = mul_div(term.cost, period, 0, count)
   local longest, longest_fraction = mul_div(ceiling, period, 0, count)
   local max_delay = term.extras and term.extras[1]
-  return function(full_at, fraction, refill)
+  return under(term, function(full_at, fraction, refill)
     local backlog = full_at - now
     if backlog < 0 then
       backlog, fraction = 0, 0
@@ -31,7 +40,7 @@ function bucket.take(term)
     if backlog < longest or (backlog == longest and fraction <= longest_fraction) then
       return now + backlog, fraction, count
     end
-  end
+  end)
 end
 
 local function earlier_by(drain, rest, full_at, fraction, refill)
@@ -44,11 +53,11 @@ local function earlier_by(drain, rest, full_at, fraction, refill)
 end
 
 function bucket.give(term)
-  return function(full_at, fraction, refill)
+  return under(term, function(full_at, fraction, refill)
     if full_at < now then return 0, 0, 0 end
     local drain, rest = mul_div(term.cost, term.period, 0, refill)
     return earlier_by(drain, rest, full_at, fraction, refill)
-  end
+  end)
 end
 
 function bucket.undo(term)

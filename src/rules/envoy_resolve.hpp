@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/result.hpp"
+#include "rules/envoy_config.hpp"
+#include "rules/plan.hpp"
+#include "rules/rule_set.hpp"
+#include "rules/subject.hpp"
+
+namespace ratewell::envoy {
+
+/// What decisions and metrics call a limit that a descriptor brings with it.
+inline constexpr std::string_view descriptors_own_limit = "override";
+
+struct Descriptor {
+  std::vector<std::pair<std::string_view, std::string_view>> entries;
+  std::optional<Quota> own_limit{};
+  Amount cost = 1;
+  bool is_refund = false;
+};
+
+struct Question {
+  std::string_view domain;
+  std::vector<Descriptor> descriptors;
+  Millis max_delay{};
+};
+
+/// What became of one descriptor.
+struct Match {
+  /// Positions in the plan.
+  absl::InlinedVector<std::size_t, 2> charges;
+  bool is_unlimited = false;
+  /// Whether a user chose its limit's name.
+  bool is_named = false;
+};
+
+struct Resolution {
+  Plan plan;
+  /// One for each descriptor.
+  std::vector<Match> matches;
+};
+
+/// Judges by `config` if it has the domain, and otherwise by `rules`.
+Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
+                           const Question& question);
+
+}  // namespace ratewell::envoy

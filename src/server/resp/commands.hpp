@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "server/resp/command_parser.hpp"
+
+// The commands that touch state, as redis-cell has them.
+
+namespace ratewell {
+class Worker;
+}
+
+namespace ratewell::resp {
+
+/// What metrics call the limit of a CL.THROTTLE.
+inline constexpr std::string_view throttle_limit = "cl.throttle";
+
+/// Takes a reply as it goes on the wire.
+using Reply = std::function<void(std::string_view)>;
+
+/// An error reply. `text` starts with its code, such as ERR.
+std::string error(std::string_view text);
+std::string wrong_arity(std::string_view command);
+
+/// Whether the command gives capacity back.
+bool is_refund(const Words& throttle_words);
+
+/// CL.THROTTLE key max_burst count period [quantity]
+void throttle(Worker& worker, const Words& words, Reply reply);
+/// DEL key [key ...]
+void delete_keys(Worker& worker, const Words& words, Reply reply);
+
+}  // namespace ratewell::resp
