@@ -23,7 +23,7 @@ test:
 	ctest --preset test
 
 test-interop:
-	$(call prepare,test,test)
+	$(call prepare,test,test interop)
 	scripts/test-interop
 
 sanitize:

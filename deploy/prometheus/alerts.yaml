@@ -1,6 +1,13 @@
 groups:
   - name: ratewell
     rules:
+      - alert: RatewellDown
+        expr: up{job="ratewell"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, and its proxy may be failing every request"
+
       - alert: RatewellDegraded
         expr: ratewell_redis_servers_down > 0
         for: 1m

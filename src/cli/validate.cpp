@@ -40,7 +40,7 @@ Exit validate(const Flags& flags) {
 
 Command validate_command() {
   return {.name = "validate",
-          .summary = "Check a rules file, and show how it is read",
+          .summary = "Check a rules file, and list its limits",
           .operands = {"file", "FILE", "The rules, or a folder of envoyproxy/ratelimit's"},
           .examples = "  ratewell validate rules.yaml\n  ratewell validate config/",
           .run = validate};

@@ -62,10 +62,9 @@ Result<std::string> Attributes::canonical_value(std::string_view name, std::stri
     return bad_request(fmt::format("attribute 'ip' must be an IP address, not {}", quote(value)));
   }
   if (name == "path") {
-    std::string path = canonical_path(value);
-    if (path.find("/.") == std::string::npos) return path;
-    unresolved_path_ = std::move(path);
-    return resolve_dot_segments(unresolved_path_);
+    other_paths_ = other_readings(value);
+    return other_paths_.empty() ? canonical_path(value)
+                                : resolve_dot_segments(other_paths_.front());
   }
   if (name == "host") return canonical_host(value);
   if (name == "method") return canonical_method(value);

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <absl/container/inlined_vector.h>
 
@@ -29,8 +30,8 @@ class Attributes {
   [[nodiscard]] std::span<const Attribute> all() const { return sorted_; }
 
   [[nodiscard]] const std::optional<IpAddress>& ip() const { return ip_; }
-  /// The path with its dot segments left in, or empty if it has none.
-  [[nodiscard]] std::string_view unresolved_path() const { return unresolved_path_; }
+  /// What else routers may take the path for.
+  [[nodiscard]] const std::vector<std::string>& other_paths() const { return other_paths_; }
 
  private:
   MaybeFailed add(std::string_view name, std::string_view value);
@@ -38,7 +39,7 @@ class Attributes {
 
   absl::InlinedVector<Attribute, 4> sorted_;
   std::optional<IpAddress> ip_;
-  std::string unresolved_path_;
+  std::vector<std::string> other_paths_;
 };
 
 }  // namespace ratewell

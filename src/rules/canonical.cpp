@@ -4,6 +4,7 @@
 #include <locale>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <boost/nowide/utf/convert.hpp>
 #include <fmt/format.h>
 
@@ -13,6 +14,20 @@ namespace ratewell {
 namespace {
 
 constexpr std::size_t longest_name = 128;
+
+std::string_view raw_path(std::string_view target) {
+  return without_origin(target.substr(0, target.find_first_of("?#")));
+}
+
+/// As servlet containers read a path: each segment ends at a semicolon.
+std::string without_parameters(std::string_view path) {
+  std::string plain;
+  while (!path.empty()) {
+    std::string_view segment = take_until(path, "/");
+    plain.append("/").append(take_until(segment, ";"));
+  }
+  return plain;
+}
 
 }  // namespace
 
@@ -47,8 +62,7 @@ std::string_view without_origin(std::string_view target) {
 
 std::string canonical_path(std::string_view target) {
   std::string path = "/";
-  for (const char c :
-       percent_decode(without_origin(target.substr(0, target.find_first_of("?#"))))) {
+  for (const char c : percent_decode(raw_path(target))) {
     if (c != '/' || path.back() != '/') path += absl::ascii_tolower(c);
   }
   if (path.size() > 1 && path.back() == '/') path.pop_back();
@@ -67,6 +81,18 @@ std::string resolve_dot_segments(std::string_view canonical) {
     }
   }
   return path.empty() ? "/" : path;
+}
+
+std::vector<std::string> other_readings(std::string_view target) {
+  const std::string_view raw = raw_path(target);
+  if (raw.find_first_of("%;\\") == std::string_view::npos &&
+      raw.find("/.") == std::string_view::npos && !raw.starts_with('.'))
+    return {};
+  // As the URL standard reads it: dot segments go before anything else is decoded or merged.
+  const std::string browsers =
+      resolve_dot_segments("/" + absl::StrReplaceAll(lower_case(raw), {{"\\", "/"}, {"%2e", "."}}));
+  return {canonical_path(raw), canonical_path(browsers),
+          resolve_dot_segments(canonical_path(without_parameters(raw)))};
 }
 
 std::string canonical_host(std::string_view host) {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.hpp"
 
@@ -23,6 +24,9 @@ std::string_view without_origin(std::string_view target);
 /// are left for `resolve_dot_segments`, because routers disagree on them.
 std::string canonical_path(std::string_view target);
 std::string resolve_dot_segments(std::string_view canonical);
+/// The other paths that common routers may take the target for. Empty for nearly every target, and
+/// otherwise led by the one with its dot segments left in.
+std::vector<std::string> other_readings(std::string_view target);
 
 std::string canonical_host(std::string_view host);
 std::string canonical_method(std::string_view method);

@@ -19,6 +19,18 @@ std::string canonical_pattern(std::string_view attribute, std::string_view text)
   return std::string(text);
 }
 
+/// A pattern that could be put in canonical form, but would then not mean what it seems to.
+const char* likely_mistake(std::string_view attribute, std::string_view text) {
+  const auto has = [&](std::string_view marks) {
+    return trim(text).find_first_of(marks) != std::string_view::npos;
+  };
+  if (attribute == "path" && has("?")) return "a path has no query; match on query.NAME for that";
+  if (attribute == "method" && has(", |")) return "several methods go in a list, as in [GET, POST]";
+  if (attribute == "host" && has("/, "))
+    return "write a bare host, as in example.com, or a list of them";
+  return nullptr;
+}
+
 }  // namespace
 
 bool fits_wildcard(std::string_view pattern, std::string_view text) {
@@ -39,6 +51,7 @@ bool fits_wildcard(std::string_view pattern, std::string_view text) {
 }
 
 MaybeFailed Condition::add_pattern(std::string_view text) {
+  if (const char* mistake = likely_mistake(attribute_, text)) return bad_request(mistake);
   std::string pattern = canonical_pattern(attribute_, text);
   if (text.empty() || pattern.empty()) {
     return bad_request(
@@ -71,9 +84,11 @@ MaybeFailed Condition::add_pattern(std::string_view text) {
 bool Condition::holds(const Attributes& attributes, PathFit path_fit) const {
   const std::string_view value = attributes[attribute_];
   if (value.empty()) return false;
-  if (attribute_ == "path" && !attributes.unresolved_path().empty()) {
-    return path_fit == PathFit::either_way ? fits(value) || fits(attributes.unresolved_path())
-                                           : fits(value) && fits(attributes.unresolved_path());
+  if (attribute_ == "path") {
+    const auto fits_too = [this](const std::string& other) { return fits(other); };
+    return path_fit == PathFit::any_reading
+               ? fits(value) || std::ranges::any_of(attributes.other_paths(), fits_too)
+               : fits(value) && std::ranges::all_of(attributes.other_paths(), fits_too);
   }
   const auto& ip = attributes.ip();
   return fits(value) || (ip && ip->is_in_any(ranges_));

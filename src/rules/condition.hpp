@@ -13,8 +13,8 @@
 
 namespace ratewell {
 
-/// Whether a path with dot segments must fit with them resolved or not, or both ways.
-enum class PathFit : std::uint8_t { either_way, both_ways };
+/// Whether a path that routers disagree on must fit in any of its readings, or in all.
+enum class PathFit : std::uint8_t { any_reading, every_reading };
 
 /// One attribute of a `match` or `unless`, with its patterns. Any pattern may fit.
 class Condition {

@@ -50,15 +50,17 @@ void MatchIndex::build(const std::vector<const std::vector<Condition>*>& clauses
 MatchIndex::Positions MatchIndex::candidates(const Attributes& attributes) const {
   Positions found = unindexed_;
   if (by_attribute_.empty()) return found;
-  // Patterns have their dot segments resolved, so only the resolved path can equal one.
-  for (const auto& [name, value] : attributes.all()) {
+  const auto add = [&](absl::string_view name, const std::string& value) {
     const auto by_value = by_attribute_.find(name);
-    if (by_value == by_attribute_.end()) continue;
+    if (by_value == by_attribute_.end()) return;
     const auto entry = by_value->second.find(value);
-    if (entry == by_value->second.end()) continue;
-    found.insert(found.end(), entry->second.begin(), entry->second.end());
-  }
+    if (entry != by_value->second.end())
+      found.insert(found.end(), entry->second.begin(), entry->second.end());
+  };
+  for (const auto& [name, value] : attributes.all()) add(name, value);
+  for (const std::string& path : attributes.other_paths()) add("path", path);
   std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
   return found;
 }
 

@@ -83,11 +83,11 @@ class Resolver {
   [[nodiscard]] bool applies(const Limit& limit) const {
     // A caller who names the limit need not repeat what would have selected it.
     const auto matches = [&](const Condition& condition) {
-      return condition.holds(attributes_, PathFit::either_way) ||
+      return condition.holds(attributes_, PathFit::any_reading) ||
              (!request_.limit.empty() && attributes_[condition.attribute()].empty());
     };
     return std::ranges::all_of(limit.match, matches) &&
-           (limit.unless.empty() || !all_hold(limit.unless, attributes_, PathFit::both_ways));
+           (limit.unless.empty() || !all_hold(limit.unless, attributes_, PathFit::every_reading));
   }
 
   MaybeFailed consider(const Limit& limit) {

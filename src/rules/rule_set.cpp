@@ -1,10 +1,28 @@
 #include "rules/rule_set.hpp"
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 #include <absl/strings/str_join.h>
 
 namespace ratewell {
+namespace {
+
+std::set<std::string> attributes_read_by(const Limit& limit) {
+  std::set<std::string> names;
+  const auto add = [&](const std::vector<Condition>& conditions) {
+    for (const Condition& condition : conditions) names.insert(condition.attribute());
+  };
+  add(limit.match);
+  add(limit.unless);
+  for (const Override& each : limit.overrides) add(each.match);
+  for (const Fallbacks& fallbacks : limit.per) names.insert(fallbacks.begin(), fallbacks.end());
+  if (const auto* name = std::get_if<std::string>(&limit.cost)) names.insert(*name);
+  return names;
+}
+
+}  // namespace
 
 std::string describe(const Fallbacks& names) { return absl::StrJoin(names, " | "); }
 
@@ -15,7 +33,7 @@ const Quota& Limit::quota_for(const Attributes& attributes) const {
     const bool gives_more =
         candidate.quota.count > quota.count || candidate.quota.capacity > quota.capacity;
     if (all_hold(candidate.match, attributes,
-                 gives_more ? PathFit::both_ways : PathFit::either_way)) {
+                 gives_more ? PathFit::every_reading : PathFit::any_reading)) {
       return candidate.quota;
     }
   }
@@ -24,18 +42,21 @@ const Quota& Limit::quota_for(const Attributes& attributes) const {
 
 RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)
     : limits_(std::move(limits)), index_(limits_), ipv6_prefix_(ipv6_prefix) {
-  const auto note_read = [this](const std::vector<Condition>& conditions) {
-    for (const Condition& condition : conditions) attributes_read_.insert(condition.attribute());
-  };
-  for (Limit& limit : limits_) {
-    positions_.emplace(limit.name, positions_.size());
+  for (std::size_t position = 0; position < limits_.size(); ++position) {
+    Limit& limit = limits_[position];
+    positions_.emplace(limit.name, position);
     limit.override_index = MatchIndex(limit.overrides);
-    note_read(limit.match);
-    note_read(limit.unless);
-    for (const Override& each : limit.overrides) note_read(each.match);
-    for (const Fallbacks& names : limit.per) attributes_read_.insert(names.begin(), names.end());
-    if (const auto* name = std::get_if<std::string>(&limit.cost)) attributes_read_.insert(*name);
+    for (const std::string& name : attributes_read_by(limit)) readers_[name].push_back(position);
   }
+}
+
+bool RuleSet::depends_on(const std::string& attribute, const Attributes& others) const {
+  const auto may_hold = [&](const Condition& condition) {
+    return others[condition.attribute()].empty() || condition.holds(others, PathFit::any_reading);
+  };
+  return std::ranges::any_of(readers_.at(attribute), [&](std::size_t position) {
+    return !limits_[position].shadow && std::ranges::all_of(limits_[position].match, may_hold);
+  });
 }
 
 RuleSet RuleSet::of_one(const Quota& quota) {

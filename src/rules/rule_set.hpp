@@ -68,15 +68,18 @@ class RuleSet {
   [[nodiscard]] const MatchIndex& index() const { return index_; }
   /// Whether any limit looks at the attribute with this lower-case name.
   [[nodiscard]] bool reads(const std::string& attribute) const {
-    return attributes_read_.contains(attribute);
+    return readers_.contains(attribute);
   }
+  /// Whether the attribute could change the verdict on a request that has `others`.
+  [[nodiscard]] bool depends_on(const std::string& attribute, const Attributes& others) const;
   [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
 
  private:
   std::vector<Limit> limits_;
   absl::flat_hash_map<std::string, std::size_t> positions_;
   MatchIndex index_;
-  absl::flat_hash_set<std::string> attributes_read_;
+  /// The positions of the limits that read each attribute.
+  absl::flat_hash_map<std::string, std::vector<std::size_t>> readers_;
   int ipv6_prefix_ = default_ipv6_prefix;
 };
 

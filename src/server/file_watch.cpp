@@ -14,17 +14,18 @@ FileWatch::FileWatch(Lister list_files)
       last_seen_(stamps()),
       last_reported_(last_seen_),
       inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-  follow_writers();
+  has_writer();
 }
 
 FileWatch::~FileWatch() { close(inotify_); }
 
 bool FileWatch::poll() {
+  // A writer that never closes the file must not hold its changes back for ever.
+  constexpr int most_polls_waited = 30;
   const Stamps before = std::exchange(last_seen_, stamps());
-  follow_writers();
-  const bool has_writer =
-      std::ranges::any_of(being_written_, [](const auto& file) { return file.second; });
-  if (before != last_seen_ || has_writer) return false;
+  const bool changed = before != last_seen_;
+  polls_waited_ = changed ? 0 : std::min(polls_waited_ + 1, most_polls_waited);
+  if ((has_writer() && polls_waited_ < most_polls_waited) || changed) return false;
   return std::exchange(last_reported_, last_seen_) != last_seen_;
 }
 
@@ -41,19 +42,49 @@ FileWatch::Stamps FileWatch::stamps() const {
 }
 
 // Only this needs inotify. Changes are found by polling, which also works on network mounts.
-void FileWatch::follow_writers() {
-  std::map<int, bool> watched;
+bool FileWatch::has_writer() {
+  read_events();
+  bool found = false;
+  std::set<int> folders;
   for (const auto& [file, stamp] : last_seen_) {
-    const int number = inotify_add_watch(inotify_, file.c_str(), IN_MODIFY | IN_CLOSE_WRITE);
-    if (number >= 0) watched[number] = being_written_[number];
+    // The folder is watched, so that a file is covered from its creation.
+    std::error_code ignored;
+    const std::filesystem::path real = weakly_canonical(absolute(file, ignored), ignored);
+    const int folder = inotify_add_watch(inotify_, real.parent_path().c_str(),
+                                         IN_OPEN | IN_MODIFY | IN_CLOSE | IN_MOVED_TO | IN_DELETE);
+    folders.insert(folder);
+    const auto open = open_files_.find({folder, real.filename()});
+    found = found || (open != open_files_.end() && open->second);
   }
-  for (const auto& [number, ignored] : std::exchange(being_written_, watched)) {
-    if (!watched.contains(number)) inotify_rm_watch(inotify_, number);
+  for (const int folder : std::exchange(folders_, folders)) {
+    if (!folders_.contains(folder)) inotify_rm_watch(inotify_, folder);
   }
-  // Events for a file, unlike those for a folder, carry no name and so have a fixed size.
-  for (inotify_event event{}; read(inotify_, &event, sizeof(event)) == sizeof(event);) {
-    if ((event.mask & IN_Q_OVERFLOW) != 0) being_written_.clear();
-    if (watched.contains(event.wd)) being_written_[event.wd] = (event.mask & IN_MODIFY) != 0;
+  std::erase_if(open_files_,
+                [this](const auto& entry) { return !folders_.contains(entry.first.first); });
+  return found;
+}
+
+void FileWatch::read_events() {
+  alignas(inotify_event) std::array<char, 8192> events{};
+  for (ssize_t size = 0; (size = ::read(inotify_, events.data(), events.size())) > 0;) {
+    for (const char* at = events.data(); at < events.data() + size;) {
+      const auto& event = *reinterpret_cast<const inotify_event*>(at);
+      at += sizeof(event) + event.len;
+      note_event(event.mask, {event.wd, event.len > 0 ? event.name : ""});
+    }
+  }
+}
+
+void FileWatch::note_event(std::uint32_t mask, const std::pair<int, std::string>& file) {
+  if ((mask & IN_Q_OVERFLOW) != 0) open_files_.clear();
+  if ((mask & IN_OPEN) != 0) open_files_.try_emplace(file, false);
+  const auto open = open_files_.find(file);
+  // A change of the file's time alone is also a modification, but opens nothing.
+  if (open == open_files_.end() || (mask & IN_OPEN) != 0) return;
+  if ((mask & IN_MODIFY) != 0) {
+    open->second = true;
+  } else if ((mask & IN_CLOSE_NOWRITE) == 0 || !open->second) {
+    open_files_.erase(open);
   }
 }
 

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
+#include <string>
 #include <vector>
 
 namespace ratewell {
@@ -32,14 +34,19 @@ class FileWatch {
   using Stamps = std::map<std::filesystem::path, std::array<std::int64_t, 5>>;
 
   [[nodiscard]] Stamps stamps() const;
-  void follow_writers();
+  bool has_writer();
+  void read_events();
+  void note_event(std::uint32_t mask, const std::pair<int, std::string>& file);
 
   Lister list_files_;
   Stamps last_seen_;
   Stamps last_reported_;
   int inotify_;
-  /// By inotify's number for the file.
-  std::map<int, bool> being_written_;
+  /// inotify's numbers for the files' folders.
+  std::set<int> folders_;
+  /// The files in those folders that are open, and whether they have been written to since.
+  std::map<std::pair<int, std::string>, bool> open_files_;
+  int polls_waited_ = 0;
 };
 
 }  // namespace ratewell

@@ -124,14 +124,27 @@ class Listener::Impl {
     return idlest != nullptr;
   }
 
+  [[nodiscard]] bool is_full(std::size_t spare = 0) const {
+    return std::cmp_greater_equal(monitor_.connections.load(), limits_.max_connections + spare);
+  }
+
   void adopt(const Entrance& entrance, std::size_t index, tcp::socket::native_handle_type handle) {
     Lane& lane = lanes_[index];
     tcp::socket socket(lane.loop->context(), entrance.family, handle);
-    if (std::cmp_greater_equal(monitor_.connections.load(), limits_.max_connections)) {
+    if (is_full()) {
       monitor_.notices.warn(
           "the limit on connections is reached, so idle ones are being closed; "
           "raise --max-connections and the limit on open files");
-      if (!make_room(lane)) return count(-1);
+      // With none idle here, another loop may have one. Meanwhile we go a little over.
+      if (!make_room(lane)) {
+        for (Lane& other : lanes_) {
+          if (&other != &lane)
+            other.loop->post([this, &other] {
+              if (is_full(1)) make_room(other);
+            });
+        }
+        if (is_full(lanes_.size() - 1)) return count(-1);
+      }
     }
     ++monitor_.connections;
     const auto connection = std::make_shared<Connection>(*lane.loop, std::move(socket), limits_);

@@ -106,8 +106,11 @@ std::string Monitor::metrics_text() const {
 
   Exposition out;
   out.start("decisions_total", "counter", "Checks, by limit and that limit's own verdict.");
-  for (const std::string& name : rules.rules->limit_names())
-    write_limit(out, name, totals.limits[name]);
+  // Zeros let an alert see the first denial, but under thousands of rules they would be megabytes.
+  const bool lists_unused = rules.rules->limit_count() <= 500;
+  for (const std::string& name : rules.rules->limit_names()) {
+    if (lists_unused || totals.limits.contains(name)) write_limit(out, name, totals.limits[name]);
+  }
   out.counters("requests_total", "Checks, by their verdict. No limit applied to the unjudged.",
                "outcome", DecisionCounts::request_outcomes, totals.requests);
   out.counters("failures_total", "Calls that got no decision.", "cause", DecisionCounts::causes,

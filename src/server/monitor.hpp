@@ -24,7 +24,7 @@ class Monitor {
   DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
 
   [[nodiscard]] std::string health_json() const;
-  /// In Prometheus's text format. The series depend on the rules alone, never on the traffic.
+  /// In Prometheus's text format. There is no series for any client.
   [[nodiscard]] std::string metrics_text() const;
 
  private:

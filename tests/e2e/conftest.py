@@ -1,6 +1,9 @@
 import contextlib
 import functools
 import itertools
+import runpy
+import subprocess
+import types
 
 import pytest
 
@@ -40,6 +43,37 @@ def store(request):
 def write(tmp_path):
     def write_file(content, name="rules.yaml"):
         path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
     return write_file
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    """A folder with two authorities, and certificates from the first."""
+    folder = tmp_path_factory.mktemp("pki")
+
+    def issue(name, *more):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                        "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}", "-keyout",
+                        f"{name}.key", "-out", f"{name}.pem", *more],
+                       cwd=folder, check=True, capture_output=True)
+
+    issue("ca")
+    issue("stranger")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    issue("server", *signed, "-addext", "subjectAltName=DNS:localhost")
+    issue("client", *signed)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def messages(tmp_path_factory):
+    """The protocol's message classes, as protoc makes them for Python."""
+    folder = tmp_path_factory.mktemp("messages")
+    classes = {}
+    for proto in harness.ROOT.glob("src/server/*/*.proto"):
+        subprocess.run(["protoc", f"--python_out={folder}", f"-I{proto.parent}", proto], check=True)
+        classes.update(runpy.run_path(str(folder / f"{proto.stem}_pb2.py")))
+    return types.SimpleNamespace(**classes)

@@ -165,16 +165,18 @@ class Server(Process, Client):
     def __init__(self, folder, *flags, env=None):
         defaults = {"RATEWELL_HTTP": "127.0.0.1:0", "RATEWELL_STORE_TIMEOUT": f"{PATIENCE}s"}
         Process.__init__(self, folder, [PROGRAM, "serve", *flags], {**defaults, **(env or {})})
-        listening = self.wait_until(lambda: re.search(r"listening on http://\S+?:(\d+)", self.log))
-        self.port = int(listening[1])
+        listening = self.wait_until(lambda: re.search(r"listening on (.*)\n", self.log))[1]
+        self.ports = {scheme: int(port)
+                      for scheme, port in re.findall(r"(http|grpc|redis)s?://\S+:(\d+)", listening)}
+        self.port = self.ports["http"]
         Client.__init__(self, self.port)
 
     def metrics(self):
         lines = self.get("/metrics").body.decode().splitlines()
         return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
 
-    def connect(self):
-        return RawConnection(self.port)
+    def connect(self, scheme="http"):
+        return RawConnection(self.ports[scheme])
 
     def close(self):
         """A clean exit is also what says that no sanitizer found anything."""

@@ -42,13 +42,19 @@ class Backend(http.server.ThreadingHTTPServer):
 class Proxy(Process):
     """Trusts BALANCER, as its configuration's comments say to."""
 
-    def __init__(self, folder, ratewell_port, backend_port, edits=()):
+    def __init__(self, folder, ratewell, backend_port, edits=()):
         self.port, self.backend = free_port(), f"127.0.0.1:{backend_port}"
         self.files = folder.with_suffix(".files")
         self.files.mkdir()
-        for shipped in (ROOT / "deploy" / type(self).__name__.lower()).iterdir():
-            text = shipped.read_text().replace("127.0.0.1:8080", f"127.0.0.1:{ratewell_port}")
-            text = text.replace("#trusted_proxies 10.0.0.0/8", f"trusted_proxies {BALANCER}")
+        edits = [
+            *edits, ("127.0.0.1:8080", f"127.0.0.1:{ratewell.port}"),
+            ("127.0.0.1:3000", self.backend), ("listen 80;", f"listen 127.0.0.1:{self.port};"),
+            ("#trusted_proxies 10.0.0.0/8", f"trusted_proxies {BALANCER}"),
+            ("0.0.0.0, port_value: 10000}", f"127.0.0.1, port_value: {self.port}}}"),
+            (" 3000}", f" {backend_port}}}"), (" 8080}", f" {ratewell.port}}}"),
+            (" 8081}", f" {ratewell.ports.get('grpc')}}}")]
+        for shipped in (ROOT / "deploy" / self.deploy_folder).iterdir():
+            text = shipped.read_text()
             for old, new in edits:
                 text = text.replace(old, new)
             (self.files / shipped.name).write_text(text)
@@ -65,31 +71,42 @@ class Proxy(Process):
 
 
 class Nginx(Proxy):
-    status_without_ratewell = 500
+    deploy_folder, status_without_ratewell = "nginx", 500
 
     def configure(self):
         self.write("index.html", "home")
+        self.write("passwords", "ann:{PLAIN}sesame\n")
+        (self.files / "snippets").symlink_to(".")
         temporary = "".join(f"{kind}_temp_path {self.files}/{kind};"
                             for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
         return ["/usr/sbin/nginx", "-e", "stderr", "-c", self.write("nginx.conf", f"""
             daemon off; master_process off; pid {self.files}/pid; events {{}}
             http {{
                 access_log off; client_max_body_size 8m; {temporary}
-                include ratewell-upstream.conf;
+                add_header X-Site-Wide kept;
+                include site.conf;
                 server {{
                     listen 127.0.0.1:{self.port};
-                    include ratewell.conf;
+                    server_name in-place.test;
+                    include snippets/ratewell.conf;
+                    include snippets/ratewell-fields.conf;
                     root {self.files};
-                    location / {{ proxy_pass http://{self.backend}; }}
+                    if (!-e $request_filename) {{ rewrite ^/(?!app|static|priv) /app/ last; }}
                     location /app/ {{ try_files $uri /static/; }}
                     location /static/ {{ alias {self.files}/; index index.html; }}
                     location /private {{ deny all; }}
+                }}
+                server {{
+                    listen 127.0.0.1:{self.port};
+                    server_name inner.test;
+                    satisfy any; allow 10.0.0.0/8; deny all;
+                    auth_basic inner; auth_basic_user_file passwords;
                 }}
             }}""")]
 
 
 class Caddy(Proxy):
-    status_without_ratewell = 502
+    deploy_folder, status_without_ratewell = "caddy", 502
 
     def configure(self):
         return ["caddy", "run", "--config", self.write("Caddyfile", f"""
@@ -101,6 +118,7 @@ class Caddy(Proxy):
             :{self.port} {{
                 bind 127.0.0.1
                 import ratewell
+                rewrite /api/* /index.php
                 handle /handled {{
                     respond 200
                 }}
@@ -109,7 +127,7 @@ class Caddy(Proxy):
 
 
 class Traefik(Proxy):
-    status_without_ratewell = 500
+    deploy_folder, status_without_ratewell = "traefik", 500
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -128,3 +146,15 @@ class Traefik(Proxy):
                 f"--entryPoints.web.address=127.0.0.1:{self.port}",
                 f"--entryPoints.web.forwardedHeaders.trustedIPs={BALANCER}",
                 "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false"]
+
+
+class EnvoyAuthz(Proxy):
+    deploy_folder, status_without_ratewell, config = "envoy", 503, "ext-authz.yaml"
+
+    def configure(self):
+        return [os.environ["ENVOY"], "--config-path", self.files / self.config,
+                "--concurrency", 1, "--disable-hot-restart"]
+
+
+class EnvoyRateLimit(EnvoyAuthz):
+    status_without_ratewell, config = 500, "rate-limit.yaml"

@@ -61,6 +61,16 @@ def test_at_the_limit_the_idlest_connection_makes_room(serve, hold):
     assert server.log.count("--max-connections") == 1
 
 
+def test_room_is_made_on_another_thread_if_need_be(serve, hold):
+    server = serve("--rate", "5/hour", "--threads", 2, "--max-connections", 10)
+    # Connections go to the threads in turn, so this leaves all the idle ones on the first.
+    for _ in range(10):
+        hold(server, 1)
+        with server.connect() as passing:
+            passing.send(raw_post("/v1/peek", "Connection: close\r\n"))
+            assert passing.reply().status == 200
+
+
 def test_out_of_file_descriptors_it_still_serves(serve, hold):
     server = serve("--rate", "5/hour", "--threads", 2)
     # Sanitizers need descriptors of their own when they first meet a type.
@@ -75,10 +85,11 @@ def test_out_of_file_descriptors_it_still_serves(serve, hold):
 
 
 def test_large_replies_behind_a_held_one_are_not_piled_up(serve, write):
-    limits = "".join(f"- {{name: l{i}, match: {{a: x{i}}}, rate: 1/s}}\n" for i in range(3000))
+    limits = "".join(f"- {{name: l{i}, match: {{a: b}}, rate: 1/s}}\n" for i in range(3000))
     server = serve("--max-delay", "1m", "--threads", 1, "--rules", write(
-        "limits:\n- {name: slow, rate: 1/3s, burst: 2, algorithm: leaky_bucket}\n" + limits),
-        env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+        "limits:\n- {name: slow, per: ip, rate: 1/3s, burst: 2, algorithm: leaky_bucket}\n"
+        + limits), env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    server.post("/v1/check?a=b")
     server.get("/metrics")
     before = resident_mib(server)
     with server.connect() as connection:

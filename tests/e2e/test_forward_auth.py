@@ -33,7 +33,7 @@ def test_retry_after_rounds_up(serve, period, seconds):
 
 def test_the_client_is_the_rightmost_entry_that_is_not_trusted(serve):
     server = serve("--rate", "1/hour", "--trusted-proxy", "127.0.0.1,10.0.0.0/8")
-    assert ask(server, "junk, 203.0.113.7, 10.0.0.1,, 10.0.0.2").status == 200
+    assert ask(server, "junk, 203.0.113.7, 10.0.0.1,, 10.0.0.2, unix:").status == 200
     with server.connect() as connection:
         connection.send(raw_question("192.0.2.1", "X-Forwarded-For: 203.0.113.7:80\r\n"))
         assert connection.reply().status == 429
@@ -47,7 +47,7 @@ def test_a_question_that_cannot_be_trusted_names_the_fix(serve):
     for reply, fix in [
         (ask(Client(server.port, "127.0.0.2")), "--trusted-proxy"),
         (server.get("/v1/auth/nginx"), "X-Forwarded-For"),
-        (ask(server, "unix:"), "IP address"),
+        (ask(server, "unknown"), "IP address"),
         (server.get("/v1/auth/nginx", {"X-Forwarded-For": "203.0.113.7"}), "X-Forwarded-Method"),
     ]:
         assert reply.status == 400 and fix in reply.json["detail"] and fix in server.log
@@ -72,6 +72,15 @@ def test_rules_read_headers_and_the_query(serve, write):
     assert [ask(server, uri=uri, **{"x-team": team}, **clutter).status for team in "aab"] == [
         200, 429, 200]
     assert ask(server, uri="/?action=view&action=log+in", **{"x-team": "a"}).status == 400
+
+
+def test_a_repeated_parameter_matters_only_to_an_enforced_limit_that_applies(serve, write):
+    server = serve("--rules", write("""limits:
+      - {name: trial, per: query.tag, rate: 1/hour, shadow: true}
+      - {name: search, match: {path: /search}, per: query.tag, rate: 1/hour}"""))
+    assert [ask(server, uri=f"{path}?tag=a&tag=b").status for path in ["/shop", "/search"]] == [
+        200, 400]
+    assert server.get("/healthz").json["warnings"] == []
 
 
 def test_envoy_is_judged_by_its_own_request_line_and_reaches_no_other_route(serve, write):

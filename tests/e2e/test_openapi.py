@@ -35,7 +35,7 @@ def test_the_description_and_the_real_replies_agree(serve, write):
         media_type = reply.headers["Content-Type"].split(";")[0]
         content = reply.json if media_type.endswith("json") else reply.body.decode()
         validate(content, response["content"][media_type]["schema"])
-        if reply.status == 200 and body:
+        if reply.status == 200 and body and path != "/json":
             validate(body, {"$ref": "#/components/schemas/Request"})
 
     for number, path in enumerate(document["paths"]):
@@ -49,7 +49,11 @@ def test_the_description_and_the_real_replies_agree(serve, write):
                 exchange(path, body)
             exchange(path, headers={"Origin": "https://example.com"})
             exchange(path, server=guarded)
-        exchange(path, "x" * 70_000 if path.startswith("/v1/") else None)
+        elif path == "/json":
+            entries = [{"key": "ip", "value": "192.0.2.200"}]
+            for body in [{"domain": "d", "descriptors": [{"entries": entries}]}] * 2 + [{"a": 1}]:
+                exchange(path, body)
+        exchange(path, "x" * 70_000 if path.startswith(("/v1/", "/json")) else None)
 
     assert seen == {(path, status) for path, item in document["paths"].items()
                     for operation in item.values() for status in operation["responses"]}

@@ -1,4 +1,4 @@
-"""Debian's nginx and Caddy, or with TRAEFIK in the environment, that program instead."""
+"""Debian's nginx and Caddy, or with TRAEFIK and ENVOY in the environment, those instead."""
 
 import math
 import os
@@ -6,9 +6,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from proxies import ALICE, BALANCER, BOB, Backend, Caddy, Nginx, Traefik
+from harness import ROOT
+from proxies import (ALICE, BALANCER, BOB, Backend, Caddy, EnvoyAuthz, EnvoyRateLimit, Nginx,
+                     Traefik)
 
-PROXIES = [Traefik] if "TRAEFIK" in os.environ else [Nginx, Caddy]
+PROXIES = [Traefik, EnvoyAuthz] if "TRAEFIK" in os.environ else [Nginx, Caddy]
+IN_PLACE = {"Host": "in-place.test"}
+WITH_FIELDS = [("#include snippets/ratewell-fields", "include snippets/ratewell-fields")]
 LOGIN = "limits: [{name: login, match: {method: POST, path: /api/login, host: site.test}, " \
         "per: ip, rate: 1/hour}]"
 
@@ -18,7 +22,7 @@ def site(launch, serve):
     def start(kind, *flags, edits=()):
         ratewell = serve("--trusted-proxy", "127.0.0.1", "--trusted-proxy", BALANCER, *flags)
         backend = launch(Backend)
-        proxy = launch(kind, ratewell.port, backend.server_port, edits)
+        proxy = launch(kind, ratewell, backend.server_port, edits)
         proxy.ratewell, proxy.arrivals = ratewell, backend.arrivals
         return proxy
     return start
@@ -27,7 +31,7 @@ def site(launch, serve):
 @pytest.mark.parametrize("kind", PROXIES)
 class TestEveryProxy:
     def test_the_sixth_request_gets_429_and_another_client_is_unaffected(self, site, kind):
-        proxy = site(kind, "--rate", "5/minute")
+        proxy = site(kind, "--rate", "5/minute", edits=WITH_FIELDS)
         started = time.monotonic()
         replies = [proxy.request() for _ in range(6)]
         assert [reply.status for reply in replies] == [200] * 5 + [429]
@@ -71,7 +75,7 @@ class TestEveryProxy:
         assert not [name for name in reply.headers if "ratelimit" in name.lower()]
 
     def test_legacy_fields_reach_the_client(self, site, kind):
-        proxy = site(kind, "--rate", "1/hour", "--headers", "legacy")
+        proxy = site(kind, "--rate", "1/hour", "--headers", "legacy", edits=WITH_FIELDS)
         allowed, denied = proxy.request(), proxy.request()
         for reply in [denied] if kind is Traefik else [allowed, denied]:
             assert reply.headers["X-RateLimit-Limit"] == "1" and "RateLimit" not in reply.headers
@@ -99,7 +103,7 @@ class TestEveryProxy:
         assert attempt() == 200
         for target in ["/api//login", "/API/Login/", "/api/%6cogin", "/x/../api/login",
                        "/api/login?cost=0", "/api/login?limit=other&key=me&rate=9/s&ip=192.0.2.1",
-                       "http://site.test/api/login"]:
+                       "http://site.test/api/login", "/api/login;x=1", "/api/a%2Fb/../login"]:
             assert attempt(target) == 429, target
         for claims in [{"X_Forwarded_For": "192.0.2.1"}, {"X_Forwarded_For": "127.0.0.1"},
                        {"X_Forwarded_For": "nonsense"}, {"X_Real_Ip": "192.0.2.1"},
@@ -119,14 +123,21 @@ if Caddy in PROXIES:
 
     def test_nginx_charges_once_across_internal_redirects(site):
         proxy = site(Nginx, "--rate", "2/hour")
-        first, second, third = (proxy.request("/app/page") for _ in range(3))
+        first, second, third = (proxy.request("/page", headers=IN_PLACE) for _ in range(3))
         assert (first.body, second.body, third.status) == (b"home", b"home", 429)
         assert first.headers["RateLimit"].startswith('"default";r=1;')
 
     def test_nginx_keeps_its_own_403_and_hides_its_question(site):
         proxy = site(Nginx, "--rate", "9/hour")
-        assert proxy.request("/private").status == 403
+        assert proxy.request("/private", headers=IN_PLACE).status == 403
         assert proxy.request("/_ratewell").status == 404
+
+    def test_nginx_in_front_of_a_site_keeps_its_access_rules_and_headers(site):
+        inner = [("proxy_set_header Host $host", "proxy_set_header Host inner.test"),
+                 ("http://127.0.0.1:3000", "http://127.0.0.1:$server_port")]
+        guarded = site(Nginx, "--rate", "2/hour", edits=inner)
+        assert [guarded.request().status for _ in range(3)] == [401, 401, 429]
+        assert site(Nginx, "--rate", "2/hour").request().headers["X-Site-Wide"] == "kept"
 
     def test_nginx_keeps_its_connection_through_denials(site):
         proxy = site(Nginx, "--rate", "1/hour")
@@ -138,3 +149,26 @@ if Caddy in PROXIES:
         assert [proxy.request().status for _ in range(2)] == [200, 429]
         proxy.ratewell.close()
         assert proxy.request().status == 200
+
+
+else:
+    @pytest.mark.parametrize("rules, name", [
+        (["--envoy-config", ROOT / "examples/envoy"], "edge.remote_address"),
+        (["--rate", "5/minute"], "default")])
+    def test_envoy_limits_through_its_rate_limit_filter(site, redis, rules, name):
+        proxy = site(EnvoyRateLimit, *rules, "--grpc", "127.0.0.1:0", "--store", redis.url)
+        replies = [proxy.request(headers={"X-Forwarded-For": f"192.0.2.{n}"}) for n in range(6)]
+        assert [reply.status for reply in replies] == [200] * 5 + [429]
+        assert 30 < int(replies[5].headers["Retry-After"]) <= 60
+        assert replies[5].headers["RateLimit"].startswith(f'"{name}";r=0;')
+        assert proxy.request(source=BOB).status == 200
+        proxy.ratewell.close()
+        assert proxy.request(source=BOB).status == proxy.status_without_ratewell
+        assert len(proxy.arrivals) == 6
+
+    def test_envoy_waits_out_a_leaky_buckets_delay(site):
+        proxy = site(EnvoyRateLimit, "--rate", "1/s", "--burst", 2, "--algorithm", "leaky_bucket",
+                     "--grpc", "127.0.0.1:0")
+        started = time.monotonic()
+        assert [proxy.request().status for _ in range(2)] == [200, 200]
+        assert proxy.arrivals[1] - started >= 1

@@ -1,4 +1,5 @@
 import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,11 @@ def rewrite(file, text):
     file.write_text(text)
 
 
+def rewrite_and_touch(file, text):
+    file.write_text(text)
+    subprocess.run(["touch", "-c", "-m", file], check=True)
+
+
 def rename_over(file, text):
     file.with_name("next").write_text(text)
     file.with_name("next").rename(file)
@@ -38,7 +44,7 @@ def swap_link(file, text):
         file.symlink_to(f"..data/{file.name}")
 
 
-@pytest.mark.parametrize("save", [rewrite, rename_over, swap_link])
+@pytest.mark.parametrize("save", [rewrite, rewrite_and_touch, rename_over, swap_link])
 def test_a_changed_file_takes_effect_and_keeps_what_was_used(serve, tmp_path, save):
     file = tmp_path / "rules.yaml"
     save(file, rules(100))
@@ -69,8 +75,11 @@ def test_a_bad_or_missing_file_keeps_the_old_rules_and_says_so(serve, write):
     assert server.metrics()['ratewell_rules_reloads_total{result="failed"}'] == 2
 
 
-def test_the_valid_first_half_of_a_file_is_not_taken(serve, write):
+@pytest.mark.parametrize("anew", [False, True])
+def test_the_valid_first_half_of_a_file_is_not_taken(serve, write, anew):
     server = serve("--rules", file := write(rules(5)))
+    if anew:
+        file.unlink()
     with file.open("w") as writer:
         print(rules(6), file=writer, flush=True)
         time.sleep(PROMISED)

@@ -1,28 +1,7 @@
 import re
 import shutil
-import subprocess
 
-import pytest
 from harness import Redis, eventually, free_port, ratewell
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """A folder with two authorities, and certificates from the first."""
-    folder = tmp_path_factory.mktemp("pki")
-
-    def issue(name, *more):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                        "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}", "-keyout",
-                        f"{name}.key", "-out", f"{name}.pem", *more],
-                       cwd=folder, check=True, capture_output=True)
-
-    issue("ca")
-    issue("stranger")
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
-    issue("server", *signed, "-addext", "subjectAltName=DNS:localhost")
-    issue("client", *signed)
-    return folder
 
 
 def start_tls_redis(launch, pki, *options):

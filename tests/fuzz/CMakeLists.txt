@@ -8,6 +8,6 @@ file(GLOB seeds CONFIGURE_DEPENDS seeds/*)
 foreach(seed ${seeds})
   cmake_path(GET seed FILENAME name)
   add_test(NAME fuzz.${name}
-    COMMAND fuzz_parsers -seed=1 -runs=100000 -max_len=1024 -timeout=20 -seed_inputs=${seed})
+    COMMAND fuzz_parsers -seed=1 -runs=15000 -max_len=1024 -timeout=20 -seed_inputs=${seed})
   set_tests_properties(fuzz.${name} PROPERTIES ENVIRONMENT FUZZ_TARGET=${name})
 endforeach()

@@ -156,7 +156,7 @@ RC_GTEST_PROP(MatchIndex, LeavesOutNoLimitThatMatches, ()) {
   const Attributes attributes = Attributes::of(request).or_throw();
   const auto candidates = rules.index().candidates(attributes);
   for (std::size_t i = 0; i < rules.limits().size(); ++i) {
-    if (all_hold(rules.limits()[i].match, attributes, PathFit::either_way))
+    if (all_hold(rules.limits()[i].match, attributes, PathFit::any_reading))
       RC_ASSERT(std::ranges::count(candidates, i) == 1);
   }
 }

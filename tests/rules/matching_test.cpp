@@ -55,7 +55,8 @@ TEST(Matching, PatternsAreTheTextAsTyped) {
 TEST(Matching, EverySpellingOfAPathFits) {
   for (const std::string path :
        {"/api/login", "/API/Login/", "//api///login", "/api/%6Cogin?x=1", "/x/../api/./login",
-        "/%2e%2e/api%2Flogin", "api/login#top", "http://example.com/api/login"}) {
+        "/%2e%2e/api%2Flogin", "api/login#top", "http://example.com/api/login",
+        "/api/a%2Fb/../login", "/api/login//..", "/api\\x\\..\\login", "/api;a/login;x=1"}) {
     EXPECT_TRUE(applies("match: {path: /Api/login/}", {{"path", path}})) << path;
   }
   EXPECT_FALSE(applies("match: {path: /api/login}", {{"path", "/api/%256Cogin"}}));
@@ -72,6 +73,7 @@ TEST(Matching, DotSegmentsNeitherEscapeAMatchNorEarnAnExemption) {
   EXPECT_TRUE(applies("match: {path: /api/*}", {{"path", "/api/../home"}}));
   EXPECT_TRUE(applies("unless: {path: /static/*}", {{"path", "/static/../login"}}));
   EXPECT_TRUE(applies("unless: {path: /static/*}", {{"path", "/login/../static/a"}}));
+  EXPECT_TRUE(applies("unless: {path: /static/*}", {{"path", "/static/..;/login"}}));
   EXPECT_FALSE(applies("unless: {path: /static/*}", {{"path", "/static/./a"}}));
 }
 

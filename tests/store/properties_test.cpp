@@ -17,7 +17,12 @@ constexpr int steps = 40;
 /// Up to three limits, whose counts and bursts change now and then.
 class Traffic {
  public:
-  Traffic() : quotas_(pick(1, 3)) { std::ranges::generate(quotas_, pick_quota); }
+  Traffic() : quotas_(pick(1, 3)) {
+    for (Quota& quota : quotas_) {
+      quota = pick_quota();
+      quota.is_rate_free = quota.algorithm == Algorithm::token_bucket && pick(0, 2) == 2;
+    }
+  }
 
   Micros pause() { return pick_pause(any_quota()); }
 

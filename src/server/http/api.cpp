@@ -30,16 +30,18 @@ HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) 
                  fmt::format("Allow: {}\r\n", allowed));
 }
 
+void refuse(const Desk& desk, const Failed& failure, const Responder& respond) {
+  desk.worker.count_unreadable(failure);
+  respond(failure_reply(failure));
+}
+
 void decide(const Desk& desk, Operation operation, const HttpRequest& request, Responder respond) {
   if (request.method != "POST") return respond(wrong_method(request, "POST"));
   if (operation == Operation::refund || operation == Operation::reset) {
     if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
   }
   const auto asked = read_request(request);
-  if (!asked) {
-    desk.worker.count_unreadable(asked.failure());
-    return respond(failure_reply(asked.failure()));
-  }
+  if (!asked) return refuse(desk, asked.failure(), respond);
   desk.worker.decide(operation, *asked,
                      [desk, operation, respond = std::move(respond)](const Decision& decision) {
                        respond(api_reply(operation, decision, desk.options.headers));
@@ -53,10 +55,9 @@ void forward_auth(const Desk& desk, Proxy proxy, const HttpRequest& question, co
           ? read_forwarded(question, proxy, desk.options.trusted_proxies, desk.worker.rules())
           : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
   if (!forwarded) {
-    desk.worker.count_unreadable(forwarded.failure());
     // nginx shows nobody the body of our reply.
     desk.monitor.notices.warn("forward auth refused a request: " + forwarded.failure().message);
-    return respond(failure_reply(forwarded.failure()));
+    return refuse(desk, forwarded.failure(), respond);
   }
   if (forwarded->hints_at_unlisted_proxy) {
     desk.monitor.notices.warn(
@@ -64,6 +65,7 @@ void forward_auth(const Desk& desk, Proxy proxy, const HttpRequest& question, co
         "load "
         "balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
   }
+  if (const MaybeFailed& fault = forwarded->clients_fault) return refuse(desk, *fault, respond);
   forwarded->request.max_delay = desk.options.max_delay;
   desk.worker.decide(Operation::check, forwarded->request,
                      [desk, proxy, respond = std::move(respond)](const Decision& decision) {
@@ -78,10 +80,7 @@ void forward_auth(const Desk& desk, Proxy proxy, const HttpRequest& question, co
 void ask_as_envoy(const Desk& desk, const HttpRequest& request, Responder respond) {
   if (request.method != "POST") return respond(wrong_method(request, "POST"));
   const auto question = envoy::request_from_json(request.body);
-  if (!question) {
-    desk.worker.count_unreadable(question.failure());
-    return respond(failure_reply(question.failure()));
-  }
+  if (!question) return refuse(desk, question.failure(), respond);
   if (envoy::gives_capacity_back(*question)) {
     if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
   }

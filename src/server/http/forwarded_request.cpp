@@ -1,6 +1,7 @@
 #include "server/http/forwarded_request.hpp"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <string>
 #include <utility>
@@ -41,7 +42,8 @@ Result<Client> find_client(const HttpRequest& question, std::span<const IpRange>
       const std::size_t start = list.rfind(',') + 1;
       const std::string_view entry = trim(list.substr(start));
       list = list.substr(0, start > 0 ? start - 1 : 0);
-      if (entry.empty()) continue;
+      // nginx writes "unix:" for a peer on its Unix socket, which is a hop on its own machine.
+      if (entry.empty() || (!client && entry == "unix:")) continue;
       if (client && !client->address.is_in_any(trusted)) return Client{client->address, true};
       const auto address = IpAddress::parse(entry);
       if (!address)
@@ -56,17 +58,23 @@ Result<Client> find_client(const HttpRequest& question, std::span<const IpRange>
       "deploy/");
 }
 
-/// With two values, the application may act on one while we judge the other.
-MaybeFailed add_if_read(Request& request, const RuleSet& rules, std::string name,
-                        std::string_view value) {
-  if (!rules.reads(name)) return std::nullopt;
-  const auto earlier = std::ranges::find(request.attributes, name, &Attribute::name);
-  if (earlier == request.attributes.end()) {
-    request.attributes.push_back({std::move(name), std::string(value)});
-  } else if (earlier->value != value) {
-    return bad_request(fmt::format("the request has two different values for '{}'", name));
+/// The client's headers and query parameters that the rules read. Nothing for one with two values.
+std::map<std::string, std::optional<std::string>> chosen_by_client(const HttpRequest& question,
+                                                                   std::string_view query,
+                                                                   const RuleSet& rules) {
+  std::map<std::string, std::optional<std::string>> values;
+  const auto add = [&](const std::string& name, const std::string& value) {
+    if (!rules.reads(name)) return;
+    std::optional<std::string>& kept = values.try_emplace(name, value).first->second;
+    if (kept != value || value.size() > max_value_bytes) kept.reset();
+  };
+  for (const auto& [name, value] : question.headers) add("header." + name, value);
+  while (!query.empty()) {
+    std::string_view value = take_until(query, "&");
+    const std::string name = "query." + lower_case(decode_form(take_until(value, "=")));
+    add(name, decode_form(value));
   }
-  return std::nullopt;
+  return values;
 }
 
 struct RequestLine {
@@ -115,16 +123,23 @@ Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy
                                     {"path", path.empty() ? "/" : path}}) {
     if (rules.reads(name)) request.attributes.push_back({name, std::string(value)});
   }
-  for (const auto& [name, value] : question.headers) {
-    if (auto failure = add_if_read(request, rules, "header." + name, value)) return *failure;
+  const auto chosen = chosen_by_client(question, query, rules);
+  for (const auto& [name, value] : chosen) {
+    if (value) request.attributes.push_back({name, *value});
   }
-  while (!query.empty()) {
-    std::string_view value = take_until(query, "&");
-    const std::string name = "query." + lower_case(decode_form(take_until(value, "=")));
-    if (auto failure = add_if_read(request, rules, name, decode_form(value))) return *failure;
+
+  ForwardedRequest forwarded{std::move(request),
+                             client->has_entries_before && client->address.is_private()};
+  for (const auto& [name, value] : chosen) {
+    if (value) continue;
+    // The application may act on one value while we judge the other.
+    const auto others = Attributes::of(forwarded.request);
+    if (others && rules.depends_on(name, *others)) {
+      forwarded.clients_fault =
+          bad_request(fmt::format("'{}' must have one value, of up to 8 KiB", name));
+    }
   }
-  return ForwardedRequest{std::move(request),
-                          client->has_entries_before && client->address.is_private()};
+  return forwarded;
 }
 
 }  // namespace ratewell::http

@@ -22,6 +22,8 @@ struct ForwardedRequest {
   Request request;
   /// The client's address is private and has others before it, as a load balancer's would.
   bool hints_at_unlisted_proxy = false;
+  /// Why it cannot be judged, though the proxy did its part.
+  MaybeFailed clients_fault{};
 };
 
 /// Rebuilds the client's request from a trusted proxy's question. Proxies pass on any header that

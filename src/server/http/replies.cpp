@@ -58,6 +58,11 @@ HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderSty
         {failure->cause, is_theirs ? failure->message : "the rate limiter could not decide"});
   }
   std::string headers = rate_limit_headers(decision, style) + retry_after_header(decision);
+  if (proxy == Proxy::nginx) {
+    // By this, the configuration tells our 403 from that of another auth_request.
+    headers +=
+        decision.allowed() ? "Ratewell-Verdict: allowed\r\n" : "Ratewell-Verdict: denied\r\n";
+  }
   if (decision.allowed()) return {Status::ok, std::move(headers)};
   // nginx turns a 429 into a 500, and drops its connection to us after a reply with a body.
   if (proxy == Proxy::nginx) return {Status::forbidden, std::move(headers)};
