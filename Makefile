@@ -47,9 +47,7 @@ format:
 
 bench:
 	$(call prepare,test,test bench)
-	build/bench/matching_bench
-	/usr/bin/python3 -B bench/redis_costs.py
-	build/bench/batching_bench
+	scripts/bench
 
 clean:
 	rm -rf build

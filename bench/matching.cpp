@@ -1,9 +1,6 @@
 // Compares a whole check on the memory store under 10,000 exact-match rules with one under 10.
 // Both get the same 10,000 subjects in the same scattered order, and each request fits one rule.
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -12,12 +9,13 @@
 
 #include <ratewell/ratewell.hpp>
 
+#include "timing.hpp"
+
 namespace {
 
 constexpr int subjects = 10'000;
 constexpr int passes = 30;
 constexpr int rounds = 9;
-constexpr double target_ratio = 2;
 
 class Contender {
  public:
@@ -30,24 +28,15 @@ class Contender {
     }
   }
 
-  void measure() {
-    const auto start = std::chrono::steady_clock::now();
-    for (int pass = 0; pass < passes; ++pass) {
-      for (const ratewell::Request& request : requests_) {
-        const ratewell::Decision decision = limiter_.check(request);
+  double nanos_for_each() {
+    const double seconds = bench::seconds_for([this] {
+      for (int i = 0; i < passes * subjects; ++i) {
+        const ratewell::Decision decision = limiter_.check(requests_[i % subjects]);
         if (!decision.allowed() || decision.limits.size() != 1)
           throw std::runtime_error("no match");
       }
-    }
-    const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
-    nanos_.push_back(took.count() / (passes * subjects));
-  }
-
-  double report() {
-    std::ranges::sort(nanos_);
-    fmt::print("{:5} rules: {:.0f} ns a check ({:.0f} to {:.0f})\n", rule_count_,
-               nanos_[rounds / 2], nanos_.front(), nanos_.back());
-    return nanos_[rounds / 2];
+    });
+    return seconds * 1e9 / (passes * subjects);
   }
 
  private:
@@ -65,23 +54,22 @@ class Contender {
   int rule_count_;
   ratewell::Limiter limiter_;
   std::vector<ratewell::Request> requests_;
-  std::vector<double> nanos_;
 };
+
+bool compare() {
+  Contender few(10);
+  Contender many(10'000);
+  std::vector<double> under_few;
+  std::vector<double> under_many;
+  for (int round = 0; round < rounds; ++round) {
+    under_few.push_back(few.nanos_for_each());
+    under_many.push_back(many.nanos_for_each());
+  }
+  bench::report("a check under 10 rules, ns", under_few);
+  bench::report("a check under 10,000 rules, ns", under_many);
+  return bench::report("ratio (at most 2)", bench::ratios(under_many, under_few)) <= 2;
+}
 
 }  // namespace
 
-int main() try {
-  Contender few(10);
-  Contender many(10'000);
-  for (int round = 0; round < rounds; ++round) {
-    few.measure();
-    many.measure();
-  }
-  const double baseline = few.report();
-  const double ratio = many.report() / baseline;
-  fmt::print("ratio of medians: {:.2f} (target: at most {})\n", ratio, target_ratio);
-  return ratio <= target_ratio ? 0 : 1;
-} catch (const std::exception& error) {
-  (void)std::fprintf(stderr, "%s\n", error.what());
-  return 2;
-}
+int main() { return bench::run(compare); }

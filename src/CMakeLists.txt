@@ -6,6 +6,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 ratewell_layer(base
   SOURCES clock.cpp decision.cpp files.cpp host_port.cpp ip_address.cpp text.cpp
@@ -28,7 +29,7 @@ ratewell_layer(store
     redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/location.cpp
     redis/node.cpp redis/redis_store.cpp redis/resp.cpp redis/scout.cpp redis/session.cpp
     redis/slots.cpp redis/socket_dialer.cpp redis/split_job.cpp redis/state_format.cpp
-    redis/pace.cpp redis/topology.cpp
+    redis/denials.cpp redis/pace.cpp redis/topology.cpp
   USES algorithms io
   LIBRARIES absl::flat_hash_map absl::inlined_vector PkgConfig::hiredis)
 
@@ -39,7 +40,7 @@ ratewell_layer(rules
     attributes.cpp canonical.cpp condition.cpp envoy_config.cpp envoy_resolve.cpp match_index.cpp
     quota_spec.cpp rate.cpp resolve.cpp rule_set.cpp rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
   USES store
-  LIBRARIES absl::flat_hash_set OpenSSL::Crypto yaml-cpp)
+  LIBRARIES absl::flat_hash_set OpenSSL::Crypto PkgConfig::sodium yaml-cpp)
 
 ratewell_layer(limiter
   SOURCES backend.cpp call.cpp callbacks.cpp engine.cpp limiter.cpp threaded_store.cpp

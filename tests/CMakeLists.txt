@@ -14,7 +14,7 @@ add_executable(unit_tests
   limiter/limiter_test.cpp limiter/threads_test.cpp
   rules/keys_test.cpp rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
   server/request_parser_test.cpp
-  store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
+  store/denials_test.cpp store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
   store/fallback_test.cpp store/pace_test.cpp store/routing_simulation_test.cpp store/store_test.cpp
   wire/request_test.cpp)
 ratewell_configure(unit_tests)

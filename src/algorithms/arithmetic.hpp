@@ -12,8 +12,17 @@ using Amount = std::int64_t;
 /// Holds any time multiplied by any amount.
 __extension__ using Wide = __int128;
 
-/// For a dividend of at least 0 and a divisor above 0.
-constexpr Wide ceil_div(Wide dividend, Wide divisor) { return (dividend + divisor - 1) / divisor; }
+// These are for a dividend of at least 0 and a divisor above 0.
+
+constexpr Wide floor_div(Wide dividend, std::int64_t divisor) {
+  // Nearly every dividend fits in 64 bits, where the processor divides by itself.
+  const auto narrow = static_cast<std::uint64_t>(dividend);
+  return narrow == dividend ? narrow / static_cast<std::uint64_t>(divisor) : dividend / divisor;
+}
+
+constexpr Wide ceil_div(Wide dividend, std::int64_t divisor) {
+  return floor_div(dividend + divisor - 1, divisor);
+}
 
 constexpr Micros micros(Wide count) { return Micros(static_cast<Micros::rep>(count)); }
 

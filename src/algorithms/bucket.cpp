@@ -16,7 +16,8 @@ Wide backlog_of(Amount amount, const Quota& quota) { return Wide(amount) * quota
 
 Bucket with_backlog(Wide backlog, Amount refill, Time now) {
   if (backlog <= 0) return {};
-  return {now + micros(backlog / refill), static_cast<Amount>(backlog % refill), refill};
+  const Wide whole = floor_div(backlog, refill);
+  return {now + micros(whole), static_cast<Amount>(backlog - (whole * refill)), refill};
 }
 
 /// A rate-free bucket takes on the quota's rate at once, and stays full at the same instant.

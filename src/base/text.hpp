@@ -7,11 +7,16 @@
 #include <string>
 #include <string_view>
 
+#include <absl/strings/string_view.h>
+
 #include "base/result.hpp"
 
 namespace ratewell {
 
 inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+/// Debian builds Abseil with a view type of its own.
+inline absl::string_view for_abseil(std::string_view text) { return {text.data(), text.size()}; }
 
 /// With every byte outside printable ASCII written as \xNN.
 std::string printable(std::string_view text);

@@ -66,13 +66,18 @@ redis::Settings redis_settings(const Options& options) {
           .clock = options.clock};
 }
 
+Digester digester_for(const Options& options) {
+  if (is_memory_store(options.store)) return {};
+  return Digester(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET")));
+}
+
 }  // namespace
 
 bool is_memory_store(std::string_view url) { return lower_case(trim(url)) == "memory"; }
 
 Backend::Backend(const Options& options, std::optional<Micros> linger)
     : log_(options.log ? options.log : log_to_standard_error),
-      digester_(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET"))),
+      digester_(digester_for(options)),
       health_(log_) {
   if (is_memory_store(options.store)) {
     memory_ = std::make_shared<memory::MemoryStore>(
@@ -81,6 +86,10 @@ Backend::Backend(const Options& options, std::optional<Micros> linger)
   }
   redis_ = redis_settings(options);
   if (linger) redis_->linger = *linger;
+  // A denial is kept for a while in real time, which says nothing of a test's or a replay's clock.
+  if (!options.clock || std::dynamic_pointer_cast<SystemClock>(options.clock)) {
+    redis_->changes = std::make_shared<redis::Changes>();
+  }
   if (redis_->location.tls)
     tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client);
   if (options.degrade) fallback_ = std::make_unique<Fallback>(options);

@@ -60,11 +60,6 @@ void excuse_alternatives(const Plan& plan, std::vector<LimitDecision>& limits) {
   if (soonest != nullptr) soonest->shadow = false;
 }
 
-Operation operation_for(Role role, Operation asked) {
-  if (role == Role::spent) return Operation::charge;
-  return role == Role::refunded ? Operation::refund : asked;
-}
-
 Failed too_much_debt() {
   return bad_request(
       "the charge was not recorded: a debt may reach 10^13, or leave a bucket 20 "
@@ -73,27 +68,31 @@ Failed too_much_debt() {
 
 }  // namespace
 
-void Call::start(Result<Plan> plan, Setting setting, Store& store) {
-  if (!plan) return deliver({plan.failure()});
-  plan_ = std::move(*plan);
-  setting_ = std::move(setting);
-  store_ = &store;
+void Call::run_preliminaries() {
   refused_ = std::ranges::any_of(plan_.charges, [](const PlannedCharge& planned) {
     return planned.role != Role::shadow && !planned.missing.empty();
   });
   for (PlannedCharge& planned : plan_.charges) {
-    if (planned.role == Role::any_of)
+    if (planned.role == Role::spent) add_side_job(planned, Operation::check);
+    if (planned.role == Role::any_of) {
       add_side_job(planned, refused_ ? Operation::peek : setting_.operation);
+    }
   }
   run_side_jobs(&Call::run_enforced);
 }
 
 void Call::run_enforced() {
-  if (!side_jobs_.empty() && std::ranges::none_of(side_jobs_, &Job::accepted)) refused_ = true;
+  std::optional<bool> any_fits;
   for (const SideJob& job : side_jobs_) {
     if (job.failure) failure = job.failure;
     degraded = degraded || job.degraded;
+    if (job.planned->role == Role::any_of) {
+      any_fits = any_fits.value_or(false) || job.accepted;
+    } else if (!job.accepted) {
+      refused_ = true;
+    }
   }
+  if (any_fits == false) refused_ = true;
   for (const PlannedCharge& planned : plan_.charges) {
     if (planned.role == Role::enforced && planned.missing.empty())
       charges.push_back(planned.charge);
@@ -113,16 +112,28 @@ void Call::finish() {
     if (!planned.missing.empty()) continue;
     if (planned.role == Role::enforced) {
       planned.charge.reading = result++->reading;
-    } else if (planned.role != Role::any_of) {
-      if (failure) continue;
-      add_side_job(planned,
-                   goes_ahead() ? operation_for(planned.role, operation) : Operation::peek);
-    } else if (!goes_ahead() && planned.charge.reading.receipt.mark != Time{}) {
-      planned.charge.demand.receipt = planned.charge.reading.receipt;
-      add_side_job(planned, Operation::give_back);
+    } else {
+      follow_up(planned);
     }
   }
   run_side_jobs(&Call::conclude);
+}
+
+void Call::follow_up(PlannedCharge& planned) {
+  Charge& charge = planned.charge;
+  if (planned.role == Role::spent) {
+    if (charge.reading.wait == Micros::zero()) return;
+    add_side_job(planned, Operation::charge);
+    // The wait is now longer than the check said.
+    add_side_job(planned, Operation::peek);
+  } else if (planned.role == Role::any_of) {
+    if (goes_ahead() || charge.reading.receipt.mark == Time{}) return;
+    charge.demand.receipt = charge.reading.receipt;
+    add_side_job(planned, Operation::give_back);
+  } else if (!failure) {
+    const Operation own = planned.role == Role::refunded ? Operation::refund : operation;
+    add_side_job(planned, goes_ahead() ? own : Operation::peek);
+  }
 }
 
 void Call::conclude() {
@@ -131,7 +142,7 @@ void Call::conclude() {
     if (job.planned->role != Role::spent && job.planned->role != Role::refunded) continue;
     if (job.failure) failure = job.failure;
     if (job.operation == Operation::charge && !job.accepted && !failure) failure = too_much_debt();
-    job.planned->charge.reading.wait = Micros::zero();
+    if (job.planned->role == Role::refunded) job.planned->charge.reading.wait = Micros::zero();
   }
   if (failure) return deliver({std::move(*failure)});
 
@@ -149,7 +160,7 @@ void Call::add_side_job(PlannedCharge& planned, Operation side_operation) {
   job.call = this;
   job.planned = &planned;
   job.operation = side_operation;
-  if (decides(side_operation)) job.deadline = setting_.deadline;
+  if (decides(side_operation) && planned.role != Role::spent) job.deadline = setting_.deadline;
   job.charges.push_back(planned.charge);
 }
 
@@ -168,7 +179,8 @@ void Call::SideJob::finish() {
     accepted = false;
   } else if (operation == Operation::give_back) {
     charge.reading.remaining += charge.demand.cost;
-  } else {
+  } else if (planned->role != Role::spent || operation == Operation::check || !accepted) {
+    // What was spent and did not fit stays a denial.
     charge.reading = charges.front().reading;
   }
   call->count_down();
@@ -176,10 +188,6 @@ void Call::SideJob::finish() {
 
 void Call::count_down() {
   if (--unfinished_ == 0) (this->*then_)();
-}
-
-void Call::for_each_charge(const std::function<void(const Charge&)>& visit) const {
-  for (const PlannedCharge& planned : plan_.charges) visit(planned.charge);
 }
 
 }  // namespace ratewell

@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <cstddef>
-#include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "ratewell/decision.hpp"
@@ -14,29 +14,32 @@ namespace ratewell {
 
 /// One request on its way from a plan through a store to a decision.
 ///
-/// The enforced charges are one job. Any other has a job of its own: before that one if it is one
-/// of several that may let the request in, and otherwise after it, where it cannot touch the
-/// verdict.
+/// The enforced charges are one job. Any other has jobs of its own: before that one if it has a say
+/// in the verdict, and after it for what depends on the verdict.
 class Call : private Job {
  public:
   /// What a call needs besides its plan.
   struct Setting {
     Operation operation;
     /// Held because the plan points into them, and they may be replaced meanwhile.
-    std::shared_ptr<const void> rules;
+    std::shared_ptr<const void> rules{};
     Instant deadline = Instant::max();
   };
 
-  /// `store` must outlive the call. Ends in one `deliver`, perhaps before it returns.
-  void start(Result<Plan> plan, Setting setting, Store& store);
-
-  /// Shows each state that the call addressed.
-  void for_each_charge(const std::function<void(const Charge&)>& visit) const;
+  /// `make_plan(Plan&)` fills in the plan or fails. `store` must outlive the call, which ends in
+  /// one `deliver`, perhaps before this returns.
+  template <class MakePlan>
+  void start(const MakePlan& make_plan, Setting setting, Store& store) {
+    if (MaybeFailed refusal = make_plan(plan_)) return deliver({std::move(*refusal)});
+    setting_ = std::move(setting);
+    store_ = &store;
+    run_preliminaries();
+  }
 
  protected:
   ~Call() = default;
   /// May destroy the call.
-  virtual void deliver(Decision decision) = 0;
+  virtual void deliver(Decision&& decision) = 0;
 
  private:
   using Step = void (Call::*)();
@@ -51,8 +54,10 @@ class Call : private Job {
   void run_side_jobs(Step then);
   void count_down();
 
+  void run_preliminaries();
   void run_enforced();
   void finish() final;
+  void follow_up(PlannedCharge& planned);
   void conclude();
   [[nodiscard]] bool goes_ahead() const { return accepted && !refused_ && !failure; }
 

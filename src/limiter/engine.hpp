@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <utility>
 
@@ -15,46 +14,56 @@ namespace ratewell {
 class Engine {
  public:
   Engine(const Rules& rules, const Backend& backend, std::shared_ptr<Store> store)
-      : rules_(rules.parsed()), backend_(backend), store_(std::move(store)) {}
+      : rules_(rules.parsed()),
+        backend_(backend),
+        store_(std::move(store)),
+        is_immediate_(store_->finishes_at_once()) {}
 
   [[nodiscard]] const Digester& digester() const { return backend_.digester(); }
 
-  /// Calls `done(Decision)` exactly once, before returning or later on the store's thread.
+  /// Calls `done(Decision&&)` exactly once, before returning or later on the store's thread. The
+  /// engine must last until then.
   template <class Done>
   void submit(Operation operation, const Request& request, Done done) const {
-    submit(resolve(*rules_, digester(), operation, request), {operation, rules_}, std::move(done));
+    submit([&](Plan& plan) { return resolve(*rules_, digester(), operation, request, plan); },
+           {operation}, std::move(done));
   }
-  /// The same, for a plan from another dialect of rules.
-  template <class Done>
-  void submit(Result<Plan> plan, Call::Setting setting, Done done) const;
+  /// The same, for a plan from other rules.
+  template <class MakePlan, class Done>
+  void submit(const MakePlan& make_plan, Call::Setting setting, Done done) const;
 
-  /// Sees each state that a call addressed.
-  using Witness = std::function<void(const Charge&)>;
   /// Waits for the decision. Not for the store's own thread.
-  Decision run(Operation operation, const Request& request, const Witness& witness = {}) const;
+  [[nodiscard]] Decision run(Operation operation, const Request& request) const;
 
  private:
-  std::shared_ptr<const RuleSet> rules_;
-  const Backend& backend_;
-  std::shared_ptr<Store> store_;
-};
-
-template <class Done>
-void Engine::submit(Result<Plan> plan, Call::Setting setting, Done done) const {
-  class OwnedCall final : public Call {
+  template <class Done, bool OwnsItself>
+  class ReportingCall final : public Call {
    public:
-    explicit OwnedCall(Done&& done) : done_(std::move(done)) {}
+    explicit ReportingCall(Done&& done) : done_(std::move(done)) {}
 
    private:
-    void deliver(Decision decision) override {
-      const std::unique_ptr<OwnedCall> self(this);
+    void deliver(Decision&& decision) override {
+      const std::unique_ptr<ReportingCall> self(OwnsItself ? this : nullptr);
       done_(std::move(decision));
     }
     Done done_;
   };
-  std::make_unique<OwnedCall>(std::move(done))
+
+  std::shared_ptr<const RuleSet> rules_;
+  const Backend& backend_;
+  std::shared_ptr<Store> store_;
+  bool is_immediate_;
+};
+
+template <class MakePlan, class Done>
+void Engine::submit(const MakePlan& make_plan, Call::Setting setting, Done done) const {
+  if (is_immediate_) {
+    return ReportingCall<Done, false>(std::move(done))
+        .start(make_plan, std::move(setting), *store_);
+  }
+  std::make_unique<ReportingCall<Done, true>>(std::move(done))
       .release()
-      ->start(std::move(plan), std::move(setting), *store_);
+      ->start(make_plan, std::move(setting), *store_);
 }
 
 }  // namespace ratewell

@@ -30,7 +30,8 @@ struct AwaitedJob final : Job {
 }  // namespace
 
 Replayer::Replayer(const Rules& rules, const Options& options)
-    : backend_(private_to_this_run(options, clock_), key_linger),
+    : rules_(rules),
+      backend_(private_to_this_run(options, clock_), key_linger),
       store_(backend_.store_for_any_thread()),
       engine_(rules, backend_, store_) {}
 
@@ -38,9 +39,13 @@ Replayer::~Replayer() { remove_keys(); }
 
 Decision Replayer::judge(const Record& record) {
   clock_->set(record.time);
-  return engine_.run(record.operation, record.request, [this](const Charge& charge) {
-    if (backend_.is_redis()) touched_.emplace(redis::key_of("", charge), charge);
-  });
+  if (Plan plan; backend_.is_redis() && !resolve(*rules_.parsed(), backend_.digester(),
+                                                 record.operation, record.request, plan)) {
+    for (const PlannedCharge& planned : plan.charges) {
+      touched_.emplace(redis::key_of("", planned.charge), planned.charge);
+    }
+  }
+  return engine_.run(record.operation, record.request);
 }
 
 void Replayer::remove_keys() {

@@ -24,6 +24,7 @@ class Replayer {
   void remove_keys();
 
   std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
+  Rules rules_;
   Backend backend_;
   std::shared_ptr<Store> store_;
   Engine engine_;

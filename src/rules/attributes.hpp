@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <forward_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,11 +24,22 @@ Failed too_many_attributes();
 /// A request's attributes, validated and in canonical form. None is empty.
 class Attributes {
  public:
-  static Result<Attributes> of(const Request& request);
+  struct Entry {
+    std::string_view name;
+    std::string_view value;
+  };
+
+  /// Call it once. What needs no change is not copied, so the request must outlive this.
+  MaybeFailed read(const Request& request);
 
   /// Empty if the attribute is missing. A path has its dot segments resolved.
-  [[nodiscard]] std::string_view operator[](std::string_view name) const;
-  [[nodiscard]] std::span<const Attribute> all() const { return sorted_; }
+  [[nodiscard]] std::string_view operator[](std::string_view name) const {
+    for (const Entry& entry : sorted_) {
+      if (entry.name == name) return entry.value;
+    }
+    return {};
+  }
+  [[nodiscard]] std::span<const Entry> all() const { return sorted_; }
 
   [[nodiscard]] const std::optional<IpAddress>& ip() const { return ip_; }
   /// What else routers may take the path for.
@@ -35,11 +47,14 @@ class Attributes {
 
  private:
   MaybeFailed add(std::string_view name, std::string_view value);
-  Result<std::string> canonical_value(std::string_view name, std::string_view value);
+  std::string_view canonical_value(std::string_view name, std::string_view value);
+  /// The canonical text, which is mostly the given one.
+  std::string_view keep(std::string canonical, std::string_view given);
 
-  absl::InlinedVector<Attribute, 4> sorted_;
+  absl::InlinedVector<Entry, 8> sorted_;
   std::optional<IpAddress> ip_;
   std::vector<std::string> other_paths_;
+  std::forward_list<std::string> changed_;
 };
 
 }  // namespace ratewell

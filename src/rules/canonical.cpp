@@ -43,9 +43,13 @@ std::string as_plain_name(std::string_view text) {
   return name.empty() ? "_" : name;
 }
 
+bool is_canonical_name(std::string_view name) {
+  return name.size() <= longest_name && is_plain_name(name);
+}
+
 Result<std::string> canonical_name(std::string_view name) {
   std::string lower = lower_case(name);
-  if (is_plain_name(lower) && lower.size() <= longest_name) return lower;
+  if (is_canonical_name(lower)) return lower;
   return bad_request(
       fmt::format("{} is no attribute name: use up to {} letters, digits, '_', '.' and '-'",
                   quote(name), longest_name));
@@ -67,6 +71,16 @@ std::string canonical_path(std::string_view target) {
   }
   if (path.size() > 1 && path.back() == '/') path.pop_back();
   return path;
+}
+
+bool is_canonical_path(std::string_view target) {
+  if (!target.starts_with('/')) return false;
+  for (std::size_t i = 1; i < target.size(); ++i) {
+    const char c = target[i];
+    const bool is_separator = c == '/' || c == '.';
+    if (is_separator ? target[i - 1] == '/' : !is_plain_name({&c, 1})) return false;
+  }
+  return target.size() == 1 || target.back() != '/';
 }
 
 std::string resolve_dot_segments(std::string_view canonical) {

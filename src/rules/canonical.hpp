@@ -12,6 +12,7 @@ namespace ratewell {
 
 /// In lower case, if it is a valid attribute name.
 Result<std::string> canonical_name(std::string_view name);
+bool is_canonical_name(std::string_view name);
 /// Makes a name of any text: in lower case, with '_' for what a name cannot hold.
 std::string as_plain_name(std::string_view text);
 /// Whether the text is one or more of [a-z0-9_.-].
@@ -23,6 +24,8 @@ std::string_view without_origin(std::string_view target);
 /// Without its query, decoded, in lower case, with single slashes and none trailing. Dot segments
 /// are left for `resolve_dot_segments`, because routers disagree on them.
 std::string canonical_path(std::string_view target);
+/// A quick test that most targets pass: it is canonical as it stands, and has no other reading.
+bool is_canonical_path(std::string_view target);
 std::string resolve_dot_segments(std::string_view canonical);
 /// The other paths that common routers may take the target for. Empty for nearly every target, and
 /// otherwise led by the one with its dot segments left in.

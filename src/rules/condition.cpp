@@ -101,7 +101,7 @@ bool all_hold(const std::vector<Condition>& conditions, const Attributes& attrib
 }
 
 bool Condition::fits(std::string_view value) const {
-  return exact_.contains(absl::string_view(value.data(), value.size())) ||
+  return exact_.contains(for_abseil(value)) ||
          std::ranges::any_of(
              wildcards_, [&](const std::string& pattern) { return fits_wildcard(pattern, value); });
 }

@@ -139,10 +139,10 @@ Quota aligned_window(Amount count, const Unit& unit) {
 }
 
 const Node* Node::child(std::string_view key, std::string_view actual) const {
-  const auto siblings = by_key.find(absl::string_view(key.data(), key.size()));
+  const auto siblings = by_key.find(for_abseil(key));
   if (siblings == by_key.end()) return nullptr;
   const auto& [by_value, patterns] = siblings->second;
-  const auto exact = by_value.find(absl::string_view(actual.data(), actual.size()));
+  const auto exact = by_value.find(for_abseil(actual));
   if (exact != by_value.end() && !actual.empty()) return exact->second.get();
   for (const Node* pattern : patterns) {
     if (fits_wildcard(pattern->value, actual)) return pattern;
@@ -153,9 +153,10 @@ const Node* Node::child(std::string_view key, std::string_view actual) const {
 
 std::vector<std::filesystem::path> config_files(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> files;
+  constexpr auto through_links = std::filesystem::directory_options::follow_directory_symlink;
   std::error_code error;
-  for (std::filesystem::recursive_directory_iterator next(folder, error), end; next != end;
-       next.increment(error)) {
+  for (std::filesystem::recursive_directory_iterator next(folder, through_links, error), end;
+       next != end; next.increment(error)) {
     // Kubernetes keeps a second copy of each file in a hidden folder.
     const std::string name = next->path().filename();
     if (name.starts_with('.') || name.ends_with('~')) {
@@ -163,6 +164,8 @@ std::vector<std::filesystem::path> config_files(const std::filesystem::path& fol
     } else if (std::error_code ignored; !next->is_directory(ignored)) {
       files.push_back(next->path());
     }
+    // Links may go round in circles.
+    if (files.size() > max_limits) return {};
   }
   // Some of the files would pass for all of them.
   if (error) return {};

@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "rules/canonical.hpp"
 #include "rules/resolve.hpp"
 #include "store/state_id.hpp"
@@ -71,9 +72,10 @@ class DescriptorResolver {
       const auto& [rule, subject] = found[i];
       if (add_own_limit(i) || rule == nullptr) continue;
       result_.matches[i].is_unlimited = !rule->quota;
-      result_.matches[i].is_named = !rule->given_name.empty();
+      result_.matches[i].given_name = rule->given_name;
       if (!rule->quota || replaced.contains(rule->given_name)) continue;
-      const bool is_spent = rule->charges_after && question_.descriptors[i].cost > 0;
+      const bool is_spent =
+          rule->charges_after && rule->role != Role::shadow && question_.descriptors[i].cost > 0;
       add(i,
           {charge_for(i, *rule->quota, subject), rule->shown_name,
            is_spent ? Role::spent : rule->role},
@@ -86,17 +88,18 @@ class DescriptorResolver {
     std::vector<std::pair<std::size_t, PlannedCharge>> lacking;
     for (std::size_t i = 0; i < question_.descriptors.size() && !rules.limits().empty(); ++i) {
       if (add_own_limit(i)) continue;
-      auto plan = ratewell::resolve(rules, digest_, Operation::check,
-                                    as_request(question_, question_.descriptors[i]));
-      if (!plan) return plan.failure();
-      result_.matches[i].is_named = true;
-      for (PlannedCharge& planned : plan->charges) {
+      Plan plan;
+      const Request request = as_request(question_, question_.descriptors[i]);
+      if (auto failure = ratewell::resolve(rules, digest_, Operation::check, request, plan)) {
+        return *failure;
+      }
+      for (PlannedCharge& planned : plan.charges) {
         // The descriptors describe one request, so a limit that several of them reach counts it
         // once.
         planned.missing.empty() ? add(i, std::move(planned), Repeat::is_same_use)
                                 : lacking.push_back({i, std::move(planned)});
       }
-      std::ranges::move(plan->skipped, std::back_inserter(result_.plan.skipped));
+      std::ranges::move(plan.skipped, std::back_inserter(result_.plan.skipped));
     }
     // One descriptor's lack of an attribute is nothing if another has it.
     absl::flat_hash_set<std::string> judged;
@@ -114,7 +117,7 @@ class DescriptorResolver {
 
   struct Found {
     const Rule* rule;
-    Subject subject;
+    Digest subject;
   };
 
   /// Entry by entry, with no backtracking. The rule must be on the node that the last one reaches.
@@ -127,18 +130,18 @@ class DescriptorResolver {
       node != nullptr && node->shares_threshold ? subject.add("pattern", node->value)
                                                 : subject.add("value", value);
     }
-    return {node != nullptr && node->rule ? &*node->rule : nullptr, subject};
+    return {node != nullptr && node->rule ? &*node->rule : nullptr, digest_(subject)};
   }
 
-  [[nodiscard]] Charge charge_for(std::size_t i, const Quota& quota, const Subject& subject) const {
+  [[nodiscard]] Charge charge_for(std::size_t i, const Quota& quota, const Digest& subject) const {
     // The subject says it all, so naming or moving a rule keeps its counts.
-    return {
-        "@envoy", digest_(subject), {quota, question_.descriptors[i].cost, question_.max_delay}};
+    return {"@envoy", subject, {quota, question_.descriptors[i].cost, question_.max_delay}};
   }
 
   bool add_own_limit(std::size_t i) {
     const Descriptor& descriptor = question_.descriptors[i];
     if (!descriptor.own_limit) return false;
+    result_.matches[i].given_name = "";
     add(i,
         {charge_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject),
          descriptors_own_limit},
@@ -172,8 +175,7 @@ class DescriptorResolver {
 Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
                            const Question& question) {
   if (auto failure = check_ranges(question)) return *failure;
-  const auto domain =
-      config.domains.find(absl::string_view(question.domain.data(), question.domain.size()));
+  const auto domain = config.domains.find(for_abseil(question.domain));
   DescriptorResolver resolver(digest, question);
   if (domain != config.domains.end()) return std::move(resolver).by_config(domain->second);
   return std::move(resolver).by_rules(rules);

@@ -35,8 +35,8 @@ struct Match {
   /// Positions in the plan.
   absl::InlinedVector<std::size_t, 2> charges;
   bool is_unlimited = false;
-  /// Whether a user chose its limit's name.
-  bool is_named = false;
+  /// What a reply calls its limit, if not the plan's name.
+  std::optional<std::string_view> given_name;
 };
 
 struct Resolution {

@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace ratewell {
 namespace {
 
@@ -50,10 +52,10 @@ void MatchIndex::build(const std::vector<const std::vector<Condition>*>& clauses
 MatchIndex::Positions MatchIndex::candidates(const Attributes& attributes) const {
   Positions found = unindexed_;
   if (by_attribute_.empty()) return found;
-  const auto add = [&](absl::string_view name, const std::string& value) {
-    const auto by_value = by_attribute_.find(name);
+  const auto add = [&](std::string_view name, std::string_view value) {
+    const auto by_value = by_attribute_.find(for_abseil(name));
     if (by_value == by_attribute_.end()) return;
-    const auto entry = by_value->second.find(value);
+    const auto entry = by_value->second.find(for_abseil(value));
     if (entry != by_value->second.end())
       found.insert(found.end(), entry->second.begin(), entry->second.end());
   };

@@ -17,19 +17,23 @@ enum class Role : std::uint8_t {
   enforced,
   /// One of these must fit, and those that do are charged.
   any_of,
+  /// Must fit, but is charged whatever the verdict.
+  spent,
   // The rest have no say, and are carried out if the request goes ahead.
   shadow,
-  spent,
   refunded,
 };
 
 struct PlannedCharge {
+  PlannedCharge(const Charge& what, std::string_view shown_as, Role as = Role::enforced)
+      : charge(what), name(shown_as), role(as) {}
+
   Charge charge;
   /// What decisions and metrics call it. It needs no escaping anywhere.
   std::string_view name;
-  Role role = Role::enforced;
+  Role role;
   /// The attribute whose absence makes it deny. The store is then not asked.
-  std::string missing{};
+  std::string missing;
 };
 
 /// What every dialect of rules resolves a request to. A decision has one limit for each charge, in

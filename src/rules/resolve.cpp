@@ -17,19 +17,20 @@ namespace {
 class Resolver {
  public:
   Resolver(const RuleSet& rules, const Digester& digest, const Request& request,
-           const Attributes& attributes, Operation operation)
+           const Attributes& attributes, Operation operation, Plan& plan)
       : rules_(rules),
         digest_(digest),
         request_(request),
         attributes_(attributes),
-        operation_(operation) {}
+        operation_(operation),
+        plan_(plan) {}
 
-  Result<Plan> run() && {
-    if (auto failure = choose_limits()) return *failure;
+  MaybeFailed run() {
+    if (auto failure = choose_limits()) return failure;
     if (operation_ == Operation::reset && plan_.charges.size() > 1) {
       return bad_request("several limits apply; a reset needs 'limit' to name one");
     }
-    return std::move(plan_);
+    return std::nullopt;
   }
 
  private:
@@ -59,9 +60,9 @@ class Resolver {
     Subject subject;
     subject.add("key", key);
     // No rule can have this name, so the state is apart from theirs.
-    plan_.charges.push_back(
-        {{"@caller", digest_(subject), {*quota, request_.cost, request_.max_delay}},
-         callers_limit});
+    plan_.charges.emplace_back(
+        Charge{"@caller", digest_(subject), {*quota, request_.cost, request_.max_delay}},
+        callers_limit);
     return std::nullopt;
   }
 
@@ -92,15 +93,10 @@ class Resolver {
 
   MaybeFailed consider(const Limit& limit) {
     if (!applies(limit)) return std::nullopt;
-    Charge charge{
-        .limit = limit.name,
-        .demand = {.quota = limit.quota_for(attributes_), .max_delay = request_.max_delay},
-        .on_store_failure = limit.on_store_failure};
-    const Role role = limit.shadow ? Role::shadow : Role::enforced;
     const Fallbacks* missing = first_missing(limit);
     if (missing != nullptr && limit.on_missing != OnMissing::share) {
       if (limit.on_missing == OnMissing::deny && decides(operation_)) {
-        plan_.charges.push_back({charge, limit.name, role, describe(*missing)});
+        add(limit, {}, 0).missing = describe(*missing);
       } else {
         plan_.skipped.push_back({limit.name, describe(*missing)});
       }
@@ -114,10 +110,17 @@ class Resolver {
       plan_.skipped.push_back({limit.name, std::get<std::string>(limit.cost)});
       return std::nullopt;
     }
-    charge.demand.cost = *cost;
-    charge.subject = digest_(missing == nullptr ? subject_of(limit) : Subject());
-    plan_.charges.push_back({charge, limit.name, role});
+    add(limit, digest_(missing == nullptr ? subject_of(limit) : Subject()), *cost);
     return std::nullopt;
+  }
+
+  PlannedCharge& add(const Limit& limit, const Digest& subject, Amount cost) {
+    return plan_.charges.emplace_back(
+        Charge{limit.name,
+               subject,
+               {limit.quota_for(attributes_), cost, request_.max_delay},
+               limit.on_store_failure},
+        limit.name, limit.shadow ? Role::shadow : Role::enforced);
   }
 
   [[nodiscard]] Result<Amount> cost_of(const Limit& limit) const {
@@ -148,10 +151,10 @@ class Resolver {
       if (const std::string* name = first_present(fallbacks)) names.push_back(*name);
     }
     if (names.empty() && limit.falls_back_to_all) {
-      for (const Attribute& attribute : attributes_.all()) names.push_back(attribute.name);
+      for (const auto& attribute : attributes_.all()) names.push_back(attribute.name);
     }
     // Reordering `per` must not give anyone a fresh start.
-    std::ranges::sort(names);
+    if (names.size() > 1) std::ranges::sort(names);
 
     Subject subject;
     const auto& ip = attributes_.ip();
@@ -172,13 +175,13 @@ class Resolver {
   const Request& request_;
   const Attributes& attributes_;
   Operation operation_;
-  Plan plan_;
+  Plan& plan_;
 };
 
 }  // namespace
 
-Result<Plan> resolve(const RuleSet& rules, const Digester& digest, Operation operation,
-                     const Request& request) {
+MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
+                    const Request& request, Plan& plan) {
   if (request.cost < 0 || request.cost > max_amount) {
     return parse_cost(std::to_string(request.cost)).failure();
   }
@@ -186,9 +189,9 @@ Result<Plan> resolve(const RuleSet& rules, const Digester& digest, Operation ope
                             *request.max_delay > std::chrono::floor<Millis>(max_debt_time))) {
     return bad_request("max_delay must be from 0 to 20 years");
   }
-  const auto attributes = Attributes::of(request);
-  if (!attributes) return attributes.failure();
-  return Resolver(rules, digest, request, *attributes, operation).run();
+  Attributes attributes;
+  if (auto failure = attributes.read(request)) return failure;
+  return Resolver(rules, digest, request, attributes, operation, plan).run();
 }
 
 }  // namespace ratewell

@@ -12,8 +12,8 @@ namespace ratewell {
 
 inline constexpr std::string_view callers_limit = "caller";
 
-/// A charge for each limit that applies to the request, or for the caller's own.
-Result<Plan> resolve(const RuleSet& rules, const Digester& digest, Operation operation,
-                     const Request& request);
+/// Fills an empty plan with a charge for each limit that applies, or for the caller's own.
+MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
+                    const Request& request, Plan& plan);
 
 }  // namespace ratewell

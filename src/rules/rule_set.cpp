@@ -27,6 +27,7 @@ std::set<std::string> attributes_read_by(const Limit& limit) {
 std::string describe(const Fallbacks& names) { return absl::StrJoin(names, " | "); }
 
 const Quota& Limit::quota_for(const Attributes& attributes) const {
+  if (overrides.empty()) return quota;
   for (const std::size_t position : override_index.candidates(attributes)) {
     const Override& candidate = overrides[position];
     // As with `unless`, dot segments must not earn a client more.

@@ -188,6 +188,10 @@ std::vector<Limit> read_limits(const YamlNode& root) {
 RuleSet parse_rules(std::string_view yaml, std::string source) {
   const YamlTree tree(yaml, std::move(source));
   const YamlNode& root = tree.root();
+  if (root.kind == Kind::map && root.find("domain") != nullptr) {
+    root.fail(
+        "this is a file for envoyproxy/ratelimit; give its folder, to serve as --envoy-config");
+  }
   if (root.kind != Kind::null) root.expect_keys("the file", {"limits", "ipv6_prefix"});
   std::int64_t ipv6_prefix = default_ipv6_prefix;
   if (const YamlNode* node = root.find("ipv6_prefix")) {

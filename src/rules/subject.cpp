@@ -1,11 +1,14 @@
 #include "rules/subject.hpp"
 
-#include <cstring>
+#include <sodium/crypto_shorthash_siphash24.h>
+
+#include <algorithm>
 #include <initializer_list>
 #include <memory>
 #include <stdexcept>
 
 #include <openssl/evp.h>
+#include <openssl/rand.h>
 
 namespace ratewell {
 namespace {
@@ -33,21 +36,32 @@ Sha256 sha256(std::initializer_list<std::string_view> parts) {
 }  // namespace
 
 void Subject::add(std::string_view name, std::string_view value) {
-  bytes_.insert(bytes_.end(), name.begin(), name.end());
-  bytes_.insert(bytes_.end(), {'=', static_cast<char>(value.size() / 256),
-                               static_cast<char>(value.size() % 256)});
-  bytes_.insert(bytes_.end(), value.begin(), value.end());
+  const std::array marks{'=', static_cast<char>(value.size() / 256),
+                         static_cast<char>(value.size() % 256)};
+  bytes_.append(name);
+  bytes_.append(marks);
+  bytes_.append(value);
 }
 
-Digester::Digester(std::string_view secret) {
-  std::memcpy(hashed_secret_.data(), sha256({secret}).data(), hashed_secret_.size());
+Digester::Digester(std::string_view secret) : key_(sha256({secret})), is_shared_(true) {}
+
+Digester::Digester() : is_shared_(false) {
+  if (RAND_bytes(key_.data(), sizeof(key_)) != 1) {
+    throw std::runtime_error("OpenSSL could not make a random key");
+  }
 }
 
 Digest Digester::operator()(const Subject& subject) const {
-  // A secret prefix is a sound key here: half the hash is dropped, so it cannot be extended.
-  const Sha256 hash = sha256({{hashed_secret_.data(), hashed_secret_.size()}, subject.bytes()});
+  const std::string_view bytes = subject.bytes();
   Digest digest;
-  std::memcpy(digest.data(), hash.data(), digest.size());
+  if (is_shared_) {
+    // A secret prefix is a sound key here: half the hash is dropped, so it cannot be extended.
+    const Sha256 hash = sha256({{reinterpret_cast<const char*>(key_.data()), key_.size()}, bytes});
+    std::copy_n(hash.begin(), digest.size(), digest.begin());
+  } else {
+    crypto_shorthash_siphashx24(digest.data(), reinterpret_cast<const unsigned char*>(bytes.data()),
+                                bytes.size(), key_.data());
+  }
   return digest;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <absl/container/inlined_vector.h>
+#include <fmt/format.h>
 
 #include "store/store.hpp"
 
@@ -18,17 +18,22 @@ class Subject {
   [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
-  absl::InlinedVector<char, 96> bytes_;
+  fmt::basic_memory_buffer<char, 96> bytes_;
 };
 
-/// Turns subjects into digests. Thread-safe.
+/// Turns subjects into digests, which nobody can make collide. Thread-safe.
 class Digester {
  public:
+  /// For state that processes share: the same secret gives the same digests.
   explicit Digester(std::string_view secret);
+  /// For state that stays in this process. A random key allows a much quicker function.
+  Digester();
+
   Digest operator()(const Subject& subject) const;
 
  private:
-  std::array<char, 32> hashed_secret_{};
+  std::array<unsigned char, 32> key_{};
+  bool is_shared_;
 };
 
 }  // namespace ratewell

@@ -15,10 +15,10 @@ namespace ratewell {
 /// One event loop's share of the server, which every protocol on that loop calls.
 class Worker {
  public:
-  Worker(EventLoop& loop, std::shared_ptr<const RuleBook> rules, const Backend& backend,
+  Worker(EventLoop& loop, const std::shared_ptr<const RuleBook>& rules, const Backend& backend,
          std::shared_ptr<Store> store, DecisionCounts& counts, Notices& notices)
       : loop_(loop),
-        rules_(std::move(rules)),
+        rules_(counted_apart(rules)),
         engine_(rules_->native, backend, std::move(store)),
         counts_(counts),
         notices_(notices) {}
@@ -29,21 +29,23 @@ class Worker {
   [[nodiscard]] const envoy::Config& envoy_config() const { return rules_->envoy; }
   /// Thread-safe. Calls under way keep the rules that they started with.
   void set_rules(const std::shared_ptr<const RuleBook>& rules) {
-    loop_.post([this, rules] { rules_ = rules; });
+    loop_.post([this, rules] { rules_ = counted_apart(rules); });
   }
 
   // These call `done(const Decision&)` once, and count the decision.
 
   template <class Done>
   void decide(Operation operation, const Request& request, Done done) {
-    decide(operation, resolve(rules(), digester(), operation, request), Instant::max(),
-           std::move(done));
+    decide(
+        operation,
+        [&](Plan& plan) { return resolve(rules(), digester(), operation, request, plan); },
+        Instant::max(), std::move(done));
   }
 
-  template <class Done>
-  void decide(Operation operation, Result<Plan> plan, Instant deadline, Done done) {
+  template <class MakePlan, class Done>
+  void decide(Operation operation, const MakePlan& make_plan, Instant deadline, Done done) {
     engine_.submit(
-        std::move(plan), {operation, rules_, deadline},
+        make_plan, {operation, rules_, deadline},
         [this, operation, start = loop_.now(), done = std::move(done)](const Decision& decision) {
           counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start));
           for (const SkippedLimit& skipped : decision.skipped) notices_.note_skip(skipped);
@@ -66,6 +68,12 @@ class Worker {
   }
 
  private:
+  /// Every call copies the pointer, and a count that all loops shared would slow them all.
+  static std::shared_ptr<const RuleBook> counted_apart(std::shared_ptr<const RuleBook> rules) {
+    const RuleBook* book = rules.get();
+    return {std::make_shared<decltype(rules)>(std::move(rules)), book};
+  }
+
   EventLoop& loop_;
   std::shared_ptr<const RuleBook> rules_;
   Engine engine_;

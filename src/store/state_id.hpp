@@ -10,6 +10,7 @@ namespace ratewell {
 /// Tells states apart within this process: the subject's digest mixed with the limit's identity.
 struct StateId {
   std::uint64_t high = 0;
+  /// Never 0 for a real state.
   std::uint64_t low = 0;
 
   static StateId of(const Charge& charge);

@@ -70,6 +70,8 @@ class Store {
 
   /// Finishes the job, before returning or later. Jobs on the same states run in order.
   virtual void submit(Job& job) = 0;
+  /// Whether every job is finished before `submit` returns.
+  [[nodiscard]] virtual bool finishes_at_once() const { return false; }
 };
 
 }  // namespace ratewell

@@ -22,9 +22,9 @@ class Backend(http.server.ThreadingHTTPServer):
                 arrivals.append(time.monotonic())
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 self.send_response(200)
-                self.send_header("Content-Length", len(body))
+                self.send_header("Body-Bytes", len(body))
+                self.send_header("Content-Length", 0)
                 self.end_headers()
-                self.wfile.write(body)
 
             do_POST = do_GET
 
@@ -139,7 +139,7 @@ class Traefik(Proxy):
             http:
               routers:
                 site: {{rule: "PathPrefix(`/`)", service: site, middlewares: [ratewell@file]}}
-                ready: {{rule: "Path(`/ready`)", service: noop@internal}}
+                ready: {{rule: "Path(`/ready`)", service: noop@internal, priority: 99}}
               services:
                 site: {{loadBalancer: {{servers: [{{url: "http://{self.backend}"}}]}}}}""")
         return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}",

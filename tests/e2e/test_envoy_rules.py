@@ -8,7 +8,7 @@ CONFIG = """
 domain: d
 descriptors:
   - key: user
-    rate_limit: {unit: YEAR, requests_per_unit: 2, name: per-user}
+    rate_limit: {unit: YEAR, requests_per_unit: 2, name: Per user}
     detailed_metric: true
     value_to_metric: true
     metadata: {any: {thing: 1}}
@@ -21,7 +21,7 @@ descriptors:
   - {key: user, value: blocked, rate_limit: {unit: second}}
   - {key: user, value: admin, rate_limit: {unlimited: true}}
   - {key: user, value: nothing, rate_limit: , descriptors: }
-  - {key: vip, rate_limit: {unit: week, requests_per_unit: 9, replaces: [{name: per-user}]}}
+  - {key: vip, rate_limit: {unit: week, requests_per_unit: 9, replaces: [{name: Per user}]}}
   - {key: trial, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 1}}
   - {key: model, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 1}}
   - {key: tokens, charge_after: true, rate_limit: {rate: 100/hour}}
@@ -53,7 +53,7 @@ def test_replies_are_proto3_json(service):
     assert 0 < int(limited.pop("durationUntilReset")[:-1]) <= 365 * 86400
     assert (reply.status, reply.json["overallCode"]) == (200, "OK")
     assert limited == {"code": "OK", "limitRemaining": 1,
-                       "currentLimit": {"requestsPerUnit": 2, "unit": "YEAR", "name": "per-user"}}
+                       "currentLimit": {"requestsPerUnit": 2, "unit": "YEAR", "name": "Per user"}}
     assert reply.json["statuses"][1:] == [
         {"code": "OK"}, {"code": "OK", "limitRemaining": 4294967295}]
     assert ask(service, descriptor("user=ann"), domain="unknown").json["statuses"] == [
@@ -130,9 +130,17 @@ def test_quota_mode_denies_only_when_all_are_over(service):
     assert (none_left.status, brief(none_left)[2]) == (429, ("OK", 2))
 
 
-def test_the_extensions(service):
-    assert [ask(service, descriptor("tokens=a", hitsAddend=hits)).status
-            for hits in [0, 150, 0, 10]] == [200, 200, 429, 200]
+def test_hits_that_are_charged_after_count_whatever_the_verdict(service):
+    def tokens(who, hits, *others):
+        return ask(service, descriptor(f"tokens={who}", hitsAddend=hits), *others)
+
+    assert [tokens("a", hits).status for hits in [0, 90, 0, 60, 0, 1]] == [200] * 3 + [429] * 3
+    assert brief(tokens("a", 1, descriptor("user=ann"))) == [("OVER_LIMIT", 0), ("OK", 2)]
+    assert tokens("b", 70, descriptor("user=blocked")).status == 429
+    assert brief(tokens("b", 0)) == [("OK", 30)]
+
+
+def test_a_limit_may_have_any_rate_and_algorithm(service):
     assert [ask(service, descriptor("smooth=a")).status for _ in range(4)] == [200] * 3 + [429]
     assert ask(service, descriptor("odd=a")).json["statuses"][0]["currentLimit"] == {
         "requestsPerUnit": 30, "unit": "HOUR"}
@@ -177,6 +185,15 @@ def test_validate_names_a_mistake_in_a_folder(write, line, cause):
     write(f"domain: d\ndescriptors: [{line}]", "config/b.yaml")
     result = ratewell("validate", folder)
     assert result.returncode == 2 and "b.yaml:2: " in result.stderr and cause in result.stderr
+
+
+def test_a_linked_folder_is_read_and_a_lone_file_is_pointed_to_its_folder(write):
+    folder = write("domain: a", "config/a.yaml").parent
+    (folder / "more").symlink_to(write("domain: b", "config/..data/more/b.yaml").parent)
+    assert "in 2 domains" in ratewell("validate", folder).stdout
+    assert "give its folder" in ratewell("validate", folder / "a.yaml").stderr
+    (folder / "circle").symlink_to(".")
+    assert ratewell("validate", folder).returncode == 2
 
 
 def test_the_folder_is_reloaded_and_counts_are_kept(serve, write):

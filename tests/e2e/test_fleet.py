@@ -1,5 +1,5 @@
 import pytest
-from harness import ALGORITHMS
+from harness import ALGORITHMS, Client
 from load import PERIOD, flood
 
 
@@ -30,3 +30,18 @@ def test_threads_on_the_memory_store_admit_exactly_the_limit(serve):
     server = serve("--rate", f"1000/{PERIOD}", "--threads", 4)
     counts = flood([server], ["/v1/check"] * 8, rounds=10)
     assert counts == {("/v1/check", 200): 1000, ("/v1/check", 429): 1000}
+
+
+def test_a_flood_is_mostly_denied_without_redis(serve, redis):
+    server = serve("--rate", f"1/{PERIOD}", "--store", redis.url, "--threads", 1)
+    assert flood([server], ["/v1/check"], rounds=80)["/v1/check", 429] == 1999
+    assert server.metrics()["ratewell_redis_batch_size_sum"] < 2000
+
+
+@pytest.mark.parametrize("call", ["refund", "reset"])
+def test_giving_back_ends_a_denial_on_every_thread_at_once(serve, redis, call):
+    server = serve("--rate", f"1/{PERIOD}", "--store", redis.url, "--threads", 4)
+    clients = [Client(server.port) for _ in range(4)]
+    for first in clients * 3:
+        assert [client.post("/v1/check").status for client in [first, *clients]] == [200] + [429] * 4
+        assert server.post(f"/v1/{call}").status == 200

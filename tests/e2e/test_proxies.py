@@ -71,7 +71,7 @@ class TestEveryProxy:
                                                                               write):
         proxy = site(kind, "--rules", write(LOGIN))
         reply = proxy.request(method="POST", body="x" * 2_000_000)
-        assert (reply.status, len(reply.body)) == (200, 2_000_000)
+        assert (reply.status, reply.headers["Body-Bytes"]) == (200, "2000000")
         assert not [name for name in reply.headers if "ratelimit" in name.lower()]
 
     def test_legacy_fields_reach_the_client(self, site, kind):
@@ -110,9 +110,11 @@ class TestEveryProxy:
                        {"Forwarded": "for=192.0.2.1"}, {"X_Forwarded_Uri": "/other"},
                        {"X_Forwarded_Method": "GET"}, {"X_Forwarded_Host": "other.test"},
                        {"X_Original_Uri": "/other"}, {"Host": "SITE.test.:80"},
-                       {"Connection": "X-Forwarded-Uri, X-Forwarded-Method, X-Forwarded-Host"},
                        {"Connection": "Upgrade", "Upgrade": "websocket"}]:
             assert attempt(**claims) == 429, claims
+        # Envoy itself refuses a request that asks it to drop these.
+        assert attempt(Connection="X-Forwarded-Uri, X-Forwarded-Method, X-Forwarded-Host") == (
+            400 if kind is EnvoyAuthz else 429)
         assert len(proxy.arrivals) == 1
 
 

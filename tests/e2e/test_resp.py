@@ -37,6 +37,14 @@ def test_state_belongs_to_the_key_alone(cell):
     assert cell.throttle("k", 9, 1, 60, 0) == [0, 10, 10, -1, 0]
 
 
+def test_a_deletion_that_redis_missed_is_an_error(serve, redis):
+    client = client_of(serve(*RESP, "--store", redis.url))
+    redis.kill()
+    assert client.execute_command("CL.THROTTLE", "k", 9, 1, 3600)[0] == 0
+    with pytest.raises(redis_py.ResponseError, match="keeps the key"):
+        client.delete("k")
+
+
 @pytest.mark.parametrize("transaction", [True, False])
 def test_a_pipeline_is_answered_in_order(cell, transaction):
     pipeline = cell.pipeline(transaction)

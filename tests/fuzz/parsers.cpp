@@ -68,8 +68,11 @@ void carry_out(const Plan& plan) {
 }
 
 void judge(const RuleSet& rules, const Request& request) {
-  if (const auto plan = resolve(rules, digester(), Operation::check, request); succeeded(plan))
-    carry_out(*plan);
+  Plan plan;
+  if (const auto failure = resolve(rules, digester(), Operation::check, request, plan)) {
+    return require(printable(failure->message) == failure->message);
+  }
+  carry_out(plan);
 }
 
 void fuzz_envoy_config(std::string_view input) try {
@@ -180,7 +183,8 @@ void fuzz_redis_replies(std::string_view input) {
                                       Algorithm::sliding_window, Algorithm::sliding_log}) {
       InlineJob job;
       job.charges.push_back({"a", {}, {*make_quota("5/s", algorithm, std::nullopt), 1}});
-      if (redis::Batch({&job}, settings).read_reply(*reply, nullptr) && !job.failure) {
+      if (redis::Batch({&job}, settings).read_reply(*reply, [](const auto&...) {}) &&
+          !job.failure) {
         require(job.charges[0].reading.remaining <= 5);
       }
     }

@@ -5,6 +5,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "ratewell/limiter.hpp"
+#include "rules/canonical.hpp"
 #include "rules/rules_file.hpp"
 #include "support/scenario.hpp"
 
@@ -131,6 +132,17 @@ TEST_P(RuleKeys, ADelayOfExactlyTheMaximumPasses) {
   EXPECT_EQ(limiter.check({.max_delay = 10s}).delay(), 10s);
 }
 
+RC_GTEST_PROP(CanonicalPath, IsSkippedOnlyWhereItWouldChangeNothing, ()) {
+  for (int i = 0; i < 50; ++i) {
+    const auto path = "/" + *rc::gen::resize(6, rc::gen::container<std::string>(rc::gen::elementOf(
+                                                    std::string("ab//..%2A;?#\\ "))));
+    if (is_canonical_path(path)) {
+      RC_ASSERT(canonical_path(path) == path);
+      RC_ASSERT(other_readings(path).empty());
+    }
+  }
+}
+
 RC_GTEST_PROP(MatchIndex, LeavesOutNoLimitThatMatches, ()) {
   const std::array<std::string, 3> names{"path", "ip", "method"};
   const std::array<std::array<std::string, 4>, 3> patterns{
@@ -153,7 +165,8 @@ RC_GTEST_PROP(MatchIndex, LeavesOutNoLimitThatMatches, ()) {
   Request request;
   for (std::size_t i = 0; i < names.size(); ++i)
     request.attributes.push_back({names.at(i), values.at(i).at(pick(0, 3))});
-  const Attributes attributes = Attributes::of(request).or_throw();
+  Attributes attributes;
+  EXPECT_FALSE(attributes.read(request));
   const auto candidates = rules.index().candidates(attributes);
   for (std::size_t i = 0; i < rules.limits().size(); ++i) {
     if (all_hold(rules.limits()[i].match, attributes, PathFit::any_reading))

@@ -1,8 +1,10 @@
 #include "store/memory/memory_store.hpp"
 
+#include <map>
 #include <thread>
 
 #include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
 
 #include "support/store_under_test.hpp"
 
@@ -84,6 +86,30 @@ TEST(MemoryStoreThreads, ExpiredStateGoesWithNoTraffic) {
   clock->advance(1s);
   for (int polls = 0; polls < 3000 && store.size() > 0; ++polls) std::this_thread::sleep_for(10ms);
   EXPECT_EQ(store.size(), 0);
+}
+
+RC_GTEST_PROP(Shard, HoldsWhatAMapHolds, ()) {
+  memory::Shard shard;
+  std::map<std::uint64_t, Time> expiries;
+  const auto id_of = [](std::uint64_t key) { return StateId{key, key}; };
+  Time now = new_year;
+  for (int step = *rc::gen::inRange(0, 400); step > 0; --step) {
+    const auto key = *rc::gen::resize(100, rc::gen::inRange<std::uint64_t>(1, 120));
+    if (key % 40 == 0) {
+      shard.sweep_if_due(now += 1s);
+      std::erase_if(expiries, [&](const auto& entry) { return entry.second <= now; });
+    } else if (expiries.erase(key) > 0) {
+      shard.erase(id_of(key));
+    } else {
+      shard.insert(id_of(key), Bucket{expiries[key] = now + std::chrono::seconds(1 + (step % 4))});
+    }
+    RC_ASSERT(shard.size() == expiries.size());
+    for (const auto& [held, expiry] : expiries) {
+      const State* state = shard.find(id_of(held));
+      RC_ASSERT(state != nullptr && expires_at(*state) == expiry);
+    }
+    RC_ASSERT((shard.find(id_of(key)) != nullptr) == expiries.contains(key));
+  }
 }
 
 TEST(SlidingLogSize, StaysNearAThousandEntriesUnderAnyTraffic) {

@@ -58,7 +58,7 @@ struct Shown {
 };
 
 /// The protocol has only whole units, so any other period is scaled up to the next.
-void write_limit(v3::RateLimit& out, const Shown& shown, const std::string& name) {
+void write_limit(v3::RateLimit& out, const Shown& shown, std::string_view name) {
   const auto* unit =
       std::min(std::ranges::lower_bound(units, shown.period, {}, &Unit::length), &units.back());
   out.set_unit(static_cast<v3::Unit>(unit->number));
@@ -66,7 +66,7 @@ void write_limit(v3::RateLimit& out, const Shown& shown, const std::string& name
       on_the_wire(Wide(shown.count) * unit->length.count() / shown.period.count());
   // Zeros are left unset, as proto3 would leave them out.
   if (count > 0) out.set_requests_per_unit(count);
-  if (!name.empty()) out.set_name(name);
+  if (!name.empty()) out.set_name(std::string(name));
 }
 
 void write_status(Response::DescriptorStatus& status, const Match& match,
@@ -80,7 +80,8 @@ void write_status(Response::DescriptorStatus& status, const Match& match,
   });
   const LimitDecision& limit = decision.limits[tightest];
   if (!limit.allowed() && !shown[tightest].is_shadow) status.set_code(Response::OVER_LIMIT);
-  write_limit(*status.mutable_current_limit(), shown[tightest], match.is_named ? limit.name : "");
+  write_limit(*status.mutable_current_limit(), shown[tightest],
+              match.given_name.value_or(limit.name));
   if (limit.remaining > 0) status.set_limit_remaining(on_the_wire(limit.remaining));
   // Whole seconds, because Envoy reads no more than that.
   status.mutable_duration_until_reset()->set_seconds(
@@ -124,7 +125,11 @@ void should_rate_limit(Worker& worker, const ServerOptions& options,
   for (const auto& [charge, name, role, missing] : resolution->plan.charges) {
     shown.push_back({charge.demand.quota.count, charge.demand.quota.period, role == Role::shadow});
   }
-  worker.decide(Operation::check, std::move(resolution->plan), deadline,
+  const auto take_plan = [&](Plan& plan) {
+    plan = std::move(resolution->plan);
+    return MaybeFailed();
+  };
+  worker.decide(Operation::check, take_plan, deadline,
                 [&worker, style = options.headers, matches = std::move(resolution->matches),
                  shown = std::move(shown), done = std::move(done)](const Decision& decision) {
                   if (const Failed* failure = decision.failure()) return done(*failure);

@@ -133,8 +133,8 @@ Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy
   for (const auto& [name, value] : chosen) {
     if (value) continue;
     // The application may act on one value while we judge the other.
-    const auto others = Attributes::of(forwarded.request);
-    if (others && rules.depends_on(name, *others)) {
+    Attributes others;
+    if (!others.read(forwarded.request) && rules.depends_on(name, others)) {
       forwarded.clients_fault =
           bad_request(fmt::format("'{}' must have one value, of up to 8 KiB", name));
     }

@@ -1,5 +1,6 @@
 #include "server/resp/commands.hpp"
 
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -16,15 +17,18 @@ namespace {
 
 using std::chrono::seconds;
 
-Result<Plan> plan_for(const Worker& worker, std::string_view key, Quota quota, Amount cost) {
+MaybeFailed plan_for(const Worker& worker, std::string_view key, Quota quota, Amount cost,
+                     Plan& plan) {
   if (key.size() > max_value_bytes) return bad_request("a key is at most 8 KiB");
   quota.is_rate_free = true;
   Subject subject;
   subject.add("key", key);
-  return Plan{{{{"@cell", worker.digester()(subject), {quota, cost}}, throttle_limit}}, {}};
+  plan.charges.emplace_back(Charge{"@cell", worker.digester()(subject), {quota, cost}},
+                            throttle_limit);
+  return std::nullopt;
 }
 
-Result<Plan> plan_throttle(const Worker& worker, const Words& words) {
+MaybeFailed plan_throttle(const Worker& worker, const Words& words, Plan& plan) {
   const auto max_burst = parse_whole("max_burst", words[2], 0, max_amount - 1);
   const auto count = parse_whole("the count", words[3], 1, max_amount);
   const auto period = parse_whole("the period in seconds", words[4], 1, max_period / seconds(1));
@@ -36,17 +40,21 @@ Result<Plan> plan_throttle(const Worker& worker, const Words& words) {
   }
   const auto quota = make_quota({.rate = {*count, seconds(*period)}, .burst = *max_burst + 1});
   if (!quota) return quota.failure();
-  return plan_for(worker, words[1], *quota, *quantity);
+  return plan_for(worker, words[1], *quota, *quantity, plan);
 }
 
-std::string throttle_reply(const Decision& decision) {
-  if (const Failed* failure = decision.failure()) return error("ERR " + failure->message);
+void reply_to_throttle(const Reply& reply, const Decision& decision) {
+  if (const Failed* failure = decision.failure()) return reply(error("ERR " + failure->message));
   const LimitDecision& limit = decision.limits.front();
   const auto* later = std::get_if<Later>(&decision.verdict);
-  return fmt::format(FMT_COMPILE("*5\r\n:{}\r\n:{}\r\n:{}\r\n:{}\r\n:{}\r\n"),
+  // Room for five numbers of any size.
+  std::array<char, 128> text;
+  const char* end =
+      fmt::format_to(text.data(), FMT_COMPILE("*5\r\n:{}\r\n:{}\r\n:{}\r\n:{}\r\n:{}\r\n"),
                      decision.allowed() ? 0 : 1, limit.limit, limit.remaining,
                      later != nullptr ? std::chrono::ceil<seconds>(later->retry_after).count() : -1,
                      std::chrono::ceil<seconds>(limit.reset_after).count());
+  reply({text.data(), end});
 }
 
 /// Gathers a look and a reset for each key, and replies after the last.
@@ -58,6 +66,8 @@ struct Deletion {
 
   void count(const Decision& decision, bool was_look) {
     if (const Failed* why = decision.failure()) failure = *why;
+    if (decision.degraded)
+      failure = {Cause::store_unavailable, "Redis is failing, and keeps the key"};
     if (was_look && !failure && decision.limits.front().reset_after > Millis::zero()) ++existed;
     if (--unfinished == 0)
       reply(failure ? error("ERR " + failure->message) : fmt::format(":{}\r\n", existed));
@@ -81,9 +91,9 @@ void throttle(Worker& worker, const Words& words, Reply reply) {
     return reply(error("ERR write CL.THROTTLE key max_burst count period_seconds [quantity]"));
   }
   worker.decide(
-      is_refund(words) ? Operation::refund : Operation::check, plan_throttle(worker, words),
-      Instant::max(),
-      [reply = std::move(reply)](const Decision& decision) { reply(throttle_reply(decision)); });
+      is_refund(words) ? Operation::refund : Operation::check,
+      [&](Plan& plan) { return plan_throttle(worker, words, plan); }, Instant::max(),
+      [reply = std::move(reply)](const Decision& decision) { reply_to_throttle(reply, decision); });
 }
 
 void delete_keys(Worker& worker, const Words& words, Reply reply) {
@@ -94,10 +104,12 @@ void delete_keys(Worker& worker, const Words& words, Reply reply) {
   const auto deletion = std::make_shared<Deletion>(std::move(reply), 2 * (words.size() - 1));
   for (std::size_t i = 1; i < words.size(); ++i) {
     for (const Operation operation : {Operation::peek, Operation::reset}) {
-      worker.decide(operation, plan_for(worker, words[i], any_rate, 0), Instant::max(),
-                    [deletion, operation](const Decision& decision) {
-                      deletion->count(decision, operation == Operation::peek);
-                    });
+      worker.decide(
+          operation, [&](Plan& plan) { return plan_for(worker, words[i], any_rate, 0, plan); },
+          Instant::max(),
+          [deletion, operation](const Decision& decision) {
+            deletion->count(decision, operation == Operation::peek);
+          });
     }
   }
 }

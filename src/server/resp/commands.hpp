@@ -1,9 +1,10 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
+#include "server/pipelined_protocol.hpp"
 #include "server/resp/command_parser.hpp"
 
 // The commands that touch state, as redis-cell has them.
@@ -17,8 +18,15 @@ namespace ratewell::resp {
 /// What metrics call the limit of a CL.THROTTLE.
 inline constexpr std::string_view throttle_limit = "cl.throttle";
 
-/// Takes a reply as it goes on the wire.
-using Reply = std::function<void(std::string_view)>;
+/// The means to answer one command, now or later, with the bytes for the wire. Call it once.
+struct Reply {
+  std::shared_ptr<PipelinedProtocol> protocol;
+  PipelinedProtocol::Turn turn;
+
+  void operator()(std::string_view reply) const {
+    protocol->answer(turn, [reply](std::string& out, bool /*is_last*/) { out += reply; });
+  }
+};
 
 /// An error reply. `text` starts with its code, such as ERR.
 std::string error(std::string_view text);

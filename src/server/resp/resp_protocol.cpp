@@ -30,12 +30,6 @@ void RespProtocol::on_input(std::string_view& input) {
   }
 }
 
-Reply RespProtocol::next_reply() {
-  return [self = shared_from_this(), turn = open_turn()](std::string_view reply) {
-    self->answer(turn, [reply](std::string& out, bool /*is_last*/) { out += reply; });
-  };
-}
-
 void RespProtocol::end_with(std::string_view last_reply) {
   wind_down();
   next_reply()(last_reply);
@@ -109,6 +103,7 @@ std::string RespProtocol::converse(const std::string& name, const Words& words) 
   if (name != "client") return bulk(words[1]);
   const std::string what = lower_case(words[1]);
   if (what == "setname" || what == "setinfo") return std::string(okay);
+  if (what == "getname") return speaks_resp3_ ? "_\r\n" : "$-1\r\n";
   return what == "id" ? ":1\r\n" : error(fmt::format("ERR unknown subcommand {}", quote(words[1])));
 }
 

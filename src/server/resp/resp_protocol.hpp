@@ -28,7 +28,7 @@ class RespProtocol final : public PipelinedProtocol {
   };
 
   [[nodiscard]] bool is_in_request() const override { return has_partial_command_; }
-  Reply next_reply();
+  Reply next_reply() { return {shared_from_this(), open_turn()}; }
   void end_with(std::string_view last_reply);
 
   void take(const Words& words, std::string_view raw);

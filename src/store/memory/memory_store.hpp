@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <thread>
 #include <vector>
@@ -18,6 +19,7 @@ class MemoryStore final : public Store {
   MemoryStore(std::shared_ptr<const Clock> clock, std::size_t max_bytes);
 
   void submit(Job& job) override;
+  [[nodiscard]] bool finishes_at_once() const override { return true; }
 
   /// Holds a copy of a state that lives in Redis, if there is room. The charge has its reading.
   void remember(const Charge& charge, const State& state, Time seen_at);
@@ -28,13 +30,20 @@ class MemoryStore final : public Store {
   [[nodiscard]] std::size_t size();
 
  private:
-  MaybeFailed run(Job& job);
-  Shard& shard_of(const StateId& id) { return shards_[id.high % shards_.size()]; }
+  struct Place;
+
+  Place place_of(const Charge& charge);
+  void run_single(Job& job);
+  void run_multiple(Job& job);
+  void run_locked(Job& job, std::span<Place> places, std::span<Account> accounts);
+  bool find_states(const Job& job, std::span<Place> places, Time now) const;
+  static void write_back(std::span<Place> places, Time now);
   void sweep_until(const std::stop_token& stop);
 
   std::shared_ptr<const Clock> clock_;
   std::size_t max_bytes_;
   std::vector<Shard> shards_;
+  std::size_t shard_bytes_;
   std::jthread sweeper_;
 };
 

@@ -209,12 +209,15 @@ Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
 /// Returns the distinct keys as arguments.
 std::string Batch::number_keys() {
   std::vector<const Charge*> charges;
+  charges.reserve(jobs_.size());
   for (const Job* job : jobs_) {
     for (const Charge& charge : job->charges) charges.push_back(&charge);
   }
   key_numbers_.resize(charges.size());
   absl::flat_hash_map<StateId, std::uint16_t> numbers(charges.size());
   std::string keys;
+  keys.reserve(64 * charges.size());
+  KeySpeller speller(settings_->prefix);
   for (const bool logs : {false, true}) {
     value_key_count_ = key_count_;
     for (std::size_t i = 0; i < charges.size(); ++i) {
@@ -224,7 +227,7 @@ std::string Batch::number_keys() {
       key_numbers_[i] = entry->second;
       if (!is_new) continue;
       ++key_count_;
-      append_argument(keys, key_of(settings_->prefix, *charges[i]));
+      append_argument(keys, speller.key_of(*charges[i]));
     }
   }
   return keys;
@@ -238,7 +241,7 @@ std::string Batch::command(Script script) const {
   return out + arguments_;
 }
 
-bool Batch::read_reply(const Reply& reply, Fallback* fallback) const {
+bool Batch::read_reply(const Reply& reply, Observer observe) const {
   if (reply.items.size() != 4) return false;
   const Time now{Micros(reply.items[0].integer)};
   const std::string& values = reply.items[1].text;
@@ -249,42 +252,41 @@ bool Batch::read_reply(const Reply& reply, Fallback* fallback) const {
     return false;
   }
 
-  if (fallback != nullptr) fallback->note_time(now);
-  FoundStates states(*this, values, log_summaries);
+  FoundStates found(*this, values, log_summaries);
+  std::vector<const State*> states;
   auto next_refused = refused.begin();
   for (std::int64_t position = 0; Job * job : jobs_) {
-    job->accepted = next_refused == refused.end() || next_refused->integer != position;
+    job->accepted = next_refused == refused.end() || next_refused->integer != position++;
     if (!job->accepted) ++next_refused;
-    job->failure = read_job(*job, states, now, fallback);
-    ++position;
+    states.clear();
+    for (Charge& charge : job->charges) {
+      State* state = found.next(charge);
+      if (auto failure = read_charge(*job, charge, state, now)) job->failure = std::move(failure);
+      states.push_back(state);
+    }
+    if (!job->failure) observe(*job, states, now);
   }
   return true;
 }
 
-MaybeFailed Batch::read_job(Job& job, FoundStates& states, Time now, Fallback* fallback) const {
-  MaybeFailed failure;
-  for (Charge& charge : job.charges) {
-    State* state = states.next(charge);
-    if (state == nullptr) {
-      failure = {Cause::foreign_state,
-                 fmt::format("the Redis key {} holds another program's value or a newer format; "
-                             "delete it, or choose another prefix",
-                             key_of(settings_->prefix, charge))};
-      continue;
-    }
-    if (job.accepted) {
-      change(job.operation, charge.demand, *state, now);
-    } else if (charge.demand.quota.follows_calendar()) {
-      const auto boundaries = boundaries_around(charge.demand.quota, built_at_);
-      if (now < boundaries.front() || now >= boundaries.back()) {
-        failure = {Cause::store_unavailable,
-                   "Redis's clock and this host's are over a day apart; set them right"};
-      }
-    }
-    charge.reading = read(job.operation, job.accepted, charge.demand, *state, now);
-    if (fallback != nullptr) fallback->remember(charge, *state, now);
+MaybeFailed Batch::read_charge(const Job& job, Charge& charge, State* state, Time now) const {
+  if (state == nullptr) {
+    return Failed{Cause::foreign_state,
+                  fmt::format("the Redis key {} holds another program's value or a newer format; "
+                              "delete it, or choose another prefix",
+                              key_of(settings_->prefix, charge))};
   }
-  return failure;
+  if (job.accepted) {
+    change(job.operation, charge.demand, *state, now);
+  } else if (charge.demand.quota.follows_calendar()) {
+    const auto boundaries = boundaries_around(charge.demand.quota, built_at_);
+    if (now < boundaries.front() || now >= boundaries.back()) {
+      return Failed{Cause::store_unavailable,
+                    "Redis's clock and this host's are over a day apart; set them right"};
+    }
+  }
+  charge.reading = read(job.operation, job.accepted, charge.demand, *state, now);
+  return std::nullopt;
 }
 
 }  // namespace ratewell::redis

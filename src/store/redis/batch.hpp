@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "store/fallback.hpp"
+#include <absl/functional/function_ref.h>
+
 #include "store/redis/resp.hpp"
 #include "store/redis/settings.hpp"
 #include "store/store.hpp"
@@ -25,16 +27,18 @@ class Batch {
 
   [[nodiscard]] std::string command(Script script) const;
 
+  /// Is told of each job that Redis decided, with the state that each of its charges left.
+  using Observer = absl::FunctionRef<void(const Job&, std::span<const State* const>, Time now)>;
+
   /// Fills in every job's results, and finishes none. False if this is no reply to this batch.
-  /// The fallback, if there is one, is told the states.
-  [[nodiscard]] bool read_reply(const Reply& reply, Fallback* fallback) const;
+  [[nodiscard]] bool read_reply(const Reply& reply, Observer observe) const;
 
  private:
   class FoundStates;
 
   std::string number_keys();
-  [[nodiscard]] MaybeFailed read_job(Job& job, FoundStates& states, Time now,
-                                     Fallback* fallback) const;
+  [[nodiscard]] MaybeFailed read_charge(const Job& job, Charge& charge, State* state,
+                                        Time now) const;
 
   std::vector<Job*> jobs_;
   const Settings* settings_;

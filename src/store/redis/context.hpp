@@ -6,6 +6,7 @@
 
 #include "io/scheduler.hpp"
 #include "store/fallback.hpp"
+#include "store/redis/denials.hpp"
 #include "store/redis/health.hpp"
 #include "store/redis/link.hpp"
 #include "store/redis/settings.hpp"
@@ -23,6 +24,7 @@ struct Context {
   std::minstd_rand random;
   /// Set once Redis turns out to want the keys of one call in one slot.
   bool by_slot = false;
+  RecentDenials denials{settings.changes.get()};
 
   /// Fails the job if nobody waits for it any longer.
   bool drop_if_expired(Job& job) const {

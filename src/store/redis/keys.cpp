@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 #include <absl/strings/escaping.h>
 #include <fmt/compile.h>
@@ -9,9 +10,19 @@
 
 namespace ratewell::redis {
 
-std::string hash_tag_of(const Digest& subject) {
+namespace {
+
+void write_hash_tag(const Digest& subject, std::string& tag) {
   const auto bytes = std::bit_cast<std::array<char, sizeof(Digest)>>(subject);
-  return absl::WebSafeBase64Escape({bytes.data(), bytes.size()});
+  absl::WebSafeBase64Escape({bytes.data(), bytes.size()}, &tag);
+}
+
+}  // namespace
+
+std::string hash_tag_of(const Digest& subject) {
+  std::string tag;
+  write_hash_tag(subject, tag);
+  return tag;
 }
 
 std::string key_of(std::string_view prefix, const Charge& charge) {
@@ -29,6 +40,16 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
                      alignments.at(static_cast<std::size_t>(quota.alignment)),
                      quota.zone == absl::UTCTimeZone() ? "" : ":" + quota.zone.name(),
                      hash_tag_of(charge.subject));
+}
+
+std::string_view KeySpeller::key_of(const Charge& charge) {
+  const Charge* last = std::exchange(last_, &charge);
+  if (last == nullptr || last->limit != charge.limit || last->demand.quota != charge.demand.quota) {
+    return key_ = redis::key_of(prefix_, charge);
+  }
+  write_hash_tag(charge.subject, hash_tag_);
+  hash_tag_.copy(&key_[key_.size() - hash_tag_.size() - 1], hash_tag_.size());
+  return key_;
 }
 
 }  // namespace ratewell::redis

@@ -92,6 +92,7 @@ void Node::on_usable() {
 }
 
 void Node::on_lost(const Fault& fault) {
+  context_.denials.forget();
   // Redis and proxies close idle connections. That is no failure unless we cannot return.
   const bool was_idle = std::exchange(ready_, false) && flights_.empty() && !fault.is_silence;
   was_idle ? connect() : on_fault(fault);
@@ -108,6 +109,7 @@ void Node::on_fault(const Fault& fault) {
   // Often it was only the connection, so the first probe comes sooner.
   timer_->set(context_.probe_interval() / (was_down ? 1 : 10), [this] { connect(); });
   if (was_down) return;
+  context_.denials.forget();
   owner_.on_node_changed(&named);
 
   // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
@@ -190,11 +192,20 @@ void Node::on_reply(FlightHandle flight, Batch::Script script, const Reply& repl
     return send(flight, Batch::Script::in_full);
   }
   if (reply.is_error() && !reply.is_about_slots()) return on_fault(fault_from(reply));
-  if (!reply.is_error() && !flight->batch.read_reply(reply, context_.fallback)) {
+  const Instant now = context_.scheduler.now();
+  bool has_time = false;
+  const auto learn = [&](const Job& job, std::span<const State* const> states, Time ran_at) {
+    context_.denials.learn(job, states, {flight->launched_at, now, ran_at});
+    if (context_.fallback == nullptr) return;
+    if (!std::exchange(has_time, true)) context_.fallback->note_time(ran_at);
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      context_.fallback->remember(job.charges[i], *states[i], ran_at);
+    }
+  };
+  if (!reply.is_error() && !flight->batch.read_reply(reply, learn)) {
     return on_fault({"its reply makes no sense"});
   }
   std::vector<Ticket> tickets = std::move(flight->tickets);
-  const Instant now = context_.scheduler.now();
   pace_.on_reply(flight->launched_at, now, flight->charges_in_flight);
   charges_in_flight_ -= flight->charges;
   context_.health.call_durations.observe((now - flight->launched_at) / Micros(1));

@@ -30,6 +30,7 @@ RedisStore::RedisStore(Scheduler& scheduler, std::shared_ptr<Dialer> dialer,
 void RedisStore::route(Ticket ticket) {
   Job& job = *ticket.job;
   if (job.charges.front().demand.receipt.is_local) return on_unanswered(job, {});
+  if (ticket.hops == 0 && context_.denials.answer(job, context_.scheduler)) return job.finish();
   if (context_.by_slot) {
     const Charge& first = job.charges.front();
     ticket.slot = slot_of(first);

@@ -10,6 +10,8 @@
 
 namespace ratewell::redis {
 
+class Changes;
+
 struct Settings {
   Location location;
   std::string prefix;
@@ -20,6 +22,8 @@ struct Settings {
   std::shared_ptr<const Clock> clock{};
   /// How long a key outlives its state at least, so that no decision depends on expiry.
   Micros linger = std::chrono::milliseconds(100);
+  /// With these, repeated denials are answered in this process.
+  std::shared_ptr<Changes> changes{};
 };
 
 }  // namespace ratewell::redis

@@ -1,0 +1,89 @@
+"""Starts Ratewell and its peers. Unless it says otherwise, each allows a key 1,000 a day."""
+
+import shutil
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import drivers
+from contender import Contender
+from drivers import KEYS
+from harness import BUILD, Client, Process, Redis, Server, accepts, free_port
+from topologies import Cluster
+
+PEERS = Path(__file__).with_name("peers")
+DAILY = ("--rate", "1000/day")
+BUCKET = (*DAILY, "--algorithm", "token_bucket")
+HOT_KEY = ("--rate", "1000000000/day", "--algorithm", "token_bucket")
+
+# Starts a class of the tests' harness, and closes it at the end.
+Launch = Callable[..., Any]
+
+
+def ratewell(launch: Launch, name: str, *flags: str, stores: list[Redis] | None = None,
+             keys: int = KEYS, denies: bool = False) -> Contender:
+    server = launch(Server, *flags, "--threads", 1, "--store-timeout", "250ms",
+                    "--store", stores[0].url if stores else "memory")
+    return Contender(name, server, partial(drivers.http, server.port, "POST", "/v1/check", keys),
+                     stores or (), keys if stores else 0, denies)
+
+
+def on_redis(launch: Launch, algorithm: str) -> Contender:
+    return ratewell(launch, f"Ratewell on Redis, {algorithm.replace('_', ' ')}", *DAILY,
+                    "--algorithm", algorithm, stores=[launch(Redis)])
+
+
+def on_cluster(launch: Launch) -> Contender:
+    return ratewell(launch, "Ratewell on Cluster, token bucket", *BUCKET,
+                    stores=Cluster(launch).primaries)
+
+
+def over_grpc(launch: Launch) -> Contender:
+    contender = ratewell(launch, "Ratewell in memory, gRPC, one key", *HOT_KEY,
+                         "--grpc", "127.0.0.1:0")
+    server = contender.server
+    contender.drive = partial(drivers.grpc, server.ports["grpc"], server.folder)
+    return contender
+
+
+def over_resp(launch: Launch) -> Contender:
+    contender = ratewell(launch, "Ratewell in memory, `CL.THROTTLE`", "--resp", "127.0.0.1:0")
+    contender.drive = partial(drivers.resp, contender.server.ports["redis"],
+                              "CL.THROTTLE", "user-__rand_int__", 999, 1000, 86400)
+    return contender
+
+
+def incr(launch: Launch) -> Contender:
+    redis = launch(Redis)
+    return Contender("Redis's own `INCR`", redis,
+                     partial(drivers.resp, redis.port, "INCR", "user-__rand_int__"))
+
+
+def peer(name: str, server: Process, port: int, path: str, redis: Redis | None = None,
+         limits: bool = True) -> Contender:
+    server.wait_until(lambda: accepts(port))
+    client = Client(port)
+    admitted = sum(client.get(f"{path}?key=probe").status < 300 for _ in range(1010))
+    assert admitted == (1000 if limits else 1010), f"{name} admitted {admitted}: {server.log}"
+    return Contender(name, server, partial(drivers.http, port, "GET", path),
+                     [redis] if redis else (), KEYS + 1 if redis else 0)
+
+
+def flexible(launch: Launch) -> Contender:
+    folder = shutil.copytree(PEERS, BUILD / "peers", dirs_exist_ok=True)
+    subprocess.run(["npm", "install", "--silent"], cwd=folder, check=True)
+    redis, port = launch(Redis), free_port()
+    node = launch(Process, ["node", folder / "flexible.js", port, redis.port])
+    return peer("rate-limiter-flexible on Redis", node, port, "/", redis)
+
+
+def nginx(launch: Launch, name: str, path: str) -> Contender:
+    redis, port = launch(Redis), free_port()
+    script = redis.client.script_load((PEERS / "bucket.lua").read_text())
+    config = redis.folder / "nginx.conf"
+    config.write_text((PEERS / "nginx.conf").read_text().replace("@PORT@", str(port))
+                      .replace("@REDIS_PORT@", str(redis.port)).replace("@SCRIPT@", script))
+    server = launch(Process, ["/usr/sbin/nginx", "-p", ".", "-e", "stderr", "-c", config])
+    return peer(name, server, port, path, redis if path == "/script" else None, path != "/nothing")
