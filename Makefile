@@ -38,7 +38,7 @@ fuzz:
 
 lint:
 	@scripts/install-packages build test lint
-	cmake --preset test -B build/lint -D RATEWELL_BUILD_FUZZERS=ON
+	cmake --preset test -B build/lint -D RATEWELL_BUILD_FUZZERS=ON -D CMAKE_CXX_COMPILER=clang++-19
 	scripts/lint $(JOBS)
 
 format:

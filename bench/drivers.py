@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 import subprocess
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ SERVING_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 CONNECTIONS = 64
 KEYS = 100_000
 SECONDS = 2
+# By port, so that a run goes on through the keys from about where the last one stopped.
+ANSWERED: Counter[int] = Counter()
 
 
 @dataclass
@@ -34,9 +37,10 @@ def http(port: int, method: str, path: str, keys: int = KEYS, rate: float | None
     pause = [1000 * CONNECTIONS / rate] if rate else []
     report = run("wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s",
                  Path(__file__).with_name("load.lua"), f"http://127.0.0.1:{port}", "--",
-                 method, path, keys, *pause)
+                 method, path, keys, ANSWERED[port], *pause)
     requests, micros, p50, p99, refused, broken = map(int, report.splitlines()[-1].split())
     assert broken == 0, report
+    ANSWERED[port] += requests
     return Load(requests, micros / 1e6, p50 / 1000, p99 / 1000, refused)
 
 
@@ -60,7 +64,7 @@ def grpc(port: int, folder: Path) -> Load:
 
 
 def resp(port: int, *command: object, keys: int = KEYS, requests: int = 1_024_000) -> Load:
-    report = run("redis-benchmark", "-p", port, "-c", CONNECTIONS, "-P16", "-r", keys,
+    report = run("redis-benchmark", "-p", port, "-c", CONNECTIONS, "-P", 16, "-r", keys,
                  "-n", requests, "--csv", *command)
     row = next(csv.DictReader(report.splitlines()))
     return Load(requests, requests / float(row["rps"]), float(row["p50_latency_ms"]),

@@ -1,10 +1,12 @@
--- For wrk. Arguments: method, path, how many keys, and optionally the mean pause in milliseconds.
+-- For wrk. Arguments: method, path, how many keys, which to start at, and optionally the mean
+-- pause in milliseconds.
 -- luacheck: globals wrk init request delay done
 
 local requests, sent = {}, 0
 
 function init(arguments)
-  local method, path, keys, pause = unpack(arguments)
+  local method, path, keys, start, pause = unpack(arguments)
+  sent = tonumber(start)
   for i = 1, tonumber(keys) do
     requests[i] = wrk.format(method, path .. '?key=user-' .. i * 7919 % keys)
   end

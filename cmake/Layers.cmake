@@ -22,6 +22,13 @@ function(ratewell_layer name)
   add_library(${target} STATIC ${ARG_SOURCES})
   ratewell_configure(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  # Without this, position-independent code inlines no function that another file can call.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # GCC would clear small structs with `rep stos`, which is slow to start.
+    target_compile_options(${target} PRIVATE
+      -mmemset-strategy=unrolled_loop:256:noalign,libcall:-1:noalign)
+  endif()
   target_include_directories(${target} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
 endfunction()

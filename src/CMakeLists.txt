@@ -9,7 +9,7 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 ratewell_layer(base
-  SOURCES clock.cpp decision.cpp files.cpp host_port.cpp ip_address.cpp text.cpp
+  SOURCES clock.cpp files.cpp host_port.cpp ip_address.cpp text.cpp
   LIBRARIES absl::strings fmt::fmt Threads::Threads)
 
 ratewell_layer(algorithms

@@ -48,7 +48,10 @@ struct LimitDecision {
 
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
   /// Zero if the cost fits, and nothing if it never can.
-  [[nodiscard]] std::optional<Millis> retry_after() const;
+  [[nodiscard]] std::optional<Millis> retry_after() const {
+    if (const auto* later = std::get_if<Later>(&verdict)) return later->retry_after;
+    return allowed() ? std::optional(Millis::zero()) : std::nullopt;
+  }
 
   bool operator==(const LimitDecision&) const = default;
 };
@@ -74,8 +77,13 @@ struct [[nodiscard]] Decision {
   /// Null unless the call failed.
   [[nodiscard]] const Failed* failure() const { return std::get_if<Failed>(&verdict); }
   /// Zero if allowed, and nothing if the request can never pass or the call failed.
-  [[nodiscard]] std::optional<Millis> retry_after() const;
-  [[nodiscard]] Millis delay() const;
+  [[nodiscard]] std::optional<Millis> retry_after() const {
+    if (const auto* later = std::get_if<Later>(&verdict)) return later->retry_after;
+    return allowed() ? std::optional(Millis::zero()) : std::nullopt;
+  }
+  [[nodiscard]] Millis delay() const {
+    return allowed() ? std::get<Allowed>(verdict).delay : Millis::zero();
+  }
 
   bool operator==(const Decision&) const = default;
 };

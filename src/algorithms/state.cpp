@@ -56,17 +56,6 @@ Amount used(const State& state, const Quota& quota, Time now) {
   return std::visit([&](const auto& held) { return held.used(quota, now); }, state);
 }
 
-std::optional<Amount> ceiling(Operation operation, const Demand& demand) {
-  if (decides(operation)) return demand.quota.capacity;
-  if (operation == Operation::charge && demand.cost > 0) return demand.quota.debt_ceiling();
-  return std::nullopt;
-}
-
-std::optional<Micros> longest_delay(Operation operation, const Demand& demand) {
-  const bool delays = demand.quota.algorithm == Algorithm::leaky_bucket && demand.cost > 0;
-  return delays && decides(operation) ? demand.max_delay : std::nullopt;
-}
-
 void change(Operation operation, const Demand& demand, State& state, Time now) {
   if (operation == Operation::reset) {
     state = unused_state(demand.quota.algorithm);

@@ -65,10 +65,17 @@ struct Demand {
 };
 
 /// How much may be used after `operation`. Nothing if it cannot be refused.
-std::optional<Amount> ceiling(Operation operation, const Demand& demand);
+inline std::optional<Amount> ceiling(Operation operation, const Demand& demand) {
+  if (decides(operation)) return demand.quota.capacity;
+  if (operation == Operation::charge && demand.cost > 0) return demand.quota.debt_ceiling();
+  return std::nullopt;
+}
 
 /// Nothing if no delay can refuse this operation.
-std::optional<Micros> longest_delay(Operation operation, const Demand& demand);
+inline std::optional<Micros> longest_delay(Operation operation, const Demand& demand) {
+  const bool delays = demand.quota.algorithm == Algorithm::leaky_bucket && demand.cost > 0;
+  return delays && decides(operation) ? demand.max_delay : std::nullopt;
+}
 
 struct Account {
   const Demand* demand;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -81,24 +80,6 @@ std::string percent_decode(std::string_view text) {
     decoded += static_cast<char>(byte);
   }
   return decoded;
-}
-
-std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(front.size() + separator.size(), text.size()));
-  return front;
-}
-
-std::optional<std::int64_t> parse_digits(std::string_view text) {
-  constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
-  if (text.empty() || text.front() == '_' || text.back() == '_') return std::nullopt;
-  std::int64_t value = 0;
-  for (const char digit : text) {
-    if (digit == '_') continue;
-    if (!absl::ascii_isdigit(digit)) return std::nullopt;
-    value = value >= largest / 10 ? largest : (value * 10) + (digit - '0');
-  }
-  return value;
 }
 
 Result<std::int64_t> parse_whole(std::string_view what, std::string_view text, std::int64_t least,

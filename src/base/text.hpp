@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,11 +34,25 @@ std::string lower_case(std::string_view text);
 std::string percent_decode(std::string_view text);
 
 /// Takes the text before `separator` off the front, and the separator with it.
-std::string_view take_until(std::string_view& text, std::string_view separator);
+inline std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::string_view front = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(front.size() + separator.size(), text.size()));
+  return front;
+}
 
 /// Reads decimal digits, which underscores may group. Too many digits give the largest value, so
 /// that the caller's range check reports them.
-std::optional<std::int64_t> parse_digits(std::string_view text);
+inline std::optional<std::int64_t> parse_digits(std::string_view text) {
+  constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
+  if (text.empty() || text.front() == '_' || text.back() == '_') return std::nullopt;
+  std::int64_t value = 0;
+  for (const char digit : text) {
+    if (digit == '_') continue;
+    if (digit < '0' || digit > '9') return std::nullopt;
+    value = value >= largest / 10 ? largest : (value * 10) + (digit - '0');
+  }
+  return value;
+}
 
 /// Reads a whole number from `least` to `most`. `what` names it in the message.
 Result<std::int64_t> parse_whole(std::string_view what, std::string_view text, std::int64_t least,

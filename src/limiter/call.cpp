@@ -8,24 +8,22 @@ namespace {
 
 Millis rounded_up(Micros duration) { return std::chrono::ceil<Millis>(duration); }
 
-LimitDecision describe(const PlannedCharge& planned, bool goes_ahead) {
+void describe(const PlannedCharge& planned, bool goes_ahead, LimitDecision& limit) {
   const Charge& charge = planned.charge;
   const Reading& reading = charge.reading;
-  LimitDecision limit{.name = std::string(planned.name),
-                      .verdict = Never{},
-                      .limit = charge.demand.quota.capacity,
-                      .remaining = reading.remaining,
-                      .reset_after = rounded_up(reading.reset_after),
-                      .window = rounded_up(charge.demand.quota.window()),
-                      .missing = planned.missing,
-                      .shadow = planned.role == Role::shadow};
-  if (!planned.missing.empty()) return limit;
-  if (reading.wait == Micros::zero()) {
+  limit.name = planned.name;
+  limit.limit = charge.demand.quota.capacity;
+  limit.remaining = reading.remaining;
+  limit.reset_after = rounded_up(reading.reset_after);
+  limit.window = rounded_up(charge.demand.quota.window());
+  limit.shadow = planned.role == Role::shadow;
+  if (!planned.missing.empty()) {
+    limit.missing = planned.missing;
+  } else if (reading.wait == Micros::zero()) {
     limit.verdict = Allowed{goes_ahead ? rounded_up(reading.delay) : Millis::zero()};
   } else if (reading.wait) {
     limit.verdict = Later{rounded_up(*reading.wait)};
   }
-  return limit;
 }
 
 /// Never outranks later, and the longest wait or delay is the one that counts.
@@ -148,8 +146,9 @@ void Call::conclude() {
 
   Decision decision{.verdict = Never{}, .degraded = degraded, .skipped = std::move(plan_.skipped)};
   decision.limits.reserve(plan_.charges.size());
-  for (const PlannedCharge& planned : plan_.charges)
-    decision.limits.push_back(describe(planned, goes_ahead()));
+  for (const PlannedCharge& planned : plan_.charges) {
+    describe(planned, goes_ahead(), decision.limits.emplace_back());
+  }
   excuse_alternatives(plan_, decision.limits);
   decision.verdict = combine(decision.limits);
   deliver(std::move(decision));

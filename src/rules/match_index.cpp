@@ -50,7 +50,7 @@ void MatchIndex::build(const std::vector<const std::vector<Condition>*>& clauses
 }
 
 MatchIndex::Positions MatchIndex::candidates(const Attributes& attributes) const {
-  Positions found = unindexed_;
+  Positions found(unindexed_.begin(), unindexed_.end());
   if (by_attribute_.empty()) return found;
   const auto add = [&](std::string_view name, std::string_view value) {
     const auto by_value = by_attribute_.find(for_abseil(name));

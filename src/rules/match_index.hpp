@@ -36,7 +36,7 @@ class MatchIndex {
 
   /// Each clause is under the values of one of its attributes, or else among the unindexed.
   absl::flat_hash_map<std::string, absl::flat_hash_map<std::string, Positions>> by_attribute_;
-  Positions unindexed_;
+  std::vector<std::size_t> unindexed_;
 };
 
 }  // namespace ratewell

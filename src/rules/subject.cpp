@@ -36,11 +36,13 @@ Sha256 sha256(std::initializer_list<std::string_view> parts) {
 }  // namespace
 
 void Subject::add(std::string_view name, std::string_view value) {
-  const std::array marks{'=', static_cast<char>(value.size() / 256),
-                         static_cast<char>(value.size() % 256)};
-  bytes_.append(name);
-  bytes_.append(marks);
-  bytes_.append(value);
+  const std::size_t start = bytes_.size();
+  bytes_.resize(start + name.size() + 3 + value.size());
+  char* out = std::copy(name.begin(), name.end(), &bytes_[start]);
+  *out++ = '=';
+  *out++ = static_cast<char>(value.size() / 256);
+  *out++ = static_cast<char>(value.size() % 256);
+  std::copy(value.begin(), value.end(), out);
 }
 
 Digester::Digester(std::string_view secret) : key_(sha256({secret})), is_shared_(true) {}

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+
 namespace ratewell {
 namespace {
 
@@ -67,7 +70,8 @@ void Connection::advance() {
   switch (protocol_->phase()) {
     case Phase::idle:
       wait_for(Wait::next_request);
-      return read();
+      // Asio tries a read at once. After the other connections' turns, it may find something.
+      return asio::post(loop_.context(), [self = shared_from_this()] { self->read(); });
     case Phase::receiving:
       wait_for(Wait::rest_of_request);
       return read();
@@ -98,7 +102,7 @@ void Connection::offer_input() {
 }
 
 void Connection::read() {
-  if (reading_ || input_ended_) return;
+  if (reading_ || input_ended_ || !protocol_) return;
   // A read that filled the buffer earns a larger one, and an idle connection keeps a small one.
   const bool was_full = input_end_ == input_.size();
   const std::size_t room =

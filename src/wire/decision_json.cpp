@@ -3,46 +3,45 @@
 #include <optional>
 #include <utility>
 
+#include <absl/strings/str_cat.h>
 #include <boost/json/serialize.hpp>
-#include <fmt/compile.h>
-#include <fmt/format.h>
 
 namespace ratewell {
 namespace {
 
+const char* truth(bool value) { return value ? "true" : "false"; }
+
 std::string millis_or_null(std::optional<Millis> duration) {
-  return duration ? fmt::to_string(duration->count()) : "null";
+  return duration ? absl::StrCat(duration->count()) : "null";
 }
 
 }  // namespace
 
 // Names of limits and attributes are validated to characters that need no escaping.
 std::string to_json(const Decision& decision) {
-  fmt::memory_buffer json;
-  const auto out = fmt::appender(json);
-  fmt::format_to(
-      out,
-      FMT_COMPILE(R"({{"allowed":{},"retry_after_ms":{},"delay_ms":{},"degraded":{},"limits":[)"),
-      decision.allowed(), millis_or_null(decision.retry_after()), decision.delay().count(),
-      decision.degraded);
-  std::string_view comma;
+  std::string json;
+  json.reserve(128 + (160 * decision.limits.size()));
+  absl::StrAppend(&json, R"({"allowed":)", truth(decision.allowed()), R"(,"retry_after_ms":)",
+                  millis_or_null(decision.retry_after()), R"(,"delay_ms":)",
+                  decision.delay().count(), R"(,"degraded":)", truth(decision.degraded),
+                  R"(,"limits":[)");
+  const char* comma = "";
   for (const LimitDecision& limit : decision.limits) {
-    fmt::format_to(out,
-                   FMT_COMPILE(R"({}{{"name":"{}","allowed":{},"limit":{},"remaining":{},)"
-                               R"("retry_after_ms":{},"reset_after_ms":{})"),
-                   std::exchange(comma, ","), limit.name, limit.allowed(), limit.limit,
-                   limit.remaining, millis_or_null(limit.retry_after()), limit.reset_after.count());
-    if (!limit.missing.empty()) fmt::format_to(out, R"(,"missing":"{}")", limit.missing);
-    json.append(std::string_view(limit.shadow ? R"(,"shadow":true})" : "}"));
+    absl::StrAppend(&json, std::exchange(comma, ","), R"({"name":")", limit.name, R"(","allowed":)",
+                    truth(limit.allowed()), R"(,"limit":)", limit.limit, R"(,"remaining":)",
+                    limit.remaining, R"(,"retry_after_ms":)", millis_or_null(limit.retry_after()),
+                    R"(,"reset_after_ms":)", limit.reset_after.count());
+    if (!limit.missing.empty()) absl::StrAppend(&json, R"(,"missing":")", limit.missing, "\"");
+    json += limit.shadow ? R"(,"shadow":true})" : "}";
   }
-  json.append(std::string_view(R"(],"skipped":[)"));
+  json += R"(],"skipped":[)";
   comma = "";
   for (const SkippedLimit& skipped : decision.skipped) {
-    fmt::format_to(out, R"({}{{"name":"{}","missing":"{}"}})", std::exchange(comma, ","),
-                   skipped.name, skipped.missing);
+    absl::StrAppend(&json, std::exchange(comma, ","), R"({"name":")", skipped.name,
+                    R"(","missing":")", skipped.missing, R"("})");
   }
-  json.append(std::string_view("]}"));
-  return fmt::to_string(json);
+  json += "]}";
+  return json;
 }
 
 std::string json_string(std::string_view text) {

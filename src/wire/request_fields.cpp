@@ -64,6 +64,7 @@ MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view valu
 std::string decode_form(std::string_view text) {
   std::string spaced(text);
   std::ranges::replace(spaced, '+', ' ');
+  if (text.find('%') == std::string_view::npos) return spaced;
   return percent_decode(spaced);
 }
 

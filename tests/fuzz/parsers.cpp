@@ -101,12 +101,13 @@ void fuzz_grpc_call(std::string_view input) {
 }
 
 void fuzz_resp(std::string_view input) {
+  resp::Words words;
   for (std::string_view before = input; !input.empty(); before = input) {
-    const auto command = resp::take_command(input);
-    if (!succeeded(command) || !*command) return;
+    const auto is_whole = resp::take_command(input, words);
+    if (!succeeded(is_whole) || !*is_whole) return;
     // No shorter start of a command may pass for it, or be refused.
     std::string_view cut = before.substr(0, before.size() - input.size() - 1);
-    const auto early = resp::take_command(cut);
+    const auto early = resp::take_command(cut, words);
     require(early && !*early);
   }
 }

@@ -87,9 +87,10 @@ std::vector<std::vector<std::pair<std::size_t, std::size_t>>> read_jobs(std::str
       continue;
     }
     const std::size_t term = next_number(groups);
-    for (std::size_t key = next_number(groups), last = next_number(groups); key <= last; ++key) {
-      jobs.push_back({{term, key}});
-    }
+    const std::size_t first = next_number(groups);
+    const std::size_t last = next_number(groups);
+    const std::size_t times = next_number(groups);
+    for (std::size_t key = first; key <= last; ++key) jobs.insert(jobs.end(), times, {{term, key}});
   }
   return jobs;
 }

@@ -4,9 +4,11 @@
 #include <ctime>
 #include <utility>
 
+#include <absl/strings/str_cat.h>
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "wire/decision_json.hpp"
 
 namespace ratewell::http {
@@ -42,7 +44,7 @@ std::string_view reason(Status status) {
   return "Service Unavailable";
 }
 
-std::string_view date_line() {
+const std::string& date_line() {
   thread_local std::time_t formatted_at = 0;
   thread_local std::string line;
   if (const std::time_t now = std::time(nullptr); now != std::exchange(formatted_at, now)) {
@@ -76,13 +78,12 @@ HttpResponse problem(Status status, std::string_view detail, std::string headers
 
 void append_response(std::string& out, const HttpResponse& response, Framing framing,
                      bool keep_alive) {
-  out.append("HTTP/1.1 ").append(fmt::format_int(static_cast<int>(response.status)).c_str());
-  out.append(" ").append(reason(response.status)).append("\r\n").append(date_line());
-  if (!response.content_type.empty()) {
-    out.append("Content-Type: ").append(response.content_type).append("\r\n");
-  }
-  out.append("Content-Length: ").append(fmt::format_int(response.body.size()).c_str());
-  out.append("\r\n").append(response.headers);
+  const bool has_type = !response.content_type.empty();
+  absl::StrAppend(&out, "HTTP/1.1 ", static_cast<int>(response.status), " ",
+                  for_abseil(reason(response.status)), "\r\n", date_line(),
+                  has_type ? "Content-Type: " : "", for_abseil(response.content_type),
+                  has_type ? "\r\n" : "", "Content-Length: ", response.body.size(), "\r\n",
+                  response.headers);
   if (!keep_alive) {
     out += "Connection: close\r\n";
   } else if (framing.is_http_1_0) {

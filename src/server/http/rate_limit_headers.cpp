@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <absl/container/inlined_vector.h>
-#include <fmt/compile.h>
+#include <absl/strings/str_cat.h>
 #include <fmt/format.h>
 
 namespace ratewell::http {
@@ -48,22 +48,23 @@ std::string legacy_headers(const LimitDecision& limit) {
 }
 
 std::string ietf_headers(const Limits& limits) {
-  fmt::memory_buffer lines;
-  std::string_view lead = "RateLimit-Policy: ";
+  std::string lines;
+  lines.reserve(160 * limits.size());
+  const char* lead = "RateLimit-Policy: \"";
   for (const LimitDecision* limit : limits) {
-    fmt::format_to(fmt::appender(lines), FMT_COMPILE(R"({}"{}";q={};w={})"),
-                   std::exchange(lead, ", "), limit->name, limit->limit, seconds(limit->window));
+    absl::StrAppend(&lines, std::exchange(lead, ", \""), limit->name, "\";q=", limit->limit,
+                    ";w=", seconds(limit->window));
   }
-  lead = "\r\nRateLimit: ";
+  lead = "\r\nRateLimit: \"";
   for (const LimitDecision* limit : limits) {
-    const std::int64_t time = seconds_to_renewal(*limit);
+    const absl::AlphaNum left(limit->remaining);
+    const absl::AlphaNum time(seconds_to_renewal(*limit));
     // The draft renamed r and t to a and w, and clients read one pair or the other.
-    fmt::format_to(fmt::appender(lines), FMT_COMPILE(R"({}"{}";r={};t={};a={};w={})"),
-                   std::exchange(lead, ", "), limit->name, limit->remaining, time, limit->remaining,
-                   time);
+    absl::StrAppend(&lines, std::exchange(lead, ", \""), limit->name, "\";r=", left, ";t=", time,
+                    ";a=", left, ";w=", time);
   }
-  lines.append(std::string_view("\r\n"));
-  return fmt::to_string(lines);
+  lines += "\r\n";
+  return lines;
 }
 
 }  // namespace

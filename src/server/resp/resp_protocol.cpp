@@ -19,14 +19,14 @@ std::string bulk(std::string_view text) { return fmt::format("${}\r\n{}\r\n", te
 }  // namespace
 
 void RespProtocol::on_input(std::string_view& input) {
+  Words words;
   while (takes_input() && !input.empty()) {
     const std::string_view before = input;
-    const auto command = take_command(input);
-    if (!command) return end_with(error("ERR Protocol error: " + command.failure().message));
-    const std::optional<Words>& words = *command;
-    has_partial_command_ = !words;
-    if (!words) return;
-    if (!words->empty()) take(*words, before.substr(0, before.size() - input.size()));
+    const auto is_whole = take_command(input, words);
+    if (!is_whole) return end_with(error("ERR Protocol error: " + is_whole.failure().message));
+    has_partial_command_ = !*is_whole;
+    if (has_partial_command_) return;
+    if (!words.empty()) take(words, before.substr(0, before.size() - input.size()));
   }
 }
 
@@ -38,6 +38,7 @@ void RespProtocol::end_with(std::string_view last_reply) {
 // Some clients wrap every pipeline in MULTI and EXEC unless told not to. The commands run in order,
 // but other clients' may come between them.
 void RespProtocol::take(const Words& words, std::string_view raw) {
+  if (words[0] == "CL.THROTTLE" && !transaction_) return run("cl.throttle", words);
   const std::string name = lower_case(words[0]);
   if (name == "quit") return end_with(okay);
   if (name == "multi") {
@@ -62,13 +63,13 @@ void RespProtocol::execute(Transaction transaction) {
   if (transaction.is_too_large)
     return next_reply()(error("EXECABORT a transaction is at most 256 KiB; pipeline without one"));
   next_reply()(fmt::format("*{}\r\n", transaction.count));
-  for (std::string_view rest = transaction.queued; !rest.empty();) {
-    const Words words = take_command(rest)->value_or(Words{""});
+  Words words;
+  for (std::string_view rest = transaction.queued; *take_command(rest, words);) {
     run(lower_case(words[0]), words);
   }
 }
 
-void RespProtocol::run(const std::string& name, const Words& words) {
+void RespProtocol::run(std::string_view name, const Words& words) {
   const bool throttles = name == "cl.throttle";
   const bool deletes = name == "del" || name == "unlink";
   if ((deletes || (throttles && is_refund(words))) && access_ != AdminAccess::Verdict::granted) {
@@ -80,7 +81,7 @@ void RespProtocol::run(const std::string& name, const Words& words) {
 }
 
 /// The commands that clients send by themselves.
-std::string RespProtocol::converse(const std::string& name, const Words& words) {
+std::string RespProtocol::converse(std::string_view name, const Words& words) {
   if (name == "ping" && words.size() == 1) return "+PONG\r\n";
   if (name == "hello") return hello(words);
   if (name == "command") return "*0\r\n";

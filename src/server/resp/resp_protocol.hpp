@@ -33,8 +33,8 @@ class RespProtocol final : public PipelinedProtocol {
 
   void take(const Words& words, std::string_view raw);
   void execute(Transaction transaction);
-  void run(const std::string& name, const Words& words);
-  std::string converse(const std::string& name, const Words& words);
+  void run(std::string_view name, const Words& words);
+  std::string converse(std::string_view name, const Words& words);
   std::string hello(const Words& words);
   std::string log_in(std::string_view password);
 

@@ -74,6 +74,7 @@ void MemoryStore::run_multiple(Job& job) {
 }
 
 void MemoryStore::run_locked(Job& job, std::span<Place> places, std::span<Account> accounts) {
+  for (const Place& place : places) place.shard->prefetch(place.id);
   // Read under the locks, so that each state sees time in order.
   const Time now = clock_->now();
   if (!find_states(job, places, now)) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <absl/hash/hash.h>
-
 namespace ratewell::memory {
 
 std::size_t heap_bytes(const State& state) {
@@ -49,11 +47,6 @@ void Shard::sweep_if_due(Time now) {
     if (!slot.is_empty()) earliest_expiry_ = std::min(earliest_expiry_, expires_at(slot.state));
   }
   if (size_ < slots_.size() / 4) resize((2 * size_) + 1);
-}
-
-std::size_t Shard::home_of(const StateId& id) const {
-  // Scales 32 bits of the hash to the size, which spares a division.
-  return (absl::Hash<StateId>()(id) >> 32U) * slots_.size() >> 32U;
 }
 
 std::size_t Shard::position_of(const StateId& id) const {

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include <absl/hash/hash.h>
+
 #include "store/state_id.hpp"
 
 namespace ratewell::memory {
@@ -21,6 +23,12 @@ class alignas(64) Shard {
 
   /// Valid until the next `insert`, `erase` or sweep.
   State* find(const StateId& id);
+  /// Starts to fetch what `find` will read, which is rarely in the processor's cache.
+  [[gnu::always_inline]] void prefetch(const StateId& id) const {
+    const std::size_t home = home_of(id);
+    __builtin_prefetch(&slots_[home]);
+    __builtin_prefetch(&slots_[after(after(home))]);
+  }
   void insert(const StateId& id, State state);
   void erase(const StateId& id);
 
@@ -42,7 +50,10 @@ class alignas(64) Shard {
     [[nodiscard]] bool is_empty() const { return id.low == 0; }
   };
 
-  [[nodiscard]] std::size_t home_of(const StateId& id) const;
+  [[nodiscard]] std::size_t home_of(const StateId& id) const {
+    // Scales 32 bits of the hash to the size, which spares a division.
+    return (absl::Hash<StateId>()(id) >> 32U) * slots_.size() >> 32U;
+  }
   [[nodiscard]] std::size_t after(std::size_t at) const {
     return at + 1 < slots_.size() ? at + 1 : 0;
   }

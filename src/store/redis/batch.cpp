@@ -111,16 +111,13 @@ class Terms {
 };
 
 /// The jobs as the script reads them. Most have one charge, with the same term as the job before
-/// and the next key, and a run of those is one group.
+/// and the next key or the same one, and a run of those is one group.
 class JobGroups {
  public:
   void add_single(std::uint16_t term, std::uint16_t key) {
-    if (in_run_ && numbers_[numbers_.size() - 3] == term && numbers_.back() + 1 == key) {
-      numbers_.back() = key;
-    } else {
-      numbers_.insert(numbers_.end(), {0, term, key, key});
+    if (!std::exchange(in_run_, true) || !extend_run(term, key)) {
+      numbers_.insert(numbers_.end(), {0, term, key, key, 1});
     }
-    in_run_ = true;
   }
 
   void start_multiple(std::size_t charges) {
@@ -143,6 +140,22 @@ class JobGroups {
   }
 
  private:
+  bool extend_run(std::uint16_t term, std::uint16_t key) {
+    const auto run = std::span(numbers_).last<4>();
+    const std::uint16_t first_key = run[1];
+    std::uint16_t& last_key = run[2];
+    std::uint16_t& times = run[3];
+    if (run[0] != term) return false;
+    if (times == 1 && key == last_key + 1) {
+      last_key = key;
+    } else if (first_key == last_key && key == last_key) {
+      ++times;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   std::vector<std::uint16_t> numbers_;
   bool in_run_ = false;
 };

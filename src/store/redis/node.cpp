@@ -14,6 +14,7 @@ namespace {
 
 // Two, so that Redis works on one batch while we read the last reply and gather the next.
 constexpr std::size_t max_flights = 2;
+constexpr std::size_t enough_for_a_call = 64;
 constexpr std::size_t max_waiting = 32'768;
 constexpr std::chrono::seconds heartbeat_interval(5);
 
@@ -126,13 +127,19 @@ void Node::submit(Ticket ticket) {
   if (waiting_.size() >= max_waiting) return ticket.job->fail(overloaded());
   ticket.queued_at = queue_ticks_;
   waiting_.push_back(ticket);
-  // Posted, so that everything read in this turn of the loop goes in the same call.
-  if (std::exchange(flush_posted_, true)) return;
-  context_.scheduler.post([node = weak_from_this()] {
-    if (const auto self = node.lock()) {
-      self->flush_posted_ = false;
-      self->flush();
-    }
+  if (!is_gathering_) gather();
+}
+
+/// Flushes once a turn of the loop brings nothing new. Most of what a call costs Redis is fixed, so
+/// a busy loop makes few large calls, while a lone request still goes at once.
+void Node::gather() {
+  is_gathering_ = true;
+  context_.scheduler.post([node = weak_from_this(), gathered = waiting_.size()] {
+    const auto self = node.lock();
+    if (!self) return;
+    self->is_gathering_ = false;
+    const std::size_t waiting = self->waiting_.size();
+    waiting > gathered&& waiting < enough_for_a_call ? self->gather() : self->flush();
   });
 }
 
@@ -215,8 +222,9 @@ void Node::on_reply(FlightHandle flight, Batch::Script script, const Reply& repl
     owner_.on_turned_away(*this, reply, std::move(tickets));
     return flush();
   }
-  flush();
+  if (waiting_.size() >= enough_for_a_call) flush();
   for (const Ticket& ticket : tickets) ticket.job->finish();
+  if (!waiting_.empty() && !is_gathering_) gather();
 }
 
 /// Refuses what has waited longer than Redis may stay silent. By then a silent Redis has failed, so

@@ -76,6 +76,7 @@ class Node : public std::enable_shared_from_this<Node> {
   void on_fault(const Fault& fault);
   void beat();
 
+  void gather();
   void flush();
   [[nodiscard]] bool has_room(std::size_t batch_limit) const;
   std::vector<Ticket> take_waiting(std::size_t most_charges);
@@ -97,7 +98,7 @@ class Node : public std::enable_shared_from_this<Node> {
   std::unique_ptr<Timer> timer_;
 
   std::deque<Ticket> waiting_;
-  bool flush_posted_ = false;
+  bool is_gathering_ = false;
   std::unique_ptr<Timer> queue_ticker_;
   bool watching_queue_ = false;
   std::int64_t queue_ticks_ = 0;

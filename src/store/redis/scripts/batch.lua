@@ -31,7 +31,7 @@ local values = value_key_count > 0 and modules.values(value_key_count, seconds_t
 local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
 
 -- A term is what a charge asks, apart from its key. Most batches have only one or two. Each becomes
--- a function (key, commit, report) that says whether the charge fits.
+-- a function (key, times, commit, report) that says how many of that many like charges fit.
 local ACTIONS = { 'take', 'give', 'forget', 'undo' }
 local ALGORITHMS = { modules.bucket, modules.fixed_window, modules.sliding_window }
 local runners = {}
@@ -54,22 +54,25 @@ for i = 1, term_count do
 end
 
 -- Each group of jobs starts with a number. Above 0, it is one job of that many charges, and a term
--- and a key follow for each. For 0, a term and two keys follow: a job for every key between them.
+-- and a key follow for each. For 0, a term, two keys and a count follow: that many jobs for every
+-- key from the one to the other.
 local groups, refused, job = cmsgpack.unpack(ARGV[2]), {}, 0
 local first = 1
 while groups[first] do
   local last = first + 2 * groups[first]
   if last == first then
-    local run = runners[groups[first + 1]]
+    local run, times = runners[groups[first + 1]], groups[first + 4]
     for key = groups[first + 2], groups[first + 3] do
-      if not run(key, true, true) then refused[#refused + 1] = job end
-      job = job + 1
+      for i = run(key, times, true, true), times - 1 do refused[#refused + 1] = job + i end
+      job = job + times
     end
-    first = first + 4
+    first = first + 5
   else
     local fits = true
-    for i = first + 2, last, 2 do fits = runners[groups[i - 1]](groups[i], false, true) and fits end
-    for i = first + 2, fits and last or 0, 2 do runners[groups[i - 1]](groups[i], true, false) end
+    for i = first + 2, last, 2 do
+      fits = runners[groups[i - 1]](groups[i], 1, false, true) == 1 and fits
+    end
+    for i = first + 2, fits and last or 0, 2 do runners[groups[i - 1]](groups[i], 1, true, false) end
     if not fits then refused[#refused + 1] = job end
     first, job = last + 1, job + 1
   end

@@ -160,7 +160,7 @@ end
 
 function logs.runner(term)
   local summaries, act, takes = logs.summaries, actions[term.action], term.action == 'take'
-  return function(key, commit, report)
+  local function run_once(key, commit, report)
     if opened[key] == nil then opened[key] = open(KEYS[key], term.tag) end
     local log = opened[key]
     local excess = log and log.used + term.cost - term.ceiling
@@ -174,6 +174,13 @@ function logs.runner(term)
       log.changed = true
     end
     return true
+  end
+  return function(key, times, commit, report)
+    local fitted = 0
+    for _ = 1, times do
+      if run_once(key, commit, report) then fitted = fitted + 1 end
+    end
+    return fitted
   end
 end
 

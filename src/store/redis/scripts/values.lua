@@ -48,15 +48,22 @@ local function forget() return 0, 0, 0 end
 function values.runner(term, algorithm)
   local step = term.action == 'forget' and forget or algorithm[term.action](term)
   local tag, writes, new_lease = term.tag, term.writes, math.floor(term.lease / LEASE_UNIT)
-  return function(key, commit)
+  return function(key, times, commit)
     local found_tag, ended, b, c, lease = unpack_value(FORMAT, packed[key])
     if not (found_tag == tag and ended >= 0 and b >= 0 and c >= 0 and ended + b + c < EXACT)
       and packed[key] ~= ABSENT then
-      return false
+      return 0
     end
     local ends
     ends, b, c = step(ended, b, c)
-    if not (ends and commit and writes) then return ends end
+    if not ends then return 0 end
+    if not (commit and writes) then return times end
+    local fitted = 1
+    while fitted < times do
+      local next_ends, next_b, next_c = step(ends, b, c)
+      if not next_ends then break end
+      ends, b, c, fitted = next_ends, next_b, next_c, fitted + 1
+    end
 
     if ends > ended then lease = lease - (ends - ended) / LEASE_UNIT end
     if ends == 0 then
@@ -67,7 +74,7 @@ function values.runner(term, algorithm)
       expiries[key] = true
     end
     packed[key] = pack(FORMAT, tag, ends, b, c, lease)
-    return true
+    return fitted
   end
 end
 
