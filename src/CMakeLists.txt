@@ -10,7 +10,7 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 ratewell_layer(base
   SOURCES clock.cpp files.cpp host_port.cpp ip_address.cpp text.cpp
-  LIBRARIES absl::strings fmt::fmt Threads::Threads)
+  LIBRARIES absl::flat_hash_map absl::strings fmt::fmt Threads::Threads)
 
 ratewell_layer(algorithms
   SOURCES bucket.cpp calendar.cpp sliding_log.cpp sliding_window.cpp state.cpp
@@ -60,14 +60,18 @@ endif()
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)
 find_program(RATEWELL_PROTOC protoc HINTS ${protobuf_PREFIX}/bin REQUIRED)
 
 ratewell_layer(wire
-  SOURCES decision_json.cpp request_fields.cpp request_json.cpp
+  SOURCES decision_json.cpp request_fields.cpp request_json.cpp site_request.cpp
   USES rules
   LIBRARIES Boost::json)
+
+ratewell_layer(pages)
+include(pages/embed.cmake)
 
 # Generated when configuring, so that the linter finds the headers.
 add_library(ratewell_messages STATIC)
@@ -89,21 +93,26 @@ target_link_libraries(ratewell_messages PUBLIC PkgConfig::protobuf)
 
 ratewell_layer(server
   SOURCES
-    admin_access.cpp connection.cpp decision_counts.cpp file_watch.cpp listener.cpp live_rules.cpp
-    monitor.cpp notices.cpp pipelined_protocol.cpp rule_book.cpp server.cpp tls_protocol.cpp
+    admin_access.cpp connection.cpp dashboard_data.cpp decision_counts.cpp denied_subjects.cpp
+    file_watch.cpp listener.cpp live_rules.cpp monitor.cpp notices.cpp pipelined_protocol.cpp
+    rule_book.cpp server.cpp tls_protocol.cpp
     envoy/service.cpp
     grpc/grpc_protocol.cpp grpc/incoming_call.cpp grpc/methods.cpp
-    http/admin_guard.cpp http/api.cpp http/forwarded_request.cpp http/http_protocol.cpp
-    http/message.cpp http/rate_limit_headers.cpp http/replies.cpp http/request_parser.cpp
+    http/admin_guard.cpp http/api.cpp http/dashboard.cpp http/forwarded_request.cpp
+    http/http_protocol.cpp http/message.cpp http/rate_limit_headers.cpp http/replies.cpp
+    http/request_parser.cpp
     resp/command_parser.cpp resp/commands.cpp resp/resp_protocol.cpp
-  USES limiter messages wire
+  USES limiter messages pages wire
   LIBRARIES absl::node_hash_map PkgConfig::nghttp2)
 ratewell_read(server/http/openapi.json openapi)
 ratewell_embed(ratewell_server ratewell::http::openapi_document "${openapi}")
 
 ratewell_layer(replay
-  SOURCES record.cpp recording.cpp replayer.cpp
-  USES limiter wire)
+  SOURCES
+    common_log.cpp json_log.cpp line_reader.cpp log_time.cpp peak_use.cpp record.cpp recording.cpp
+    replayer.cpp summary_json.cpp summary_text.cpp tally.cpp traffic.cpp
+  USES limiter pages wire
+  LIBRARIES ZLIB::ZLIB)
 
 ratewell_layer(cli
   SOURCES call.cpp common_flags.cpp flags.cpp logging.cpp replay.cpp serve.cpp validate.cpp

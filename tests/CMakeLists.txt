@@ -12,6 +12,7 @@ add_executable(unit_tests
   support/main.cpp support/scenario.cpp support/simulated_redis.cpp support/store_under_test.cpp
   algorithms/calendar_test.cpp
   limiter/limiter_test.cpp limiter/threads_test.cpp
+  replay/sketches_test.cpp
   rules/keys_test.cpp rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
   server/request_parser_test.cpp
   store/denials_test.cpp store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
@@ -20,7 +21,7 @@ add_executable(unit_tests
 ratewell_configure(unit_tests)
 # Optimising the tests themselves would double the time that they take to build.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE test_redis ratewell_server GTest::gmock rapidcheck)
+target_link_libraries(unit_tests PRIVATE test_redis ratewell_replay ratewell_server GTest::gmock rapidcheck)
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1 --gtest_filter=-*Threads*:Simulation*)
 add_test(NAME unit.simulation COMMAND unit_tests --gtest_brief=1 --gtest_filter=Simulation*)

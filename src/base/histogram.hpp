@@ -37,6 +37,12 @@ class Histogram {
     total.sum += sum_;
   }
 
+  [[nodiscard]] Snapshot snapshot() const {
+    Snapshot own;
+    add_to(own);
+    return own;
+  }
+
  private:
   const Bounds& bounds_;
   std::array<std::atomic<std::uint64_t>, Bounds().size() + 1> counts_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "limiter/backend.hpp"
 #include "rules/quota_spec.hpp"
 
@@ -52,6 +53,15 @@ std::optional<Rules> rules_from(const Flags& flags) {
     options.algorithm = parse_algorithm(*name).or_throw();
   }
   return Rules::from_rate(*rate, options);
+}
+
+std::vector<IpRange> trusted_proxies_from(const Flags& flags) {
+  const std::string list = flags.text("trusted-proxy").value_or("127.0.0.0/8,::1");
+  std::vector<IpRange> ranges;
+  for (std::string_view rest = list; ranges.empty() || !rest.empty();) {
+    ranges.push_back(IpRange::parse(take_until(rest, ",")).or_throw("--trusted-proxy: "));
+  }
+  return ranges;
 }
 
 Options options_from(const Flags& flags) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/ip_address.hpp"
 #include "cli/command.hpp"
 #include "ratewell/options.hpp"
 #include "ratewell/rules.hpp"
@@ -18,6 +19,7 @@ std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own);
 std::optional<std::string> rules_file_from(const Flags& flags);
 /// Nothing if neither --rules nor --rate is given.
 std::optional<Rules> rules_from(const Flags& flags);
+std::vector<IpRange> trusted_proxies_from(const Flags& flags);
 Options options_from(const Flags& flags);
 
 inline constexpr std::string_view rules_needed = "give --rules FILE or --rate RATE";

@@ -19,7 +19,7 @@ constexpr std::string_view overview_footer = R"(Examples:
   ratewell serve --rate 100/minute
   ratewell check --store redis://localhost --rate 5/minute key=alice
   ratewell validate rules.yaml
-  ratewell replay --rules rules.yaml --decisions requests.jsonl
+  ratewell replay --rules rules.yaml access.log
 
 'ratewell COMMAND --help' has more. Exit status: 0 allowed or done, 1 denied, 2 error.)";
 

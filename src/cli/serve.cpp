@@ -58,14 +58,6 @@ Millis timeout(const Flags& flags, std::string_view name, Millis otherwise) {
   return given;
 }
 
-std::vector<IpRange> trusted_proxies(const std::string& list) {
-  std::vector<IpRange> ranges;
-  for (std::string_view rest = list; ranges.empty() || !rest.empty();) {
-    ranges.push_back(IpRange::parse(take_until(rest, ",")).or_throw("--trusted-proxy: "));
-  }
-  return ranges;
-}
-
 /// Raises the limit on open files as far as it goes, and keeps some back for Redis and the rules.
 std::size_t connections_possible(std::size_t threads) {
   rlimit files{};
@@ -84,8 +76,9 @@ ServerOptions server_options_from(const Flags& flags) {
               flags.text("tls-key").value_or("")},
       .threads = static_cast<std::size_t>(flags.number("threads", 1, most_threads).value_or(cores)),
       .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
-      .trusted_proxies = trusted_proxies(flags.text("trusted-proxy").value_or("127.0.0.0/8,::1")),
-      .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"}))};
+      .trusted_proxies = trusted_proxies_from(flags),
+      .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"})),
+      .has_dashboard = flags.choice("dashboard", {"on", "off"}) == 0};
   options.max_delay = flags.duration("max-delay").value_or(options.max_delay);
 
   ClientLimits& clients = options.clients;
@@ -148,6 +141,7 @@ Exit serve(const Flags& flags) {
   log(LogLevel::info, fmt::format("listening on {}", fmt::join(urls, " and ")));
   log(LogLevel::info, fmt::format("try: curl -i -X POST '{}/v1/check?{}'", urls.front(),
                                   sample_query(*server.rules().status().rules->native.parsed())));
+  if (server_options.has_dashboard) log(LogLevel::info, fmt::format("watch: {}/", urls.front()));
 
   for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
     server.rules().reload_now();
@@ -176,6 +170,7 @@ Command serve_command() {
                true, true},
               {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
               {"headers", "STYLE", "The RateLimit fields: ietf (default), legacy or none"},
+              {"dashboard", "SWITCH", "on (default), or off to serve no page and keep no subject"},
               {"log-format", "FORMAT", "text (default) or json"},
               {"max-connections", "N", "Beyond this, idle connections are closed (default 20000)"},
               {"threads", "N", "Event loops (default: one for each core, up to 8)"},
@@ -195,7 +190,8 @@ Command serve_command() {
 
 A rules file is read again when it changes, and on SIGHUP.
 Every flag is also RATEWELL_<FLAG> in the environment, as in RATEWELL_STORE_TIMEOUT.
-RATEWELL_ADMIN_TOKEN guards refund and reset. RATEWELL_KEY_SECRET keys the digests in Redis.)",
+RATEWELL_ADMIN_TOKEN guards refund, reset and the dashboard.
+RATEWELL_KEY_SECRET keys the digests in Redis.)",
           .run = serve};
 }
 

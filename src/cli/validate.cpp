@@ -10,13 +10,6 @@
 namespace ratewell::cli {
 namespace {
 
-std::string describe_subject(const Limit& limit) {
-  std::string text;
-  for (const Fallbacks& names : limit.per)
-    text += (text.empty() ? "per " : " and ") + describe(names);
-  return text.empty() ? "shared by everyone" : text;
-}
-
 Exit validate(const Flags& flags) {
   if (flags.operands.size() != 1)
     throw ConfigError("give one rules file, or one folder of Envoy's");
@@ -29,8 +22,7 @@ Exit validate(const Flags& flags) {
   const auto& limits = rules.parsed()->limits();
   fmt::print("valid: {} {}\n", limits.size(), limits.size() == 1 ? "limit" : "limits");
   for (const Limit& limit : limits) {
-    fmt::print("  {}: {}, {}{}\n", limit.name, describe(limit.quota), describe_subject(limit),
-               limit.shadow ? ", shadow" : "");
+    fmt::print("  {}: {}\n", limit.name, describe(limit));
     for (const Override& each : limit.overrides) fmt::print("    or {}\n", describe(each.quota));
   }
   return Exit::done;

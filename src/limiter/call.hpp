@@ -38,6 +38,7 @@ class Call : private Job {
 
  protected:
   ~Call() = default;
+  [[nodiscard]] const Plan& plan() const { return plan_; }
   /// May destroy the call.
   virtual void deliver(Decision&& decision) = 0;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <utility>
 
@@ -21,8 +22,8 @@ class Engine {
 
   [[nodiscard]] const Digester& digester() const { return backend_.digester(); }
 
-  /// Calls `done(Decision&&)` exactly once, before returning or later on the store's thread. The
-  /// engine must last until then.
+  /// Calls `done(Decision&&, const Plan&)` exactly once, before returning or later on the store's
+  /// thread. The engine must last until then.
   template <class Done>
   void submit(Operation operation, const Request& request, Done done) const {
     submit([&](Plan& plan) { return resolve(*rules_, digester(), operation, request, plan); },
@@ -32,7 +33,9 @@ class Engine {
   template <class MakePlan, class Done>
   void submit(const MakePlan& make_plan, Call::Setting setting, Done done) const;
 
-  /// Waits for the decision. Not for the store's own thread.
+  /// As `submit`, but returns only after `done` has. Not for the store's own thread.
+  template <class MakePlan, class Done>
+  void run(const MakePlan& make_plan, Operation operation, const Done& done) const;
   [[nodiscard]] Decision run(Operation operation, const Request& request) const;
 
  private:
@@ -44,7 +47,7 @@ class Engine {
    private:
     void deliver(Decision&& decision) override {
       const std::unique_ptr<ReportingCall> self(OwnsItself ? this : nullptr);
-      done_(std::move(decision));
+      done_(std::move(decision), plan());
     }
     Done done_;
   };
@@ -64,6 +67,19 @@ void Engine::submit(const MakePlan& make_plan, Call::Setting setting, Done done)
   std::make_unique<ReportingCall<Done, true>>(std::move(done))
       .release()
       ->start(make_plan, std::move(setting), *store_);
+}
+
+template <class MakePlan, class Done>
+void Engine::run(const MakePlan& make_plan, Operation operation, const Done& done) const {
+  if (is_immediate_) return submit(make_plan, {operation}, done);
+  std::promise<void> promise;
+  const auto finished = promise.get_future();
+  submit(make_plan, {operation},
+         [&done, promise = std::move(promise)](Decision&& decision, const Plan& plan) mutable {
+           done(std::move(decision), plan);
+           promise.set_value();
+         });
+  finished.wait();
 }
 
 }  // namespace ratewell

@@ -27,9 +27,11 @@ class Limiter::Impl {
 
   void submit(Operation operation, const Request& request, Callback done) {
     callbacks_.expect();
-    engine_.submit(operation, request, [this, done = std::move(done)](Decision decision) mutable {
-      callbacks_.run(std::move(done), std::move(decision));
-    });
+    engine_.submit(
+        operation, request,
+        [this, done = std::move(done)](Decision&& decision, const Plan& /*plan*/) mutable {
+          callbacks_.run(std::move(done), std::move(decision));
+        });
   }
 
   Decision acquire(const Request& request, Millis timeout) const {

@@ -1,53 +1,23 @@
 #include "replay/record.hpp"
 
 #include <array>
-#include <charconv>
-#include <cmath>
 #include <string>
 #include <utility>
 
-#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "replay/json_log.hpp"
+#include "replay/line_reader.hpp"
+#include "replay/log_time.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
 
 namespace ratewell::replay {
 namespace {
 
-// The start of 2200. With the longest debt added, a time must stay below 2^53 microseconds.
-constexpr double latest_second = 7'258'118'400;
-
-Result<Time> parse_time(const std::string& text) {
-  double seconds = 0;
-  const char* end = text.data() + text.size();
-  if (const auto read = std::from_chars(text.data(), end, seconds);
-      read.ec != std::errc() || read.ptr != end) {
-    std::string stamp = text;
-    if (stamp.size() > 10 && stamp[10] == ' ') stamp[10] = 'T';
-    absl::Time time;
-    if (!absl::ParseTime(absl::RFC3339_full, stamp, &time, nullptr)) {
-      return bad_request(fmt::format(
-          "time {} is neither Unix seconds nor RFC 3339, as in 2027-01-01T00:00:00Z", quote(text)));
-    }
-    seconds = static_cast<double>(absl::ToUnixMicros(time)) / 1e6;
-  }
-  const bool in_range = seconds >= 0 && seconds < latest_second;
-  if (!in_range) {
-    return bad_request(fmt::format(
-        "time {} is not between 1970 and 2200; a number is in seconds, not milliseconds",
-        quote(text)));
-  }
-  // A double holds such a time to under half a microsecond, if its fraction is scaled apart.
-  const double whole = std::floor(seconds);
-  return Time(std::chrono::seconds(std::llround(whole)) +
-              Micros(std::llround((seconds - whole) * 1e6)));
-}
-
-}  // namespace
-
-Result<Record> parse_json_record(std::string_view line) {
+/// Reads {"time": 1798761600.25, "op": "check", "attributes": {...}, "cost": 1}.
+MaybeFailed parse_own_format(std::string_view line, Record& record) {
   constexpr std::array<std::string_view, 2> extra_fields{"time", "op"};
   auto parsed = parse_request_json(line, extra_fields);
   if (!parsed) return parsed.failure();
@@ -63,7 +33,58 @@ Result<Record> parse_json_record(std::string_view line) {
     return bad_request(
         fmt::format("unknown op {}; {}", quote(name), suggest(name, operation_names)));
   }
-  return Record{*time, *operation, std::move(parsed->request)};
+  record = {*time, *operation, std::move(parsed->request)};
+  return std::nullopt;
+}
+
+}  // namespace
+
+MaybeFailed RecordParser::parse(std::string_view line, Record& record) {
+  if (line.size() > longest_line) return bad_request("the line is above 1 MiB");
+  line = trim(line);
+  if (line.find('\0') != std::string_view::npos) {
+    return bad_request("it has NUL bytes; save the log as UTF-8 text, plain or with gzip");
+  }
+  entry_.clear();
+  const bool wants_headers = rules_.reads_headers() || clients_.is_forwarded_for;
+  // What follows such a break would otherwise be lost in silence.
+  if (line.find('\r') != std::string_view::npos) {
+    return bad_request("it has a carriage return inside; lines must end in LF or CRLF");
+  }
+  if (line.starts_with('{')) {
+    const auto is_log = parse_json_log(line, wants_headers, entry_);
+    if (!is_log) return is_log.failure();
+    if (!*is_log) return parse_own_format(line, record);
+  } else if (auto failure = common_log_.parse(line, wants_headers, entry_)) {
+    return failure;
+  }
+  return convert_entry(record);
+}
+
+MaybeFailed RecordParser::convert_entry(Record& record) {
+  std::string forwarded;
+  for (const auto& [name, value] : entry_.headers) {
+    if (clients_.is_forwarded_for && name == "x-forwarded-for") forwarded += "," + value;
+  }
+  auto attributes = std::move(record.request.attributes);
+  attributes.clear();
+  record = {entry_.time,
+            Operation::check,
+            {std::move(attributes)},
+            entry_.unrecorded,
+            clients_.is_forwarded_for && forwarded.empty()};
+
+  if (forwarded.empty() && entry_.peer.find(',') != std::string::npos) forwarded = entry_.peer;
+  const auto found = find_client(forwarded, clients_.trusted_proxies);
+  if (!found) return found.failure();
+  if (const std::optional<ForwardedClient>& client = *found) {
+    entry_.peer = client->address.text();
+  } else if (!IpAddress::parse(entry_.peer)) {
+    entry_.peer.clear();
+  }
+  return add_attributes(
+      {entry_.peer, entry_.method, entry_.host, entry_.target, entry_.headers, entry_.user}, rules_,
+      record.request);
 }
 
 }  // namespace ratewell::replay

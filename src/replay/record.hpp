@@ -1,11 +1,14 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "algorithms/state.hpp"
 #include "base/result.hpp"
 #include "ratewell/clock.hpp"
 #include "ratewell/request.hpp"
+#include "replay/common_log.hpp"
 
 namespace ratewell::replay {
 
@@ -14,9 +17,32 @@ struct Record {
   Time time;
   Operation operation = Operation::check;
   Request request;
+  Unrecorded unrecorded = nothing_unrecorded;
+  /// The client was to come from X-Forwarded-For, and is the peer for lack of it.
+  bool lacks_forwarded_for = false;
 };
 
-/// Reads {"time": 1798761600.25, "op": "check", "attributes": {...}, "cost": 1}.
-Result<Record> parse_json_record(std::string_view line);
+struct ClientSource {
+  bool is_forwarded_for = false;
+  std::vector<IpRange> trusted_proxies{};
+};
+
+/// Reads a line in any of the formats.
+class RecordParser {
+ public:
+  RecordParser(const RuleSet& rules, ClientSource clients)
+      : rules_(rules), clients_(std::move(clients)) {}
+
+  /// Overwrites `record`. The line is not blank.
+  MaybeFailed parse(std::string_view line, Record& record);
+
+ private:
+  MaybeFailed convert_entry(Record& record);
+
+  const RuleSet& rules_;
+  ClientSource clients_;
+  CommonLogParser common_log_;
+  LogEntry entry_;
+};
 
 }  // namespace ratewell::replay

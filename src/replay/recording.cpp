@@ -1,42 +1,102 @@
 #include "replay/recording.hpp"
 
 #include <algorithm>
-#include <fstream>
+#include <utility>
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace ratewell::replay {
 namespace {
 
-constexpr std::size_t longest_line = std::size_t{1} << 20U;
-
-void read_records(const std::string& file, std::vector<PlacedRecord>& records) {
-  std::ifstream stream(file == "-" ? "/dev/stdin" : file, std::ios::binary);
-  std::string buffer(longest_line + 1, '\0');
-  std::size_t number = 1;
-  for (; stream.getline(buffer.data(), longest_line + 1); ++number) {
-    std::string_view line(buffer.data(), stream.gcount() - (stream.eof() ? 0 : 1));
-    if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
-    if (trim(line).empty()) continue;
-    auto record = parse_json_record(line);
-    if (!record)
-      throw ConfigError(fmt::format("{}:{}: {}", file, number, record.failure().message));
-    records.push_back({std::move(*record), &file, number});
-  }
-  if (!stream.is_open() || stream.bad()) throw ConfigError(cannot_read(file).message);
-  if (!stream.eof()) throw ConfigError(fmt::format("{}:{}: the line is above 1 MiB", file, number));
-}
+constexpr std::chrono::minutes sorting_window(10);
+constexpr std::size_t most_examples = 5;
 
 }  // namespace
 
-std::vector<PlacedRecord> read_recording(const std::vector<std::string>& files) {
-  std::vector<PlacedRecord> records;
-  for (const std::string& file : files) read_records(file, records);
-  std::ranges::stable_sort(records, {}, [](const PlacedRecord& each) { return each.record.time; });
-  return records;
+Recording::Recording(const std::vector<std::string>& files, const RuleSet& rules,
+                     ClientSource clients)
+    : parser_(rules, std::move(clients)) {
+  for (const std::string& file : files) {
+    open_.emplace(Time(), sources_.size());
+    sources_.push_back({LineReader(file)});
+  }
+}
+
+const Record* Recording::next() {
+  if (current_.record != nullptr) spare_.push_back(std::exchange(current_.record, nullptr));
+  read_ahead();
+  if (held_.empty()) {
+    std::ranges::for_each(sources_, expect_usable);
+    if (counts_.read == 0) throw ConfigError("there are no lines to replay");
+    return nullptr;
+  }
+  const Time now = current_.time;
+  current_ = held_.top();
+  held_.pop();
+  if (current_.time < now) {
+    ++counts_.stragglers;
+    current_.time = current_.record->time = now;
+  }
+  return current_.record;
+}
+
+void Recording::reject(const Failed& why) {
+  Source& source = sources_[current_.source];
+  --source.usable;
+  note_unreadable(source, current_.line, why);
+}
+
+/// Until no file can bring anything earlier than the first record held, short of a straggler.
+void Recording::read_ahead() {
+  while (!open_.empty() &&
+         (held_.empty() || held_.top().time + sorting_window >= open_.top().first)) {
+    const std::size_t index = open_.top().second;
+    open_.pop();
+    if (read_one(index)) {
+      open_.emplace(sources_[index].reached, index);
+    } else {
+      expect_usable(sources_[index]);
+    }
+  }
+}
+
+bool Recording::read_one(std::size_t index) {
+  Source& source = sources_[index];
+  if (spare_.empty()) spare_.push_back(&records_.emplace_back());
+  Record& record = *spare_.back();
+  while (auto line = source.lines.next()) {
+    if (line->starts_with(byte_order_mark)) line->remove_prefix(byte_order_mark.size());
+    if (line->size() <= longest_line && trim(*line).empty()) continue;
+    ++counts_.read;
+    if (const auto failure = parser_.parse(*line, record)) {
+      note_unreadable(source, source.lines.number(), *failure);
+      continue;
+    }
+    if (record.lacks_forwarded_for) ++counts_.without_forwarded_for;
+    ++source.usable;
+    source.reached = std::max(source.reached, record.time);
+    held_.push({record.time, index, source.lines.number(), &record});
+    spare_.pop_back();
+    return true;
+  }
+  return false;
+}
+
+void Recording::note_unreadable(Source& source, std::size_t line, const Failed& why) {
+  const bool is_shown = ++counts_.unreadable <= most_examples;
+  if (!is_shown && !source.first_problem.empty()) return;
+  const std::string problem =
+      fmt::format("{}:{}: {}", printable(source.lines.file()), line, why.message);
+  if (is_shown) counts_.examples.push_back(problem);
+  if (source.first_problem.empty()) source.first_problem = problem;
+}
+
+// A log that was rotated before any request came is empty, and that is no fault.
+void Recording::expect_usable(const Source& source) {
+  if (source.usable > 0 || source.first_problem.empty()) return;
+  throw ConfigError("no line of a file can be read; " + source.first_problem);
 }
 
 }  // namespace ratewell::replay

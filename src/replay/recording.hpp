@@ -1,21 +1,74 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <queue>
 #include <string>
 #include <vector>
 
+#include "replay/line_reader.hpp"
 #include "replay/record.hpp"
 
 namespace ratewell::replay {
 
-struct PlacedRecord {
-  Record record;
-  const std::string* file;
-  std::size_t line;
+struct LineCounts {
+  /// Without blank ones.
+  std::uint64_t read = 0;
+  std::uint64_t unreadable = 0;
+  /// The first few of those, as "file:line: cause".
+  std::vector<std::string> examples{};
+  /// Too far out of order, and so given the current time.
+  std::uint64_t stragglers = 0;
+  std::uint64_t without_forwarded_for = 0;
 };
 
-/// Every record of the files, in time order, with ties in file order. "-" is standard input.
-/// Throws `ConfigError` at the first line that cannot be read.
-std::vector<PlacedRecord> read_recording(const std::vector<std::string>& files);
+/// The records of several files as one stream, in time order with ties in file order. It holds only
+/// the last ten minutes of them. Throws `ConfigError` for a file with no readable line.
+class Recording {
+ public:
+  /// "-" is standard input.
+  Recording(const std::vector<std::string>& files, const RuleSet& rules, ClientSource clients);
+
+  /// Valid until the next call. Null at the end.
+  const Record* next();
+  /// Counts the last record as unreadable after all.
+  void reject(const Failed& why);
+
+  [[nodiscard]] const LineCounts& counts() const { return counts_; }
+
+ private:
+  struct Source {
+    LineReader lines;
+    /// The latest time that it has shown.
+    Time reached{};
+    std::uint64_t usable = 0;
+    std::string first_problem{};
+  };
+  struct Place {
+    Time time;
+    std::size_t source = 0;
+    std::size_t line = 0;
+    Record* record = nullptr;
+    auto operator<=>(const Place&) const = default;
+  };
+  template <class T>
+  using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+  void read_ahead();
+  bool read_one(std::size_t index);
+  void note_unreadable(Source& source, std::size_t line, const Failed& why);
+  static void expect_usable(const Source& source);
+
+  RecordParser parser_;
+  std::vector<Source> sources_;
+  /// Those with lines left, by the time that they have reached.
+  LeastFirst<std::pair<Time, std::size_t>> open_;
+  LeastFirst<Place> held_;
+  std::deque<Record> records_;
+  std::vector<Record*> spare_;
+  Place current_;
+  LineCounts counts_;
+};
 
 }  // namespace ratewell::replay

@@ -37,15 +37,17 @@ Replayer::Replayer(const Rules& rules, const Options& options)
 
 Replayer::~Replayer() { remove_keys(); }
 
-Decision Replayer::judge(const Record& record) {
+void Replayer::judge(const Record& record, Observer observe) {
   clock_->set(record.time);
-  if (Plan plan; backend_.is_redis() && !resolve(*rules_.parsed(), backend_.digester(),
-                                                 record.operation, record.request, plan)) {
+  const auto make_plan = [&](Plan& plan) {
+    MaybeFailed failure = resolve(*rules_.parsed(), backend_.digester(), record.operation,
+                                  record.request, plan, record.unrecorded);
     for (const PlannedCharge& planned : plan.charges) {
-      touched_.emplace(redis::key_of("", planned.charge), planned.charge);
+      if (backend_.is_redis()) touched_.emplace(redis::key_of("", planned.charge), planned.charge);
     }
-  }
-  return engine_.run(record.operation, record.request);
+    return failure;
+  };
+  engine_.run(make_plan, record.operation, observe);
 }
 
 void Replayer::remove_keys() {

@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include <absl/functional/function_ref.h>
+
 #include "limiter/backend.hpp"
 #include "limiter/engine.hpp"
 #include "replay/record.hpp"
@@ -17,8 +19,10 @@ class Replayer {
   Replayer(const Rules& rules, const Options& options);
   ~Replayer();
 
+  using Observer = absl::FunctionRef<void(const Decision&, const Plan&)>;
+
   /// Records must come in time order.
-  Decision judge(const Record& record);
+  void judge(const Record& record, Observer observe);
 
  private:
   void remove_keys();

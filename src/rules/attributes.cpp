@@ -56,7 +56,11 @@ MaybeFailed Attributes::add(std::string_view name, std::string_view value) {
 }
 
 std::string_view Attributes::canonical_value(std::string_view name, std::string_view value) {
-  if (name == "ip" && ip_) return keep(ip_->text(), value);
+  if (name == "ip" && ip_) {
+    // An IPv4 address has one spelling.
+    const auto is_plain = [](char c) { return c == '.' || (c >= '0' && c <= '9'); };
+    return std::ranges::all_of(value, is_plain) ? value : keep(ip_->text(), value);
+  }
   if (name == "path") {
     if (is_canonical_path(value)) return value;
     other_paths_ = other_readings(value);

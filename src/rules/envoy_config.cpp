@@ -119,7 +119,8 @@ void read_descriptors(const YamlNode& holder, Node& parent, const std::string& p
     if (const YamlNode* limit = present(*item, "rate_limit")) {
       if (++config.rule_count > max_limits)
         limit->fail(fmt::format("there are over {} limits", max_limits));
-      config.names.insert(node->rule.emplace(read_rule(*limit, *item, own_path)).shown_name);
+      const Rule& rule = node->rule.emplace(read_rule(*limit, *item, own_path));
+      config.names[rule.shown_name].insert(rule.quota ? describe(*rule.quota) : "unlimited");
     }
     read_descriptors(*item, *node, own_path, config);
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -70,8 +71,8 @@ struct Node {
 
 struct Config {
   absl::flat_hash_map<std::string, Node> domains;
-  /// The rules' shown names, which need not be unique.
-  std::set<std::string> names;
+  /// The rules' shown names, which need not be unique, with the quotas of each for people.
+  std::map<std::string, std::set<std::string>> names;
   std::size_t rule_count = 0;
 };
 

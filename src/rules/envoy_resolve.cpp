@@ -77,8 +77,7 @@ class DescriptorResolver {
       const bool is_spent =
           rule->charges_after && rule->role != Role::shadow && question_.descriptors[i].cost > 0;
       add(i,
-          {charge_for(i, *rule->quota, subject), rule->shown_name,
-           is_spent ? Role::spent : rule->role},
+          plan_for(i, *rule->quota, subject, rule->shown_name, is_spent ? Role::spent : rule->role),
           Repeat::adds);
     }
     return std::move(result_);
@@ -117,7 +116,7 @@ class DescriptorResolver {
 
   struct Found {
     const Rule* rule;
-    Digest subject;
+    Subject subject;
   };
 
   /// Entry by entry, with no backtracking. The rule must be on the node that the last one reaches.
@@ -130,12 +129,17 @@ class DescriptorResolver {
       node != nullptr && node->shares_threshold ? subject.add("pattern", node->value)
                                                 : subject.add("value", value);
     }
-    return {node != nullptr && node->rule ? &*node->rule : nullptr, digest_(subject)};
+    return {node != nullptr && node->rule ? &*node->rule : nullptr, std::move(subject)};
   }
 
-  [[nodiscard]] Charge charge_for(std::size_t i, const Quota& quota, const Digest& subject) const {
+  [[nodiscard]] PlannedCharge plan_for(std::size_t i, const Quota& quota, const Subject& subject,
+                                       std::string_view name, Role role) const {
     // The subject says it all, so naming or moving a rule keeps its counts.
-    return {"@envoy", subject, {quota, question_.descriptors[i].cost, question_.max_delay}};
+    PlannedCharge planned(
+        {state_name, {}, {quota, question_.descriptors[i].cost, question_.max_delay}}, name, role);
+    planned.subject = subject;
+    planned.seal(digest_);
+    return planned;
   }
 
   bool add_own_limit(std::size_t i) {
@@ -143,8 +147,8 @@ class DescriptorResolver {
     if (!descriptor.own_limit) return false;
     result_.matches[i].given_name = "";
     add(i,
-        {charge_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject),
-         descriptors_own_limit},
+        plan_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject, descriptors_own_limit,
+                 Role::enforced),
         Repeat::adds);
     return true;
   }

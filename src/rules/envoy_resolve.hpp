@@ -17,6 +17,9 @@ namespace ratewell::envoy {
 /// What decisions and metrics call a limit that a descriptor brings with it.
 inline constexpr std::string_view descriptors_own_limit = "override";
 
+/// What stores call every limit of a configuration.
+inline constexpr std::string_view state_name = "@envoy";
+
 struct Descriptor {
   std::vector<std::pair<std::string_view, std::string_view>> entries;
   std::optional<Quota> own_limit{};

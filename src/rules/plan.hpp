@@ -8,6 +8,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "ratewell/decision.hpp"
+#include "rules/subject.hpp"
 #include "store/store.hpp"
 
 namespace ratewell {
@@ -28,7 +29,12 @@ struct PlannedCharge {
   PlannedCharge(const Charge& what, std::string_view shown_as, Role as = Role::enforced)
       : charge(what), name(shown_as), role(as) {}
 
+  /// Call it once `subject` is whole.
+  void seal(const Digester& digest) { charge.subject = digest(subject); }
+
   Charge charge;
+  /// For reports. It never reaches a store.
+  Subject subject;
   /// What decisions and metrics call it. It needs no escaping anywhere.
   std::string_view name;
   Role role;

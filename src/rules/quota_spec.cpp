@@ -51,10 +51,11 @@ MaybeFailed check_burst(const Quota& quota) {
 std::string describe_period(const Quota& quota) {
   if (quota.alignment == Alignment::month) return "month";
   constexpr std::array<std::pair<Micros, std::string_view>, 5> units{
-      {{days(1), "d"}, {1h, "h"}, {1min, "m"}, {1s, "s"}, {1ms, "ms"}}};
-  const auto& [length, suffix] = *std::ranges::find_if(
+      {{days(1), "day"}, {1h, "hour"}, {1min, "minute"}, {1s, "s"}, {1ms, "ms"}}};
+  const auto& [length, name] = *std::ranges::find_if(
       units, [&](const auto& unit) { return quota.period % unit.first == 0us; });
-  return fmt::format("{}{}", quota.period / length, suffix);
+  if (quota.period == length) return std::string(name);
+  return fmt::format("{}{}", quota.period / length, length < 1s ? name : name.substr(0, 1));
 }
 
 }  // namespace

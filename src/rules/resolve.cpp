@@ -17,13 +17,14 @@ namespace {
 class Resolver {
  public:
   Resolver(const RuleSet& rules, const Digester& digest, const Request& request,
-           const Attributes& attributes, Operation operation, Plan& plan)
+           const Attributes& attributes, Operation operation, Plan& plan, Unrecorded unrecorded)
       : rules_(rules),
         digest_(digest),
         request_(request),
         attributes_(attributes),
         operation_(operation),
-        plan_(plan) {}
+        plan_(plan),
+        unrecorded_(unrecorded) {}
 
   MaybeFailed run() {
     if (auto failure = choose_limits()) return failure;
@@ -57,12 +58,11 @@ class Resolver {
     if (key.empty()) return bad_request("'rate' needs a 'key' that says whom to count");
     const auto quota = make_quota(request_.rate, request_.algorithm, request_.burst);
     if (!quota) return quota.failure();
-    Subject subject;
-    subject.add("key", key);
     // No rule can have this name, so the state is apart from theirs.
-    plan_.charges.emplace_back(
-        Charge{"@caller", digest_(subject), {*quota, request_.cost, request_.max_delay}},
-        callers_limit);
+    PlannedCharge& planned = plan_.charges.emplace_back(
+        Charge{"@caller", {}, {*quota, request_.cost, request_.max_delay}}, callers_limit);
+    planned.subject.add("key", key);
+    planned.seal(digest_);
     return std::nullopt;
   }
 
@@ -94,9 +94,12 @@ class Resolver {
   MaybeFailed consider(const Limit& limit) {
     if (!applies(limit)) return std::nullopt;
     const Fallbacks* missing = first_missing(limit);
-    if (missing != nullptr && limit.on_missing != OnMissing::share) {
-      if (limit.on_missing == OnMissing::deny && decides(operation_)) {
-        add(limit, {}, 0).missing = describe(*missing);
+    const OnMissing on_missing = missing != nullptr && std::ranges::any_of(*missing, unrecorded_)
+                                     ? OnMissing::skip
+                                     : limit.on_missing;
+    if (missing != nullptr && on_missing != OnMissing::share) {
+      if (on_missing == OnMissing::deny && decides(operation_)) {
+        add(limit, 0).missing = describe(*missing);
       } else {
         plan_.skipped.push_back({limit.name, describe(*missing)});
       }
@@ -104,20 +107,23 @@ class Resolver {
     }
 
     const auto cost = cost_of(limit);
-    if (!cost && !limit.shadow) return cost.failure();
     if (!cost) {
+      const auto& name = std::get<std::string>(limit.cost);
       // A shadow limit must not turn a request away, even with an error.
-      plan_.skipped.push_back({limit.name, std::get<std::string>(limit.cost)});
+      if (!limit.shadow && !(attributes_[name].empty() && unrecorded_(name))) return cost.failure();
+      plan_.skipped.push_back({limit.name, name});
       return std::nullopt;
     }
-    add(limit, digest_(missing == nullptr ? subject_of(limit) : Subject()), *cost);
+    PlannedCharge& planned = add(limit, *cost);
+    if (missing == nullptr) write_subject(limit, planned.subject);
+    planned.seal(digest_);
     return std::nullopt;
   }
 
-  PlannedCharge& add(const Limit& limit, const Digest& subject, Amount cost) {
+  PlannedCharge& add(const Limit& limit, Amount cost) {
     return plan_.charges.emplace_back(
         Charge{limit.name,
-               subject,
+               {},
                {limit.quota_for(attributes_), cost, request_.max_delay},
                limit.on_store_failure},
         limit.name, limit.shadow ? Role::shadow : Role::enforced);
@@ -145,7 +151,7 @@ class Resolver {
     return found == limit.per.end() ? nullptr : &*found;
   }
 
-  [[nodiscard]] Subject subject_of(const Limit& limit) const {
+  void write_subject(const Limit& limit, Subject& subject) const {
     absl::InlinedVector<std::string_view, 4> names;
     for (const Fallbacks& fallbacks : limit.per) {
       if (const std::string* name = first_present(fallbacks)) names.push_back(*name);
@@ -156,7 +162,6 @@ class Resolver {
     // Reordering `per` must not give anyone a fresh start.
     if (names.size() > 1) std::ranges::sort(names);
 
-    Subject subject;
     const auto& ip = attributes_.ip();
     for (const std::string_view name : names) {
       if (name == "ip" && ip && !ip->is_v4()) {
@@ -167,7 +172,6 @@ class Resolver {
         subject.add(name, attributes_[name]);
       }
     }
-    return subject;
   }
 
   const RuleSet& rules_;
@@ -176,12 +180,13 @@ class Resolver {
   const Attributes& attributes_;
   Operation operation_;
   Plan& plan_;
+  Unrecorded unrecorded_;
 };
 
 }  // namespace
 
 MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
-                    const Request& request, Plan& plan) {
+                    const Request& request, Plan& plan, Unrecorded unrecorded) {
   if (request.cost < 0 || request.cost > max_amount) {
     return parse_cost(std::to_string(request.cost)).failure();
   }
@@ -191,7 +196,7 @@ MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation oper
   }
   Attributes attributes;
   if (auto failure = attributes.read(request)) return failure;
-  return Resolver(rules, digest, request, attributes, operation, plan).run();
+  return Resolver(rules, digest, request, attributes, operation, plan, unrecorded).run();
 }
 
 }  // namespace ratewell

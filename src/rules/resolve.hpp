@@ -12,8 +12,13 @@ namespace ratewell {
 
 inline constexpr std::string_view callers_limit = "caller";
 
+/// Whether a request may have had this attribute though its record does not show it. A limit that
+/// needs such an attribute is skipped, whatever its `on_missing`.
+using Unrecorded = bool (*)(std::string_view attribute);
+constexpr bool nothing_unrecorded(std::string_view /*attribute*/) { return false; }
+
 /// Fills an empty plan with a charge for each limit that applies, or for the caller's own.
 MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
-                    const Request& request, Plan& plan);
+                    const Request& request, Plan& plan, Unrecorded unrecorded = nothing_unrecorded);
 
 }  // namespace ratewell

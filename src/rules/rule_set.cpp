@@ -5,6 +5,9 @@
 #include <utility>
 
 #include <absl/strings/str_join.h>
+#include <fmt/format.h>
+
+#include "rules/quota_spec.hpp"
 
 namespace ratewell {
 namespace {
@@ -25,6 +28,16 @@ std::set<std::string> attributes_read_by(const Limit& limit) {
 }  // namespace
 
 std::string describe(const Fallbacks& names) { return absl::StrJoin(names, " | "); }
+
+std::string describe(const Limit& limit) {
+  std::string subject;
+  for (const Fallbacks& names : limit.per) {
+    subject += (subject.empty() ? "per " : " and ") + describe(names);
+  }
+  return fmt::format("{}, {}{}", describe(limit.quota),
+                     subject.empty() ? "shared by everyone" : subject,
+                     limit.shadow ? ", shadow" : "");
+}
 
 const Quota& Limit::quota_for(const Attributes& attributes) const {
   if (overrides.empty()) return quota;
@@ -48,6 +61,10 @@ RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)
     positions_.emplace(limit.name, position);
     limit.override_index = MatchIndex(limit.overrides);
     for (const std::string& name : attributes_read_by(limit)) readers_[name].push_back(position);
+  }
+  for (const auto& [name, readers] : readers_) {
+    reads_headers_ = reads_headers_ || name.starts_with("header.");
+    reads_query_ = reads_query_ || name.starts_with("query.");
   }
 }
 

@@ -10,6 +10,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "algorithms/quota.hpp"
+#include "base/text.hpp"
 #include "ratewell/options.hpp"
 #include "rules/condition.hpp"
 #include "rules/match_index.hpp"
@@ -54,6 +55,9 @@ struct Limit {
   [[nodiscard]] const Quota& quota_for(const Attributes& attributes) const;
 };
 
+/// For people: "5/minute sliding_log, per ip".
+std::string describe(const Limit& limit);
+
 /// Limits with unique names, in file order. Immutable.
 class RuleSet {
  public:
@@ -67,9 +71,11 @@ class RuleSet {
   [[nodiscard]] const Limit* find(const std::string& name) const;
   [[nodiscard]] const MatchIndex& index() const { return index_; }
   /// Whether any limit looks at the attribute with this lower-case name.
-  [[nodiscard]] bool reads(const std::string& attribute) const {
-    return readers_.contains(attribute);
+  [[nodiscard]] bool reads(std::string_view attribute) const {
+    return readers_.contains(for_abseil(attribute));
   }
+  [[nodiscard]] bool reads_headers() const { return reads_headers_; }
+  [[nodiscard]] bool reads_query() const { return reads_query_; }
   /// Whether the attribute could change the verdict on a request that has `others`.
   [[nodiscard]] bool depends_on(const std::string& attribute, const Attributes& others) const;
   [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
@@ -80,6 +86,8 @@ class RuleSet {
   MatchIndex index_;
   /// The positions of the limits that read each attribute.
   absl::flat_hash_map<std::string, std::vector<std::size_t>> readers_;
+  bool reads_headers_ = false;
+  bool reads_query_ = false;
   int ipv6_prefix_ = default_ipv6_prefix;
 };
 

@@ -10,6 +10,8 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 
+#include "base/text.hpp"
+
 namespace ratewell {
 namespace {
 
@@ -43,6 +45,29 @@ void Subject::add(std::string_view name, std::string_view value) {
   *out++ = static_cast<char>(value.size() / 256);
   *out++ = static_cast<char>(value.size() % 256);
   std::copy(value.begin(), value.end(), out);
+}
+
+std::vector<Subject::Part> Subject::parts() const {
+  std::vector<Part> found;
+  for (std::string_view rest = bytes(); !rest.empty();) {
+    const std::string_view name = take_until(rest, "=");
+    const std::size_t size = (std::size_t{256} * static_cast<std::uint8_t>(rest[0])) +
+                             static_cast<std::uint8_t>(rest[1]);
+    found.push_back({name, rest.substr(2, size)});
+    rest.remove_prefix(2 + size);
+  }
+  return found;
+}
+
+Subject Subject::abridged() const {
+  constexpr std::size_t longest_value = 120;
+  constexpr std::size_t most_parts = 9;
+  if (bytes_.size() <= longest_value) return *this;
+  Subject shorter;
+  for (std::size_t count = 0; const auto& [name, value] : parts()) {
+    if (count++ < most_parts) shorter.add(name, value.substr(0, longest_value));
+  }
+  return shorter;
 }
 
 Digester::Digester(std::string_view secret) : key_(sha256({secret})), is_shared_(true) {}

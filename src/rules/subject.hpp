@@ -3,8 +3,9 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
-#include <fmt/format.h>
+#include <absl/container/inlined_vector.h>
 
 #include "store/store.hpp"
 
@@ -17,8 +18,16 @@ class Subject {
   void add(std::string_view name, std::string_view value);
   [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
+  struct Part {
+    std::string_view name;
+    std::string_view value;
+  };
+  [[nodiscard]] std::vector<Part> parts() const;
+  /// A copy of bounded size, good only for showing.
+  [[nodiscard]] Subject abridged() const;
+
  private:
-  fmt::basic_memory_buffer<char, 96> bytes_;
+  absl::InlinedVector<char, 56> bytes_;
 };
 
 /// Turns subjects into digests, which nobody can make collide. Thread-safe.

@@ -19,10 +19,12 @@ AdminAccess::Verdict AdminAccess::for_bearer(std::string_view authorization) con
 }
 
 std::string_view AdminAccess::explain(Verdict refusal) {
-  return refusal == Verdict::wrong_token ? "giving capacity back needs the server's "
-                                           "RATEWELL_ADMIN_TOKEN, as a bearer token or by AUTH"
-                                         : "on a listener beyond loopback, giving capacity back "
-                                           "needs RATEWELL_ADMIN_TOKEN to be set";
+  if (refusal == Verdict::wrong_token) {
+    return "giving capacity back or seeing subjects needs the server's RATEWELL_ADMIN_TOKEN, as a "
+           "bearer token or by AUTH";
+  }
+  return "on a listener beyond loopback, giving capacity back or seeing subjects needs "
+         "RATEWELL_ADMIN_TOKEN to be set";
 }
 
 }  // namespace ratewell

@@ -6,7 +6,7 @@
 
 namespace ratewell {
 
-/// Decides who on one listener may give capacity back.
+/// Decides who on one listener may give capacity back, or see subjects.
 class AdminAccess {
  public:
   enum class Verdict : std::uint8_t { granted, wrong_token, not_loopback };

@@ -1,5 +1,7 @@
 #include "server/monitor.hpp"
 
+#include <algorithm>
+#include <functional>
 #include <iterator>
 
 #include <fmt/format.h>
@@ -72,13 +74,30 @@ void write_limit(Exposition& out, const std::string& name, const DecisionCounts:
   }
 }
 
-Histogram::Snapshot snapshot_of(const Histogram& histogram) {
-  Histogram::Snapshot snapshot;
-  histogram.add_to(snapshot);
-  return snapshot;
+}  // namespace
+
+DecisionCounts::Totals Monitor::totals() const {
+  DecisionCounts::Totals totals;
+  for (const DecisionCounts& counts : counts_) counts.add_to(totals);
+  return totals;
 }
 
-}  // namespace
+std::vector<DeniedSubjects::Entry> Monitor::denied_most(Instant now) {
+  using Entry = DeniedSubjects::Entry;
+  std::vector<Entry> all;
+  for (DeniedSubjects& denied : denied_) denied.append_to(all, now);
+  std::ranges::stable_sort(all, {}, &Entry::key);
+  std::vector<Entry> merged;
+  for (Entry& entry : all) {
+    if (!merged.empty() && merged.back().key == entry.key) {
+      merged.back().count += entry.count;
+    } else {
+      merged.push_back(std::move(entry));
+    }
+  }
+  std::ranges::stable_sort(merged, std::greater(), &Entry::count);
+  return merged;
+}
 
 std::vector<std::string> Monitor::warnings() const {
   std::vector<std::string> all = backend_.health().warnings();
@@ -99,8 +118,7 @@ std::string Monitor::health_json() const {
 
 std::string Monitor::metrics_text() const {
   constexpr double micros_per_second = 1e6;
-  DecisionCounts::Totals totals;
-  for (const DecisionCounts& counts : counts_) counts.add_to(totals);
+  DecisionCounts::Totals totals = this->totals();
   const LiveRules::Status rules = rules_.status();
   const redis::Health& store = backend_.health();
 
@@ -118,9 +136,8 @@ std::string Monitor::metrics_text() const {
   out.histogram("decision_duration_seconds", "Time to a decision, without any delay.",
                 totals.durations, micros_per_second);
   out.histogram("redis_call_duration_seconds", "Time for Redis to answer a script call.",
-                snapshot_of(store.call_durations), micros_per_second);
-  out.histogram("redis_batch_size", "Requests in a script call.", snapshot_of(store.batch_sizes),
-                1);
+                store.call_durations.snapshot(), micros_per_second);
+  out.histogram("redis_batch_size", "Requests in a script call.", store.batch_sizes.snapshot(), 1);
   out.gauge("redis_servers_down", "Redis servers that are failing.", store.problems().size());
   out.gauge("keys_held", "Subjects' states in this process.", backend_.states_held());
   out.gauge("connections", "Open client connections.", connections.load());

@@ -8,6 +8,7 @@
 
 #include "limiter/backend.hpp"
 #include "server/decision_counts.hpp"
+#include "server/denied_subjects.hpp"
 #include "server/live_rules.hpp"
 #include "server/notices.hpp"
 
@@ -17,11 +18,19 @@ namespace ratewell {
 class Monitor {
  public:
   Monitor(const Backend& backend, const LiveRules& rules, std::size_t loops)
-      : notices(backend.log()), backend_(backend), rules_(rules), counts_(loops) {}
+      : notices(backend.log()), backend_(backend), rules_(rules), counts_(loops), denied_(loops) {}
 
+  const Instant started = std::chrono::steady_clock::now();
   Notices notices;
   std::atomic<std::int64_t> connections = 0;
   DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
+  DeniedSubjects& denied_on(std::size_t loop) { return denied_.at(loop); }
+
+  [[nodiscard]] DecisionCounts::Totals totals() const;
+  /// Over all loops, most denied first.
+  [[nodiscard]] std::vector<DeniedSubjects::Entry> denied_most(Instant now);
+  [[nodiscard]] const Backend& backend() const { return backend_; }
+  [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
 
   [[nodiscard]] std::string health_json() const;
   /// In Prometheus's text format. There is no series for any client.
@@ -33,6 +42,7 @@ class Monitor {
   const Backend& backend_;
   const LiveRules& rules_;
   std::vector<DecisionCounts> counts_;
+  std::vector<DeniedSubjects> denied_;
 };
 
 }  // namespace ratewell

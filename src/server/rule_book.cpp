@@ -11,7 +11,8 @@ std::size_t RuleBook::limit_count() const {
 }
 
 std::set<std::string> RuleBook::limit_names() const {
-  std::set<std::string> names = envoy.names;
+  std::set<std::string> names;
+  for (const auto& [name, quotas] : envoy.names) names.insert(name);
   for (const Limit& limit : native.parsed()->limits()) names.insert(limit.name);
   for (const auto name : {callers_limit, envoy::descriptors_own_limit, resp::throttle_limit})
     names.emplace(name);

@@ -57,8 +57,9 @@ class Server::Impl {
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     const auto stores = backend_.stores_on(pointers_to(loops_));
     for (std::size_t i = 0; i < loops_.size(); ++i) {
-      workers_.emplace_back(loops_[i], rules_.status().rules, backend_, stores[i],
-                            monitor_.counts_of(i), monitor_.notices);
+      workers_.emplace_back(
+          loops_[i], rules_.status().rules, backend_, stores[i], monitor_.counts_of(i),
+          options_.has_dashboard ? &monitor_.denied_on(i) : nullptr, monitor_.notices);
     }
     listener_.start();
     rules_.follow([this](const auto& rules) {

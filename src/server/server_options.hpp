@@ -45,6 +45,7 @@ struct ServerOptions {
   /// The longest that a reply is held for a leaky bucket.
   std::chrono::milliseconds max_delay{10'000};
   HeaderStyle headers = HeaderStyle::ietf;
+  bool has_dashboard = true;
   ClientLimits clients{};
 };
 

@@ -7,6 +7,7 @@
 #include "io/event_loop.hpp"
 #include "limiter/engine.hpp"
 #include "server/decision_counts.hpp"
+#include "server/denied_subjects.hpp"
 #include "server/notices.hpp"
 #include "server/rule_book.hpp"
 
@@ -16,11 +17,13 @@ namespace ratewell {
 class Worker {
  public:
   Worker(EventLoop& loop, const std::shared_ptr<const RuleBook>& rules, const Backend& backend,
-         std::shared_ptr<Store> store, DecisionCounts& counts, Notices& notices)
+         std::shared_ptr<Store> store, DecisionCounts& counts, DeniedSubjects* denied,
+         Notices& notices)
       : loop_(loop),
         rules_(counted_apart(rules)),
         engine_(rules_->native, backend, std::move(store)),
         counts_(counts),
+        denied_(denied),
         notices_(notices) {}
 
   [[nodiscard]] Scheduler& scheduler() const { return loop_; }
@@ -44,13 +47,17 @@ class Worker {
 
   template <class MakePlan, class Done>
   void decide(Operation operation, const MakePlan& make_plan, Instant deadline, Done done) {
-    engine_.submit(
-        make_plan, {operation, rules_, deadline},
-        [this, operation, start = loop_.now(), done = std::move(done)](const Decision& decision) {
-          counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start));
-          for (const SkippedLimit& skipped : decision.skipped) notices_.note_skip(skipped);
-          done(decision);
-        });
+    engine_.submit(make_plan, {operation, rules_, deadline},
+                   [this, operation, start = loop_.now(), done = std::move(done)](
+                       const Decision& decision, const Plan& plan) {
+                     counts_.add(operation, decision,
+                                 std::chrono::ceil<Micros>(loop_.now() - start));
+                     if (denied_ != nullptr && operation == Operation::check)
+                       denied_->add(decision, plan, start);
+                     for (const SkippedLimit& skipped : decision.skipped)
+                       notices_.note_skip(skipped);
+                     done(decision);
+                   });
   }
 
   /// Counts a request that never got as far as `decide`.
@@ -78,6 +85,8 @@ class Worker {
   std::shared_ptr<const RuleBook> rules_;
   Engine engine_;
   DecisionCounts& counts_;
+  /// Null with no dashboard.
+  DeniedSubjects* denied_;
   Notices& notices_;
   std::list<std::unique_ptr<Timer>> held_;
 };

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <utility>
 #include <vector>
 
-#include <boost/json/basic_parser_impl.hpp>
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "wire/json_events.hpp"
 #include "wire/request_fields.hpp"
 
 namespace ratewell {
@@ -19,13 +18,8 @@ namespace json = boost::json;
 using boost::system::error_code;
 
 /// Receives the parser's events. A document tree would hide repeated keys and round large numbers.
-class Handler {
+class Handler : public JsonEvents {
  public:
-  static constexpr std::size_t max_array_size = std::numeric_limits<std::size_t>::max();
-  static constexpr std::size_t max_object_size = max_array_size;
-  static constexpr std::size_t max_string_size = max_array_size;
-  static constexpr std::size_t max_key_size = max_array_size;
-
   explicit Handler(std::span<const std::string_view> extra_fields) : extra_fields_(extra_fields) {}
 
   [[nodiscard]] const MaybeFailed& failure() const { return failure_; }
@@ -46,20 +40,13 @@ class Handler {
   bool on_bool(bool /*value*/, error_code& error) { return accept(wrong_type("a boolean"), error); }
   bool on_null(error_code& error) { return depth_ > 0 || accept(wrong_type("null"), error); }
 
-  bool on_key_part(json::string_view part, std::size_t /*size*/, error_code& /*error*/) {
-    return gather(part);
-  }
   bool on_key(json::string_view part, std::size_t /*size*/, error_code& error) {
     key_ = gathered(part);
     return depth_ > 1 || accept(check_field_name(), error);
   }
-  bool on_string_part(json::string_view part, std::size_t /*size*/, error_code& /*error*/) {
-    return gather(part);
-  }
   bool on_string(json::string_view part, std::size_t /*size*/, error_code& error) {
     return accept(on_value(gathered(part)), error);
   }
-  bool on_number_part(json::string_view part, error_code& /*error*/) { return gather(part); }
   bool on_int64(std::int64_t /*value*/, json::string_view part, error_code& error) {
     return accept(on_value(gathered(part)), error);
   }
@@ -76,20 +63,8 @@ class Handler {
     return accept(on_value(text), error);
   }
 
-  static bool on_document_begin(error_code& /*error*/) { return true; }
-  static bool on_document_end(error_code& /*error*/) { return true; }
-  static bool on_array_end(std::size_t /*size*/, error_code& /*error*/) { return true; }
-  static bool on_comment_part(json::string_view /*part*/, error_code& /*error*/) { return true; }
-  static bool on_comment(json::string_view /*part*/, error_code& /*error*/) { return true; }
-
  private:
   [[nodiscard]] bool at_attributes() const { return depth_ == 1 && key_ == "attributes"; }
-
-  bool gather(std::string_view part) {
-    parts_ += part;
-    return true;
-  }
-  std::string gathered(std::string_view last) { return std::exchange(parts_, {}).append(last); }
 
   [[nodiscard]] MaybeFailed check_field_name() const {
     if (at_attributes() || RequestFields::is_field(key_) ||
@@ -132,7 +107,6 @@ class Handler {
   int depth_ = 0;
   bool seen_attributes_ = false;
   std::string key_;
-  std::string parts_;
 };
 
 }  // namespace

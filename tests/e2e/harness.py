@@ -34,6 +34,18 @@ def ratewell(*arguments, env=None, stdin=None):
                           env=environment(env), input=stdin, timeout=4 * PATIENCE)
 
 
+def replay_summary(*arguments, **options):
+    result = ratewell("replay", "--json", *arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def log_line(second=0, peer="192.0.2.1", user="-", request="GET / HTTP/1.1", rest=' 200 5 "-" "-"'):
+    """In the combined format, that many seconds into 2027."""
+    stamp = time.strftime("%d/%b/%Y:%H:%M:%S +0000", time.gmtime(1798761600 + second))
+    return f'{peer} - {user} [{stamp}] "{request}"{rest}\n'
+
+
 def eventually(condition):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + PATIENCE

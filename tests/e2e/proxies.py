@@ -82,7 +82,7 @@ class Nginx(Proxy):
         return ["/usr/sbin/nginx", "-e", "stderr", "-c", self.write("nginx.conf", f"""
             daemon off; master_process off; pid {self.files}/pid; events {{}}
             http {{
-                access_log off; client_max_body_size 8m; {temporary}
+                access_log {self.files}/access.log; client_max_body_size 8m; {temporary}
                 add_header X-Site-Wide kept;
                 include site.conf;
                 server {{
@@ -117,6 +117,9 @@ class Caddy(Proxy):
             import ratewell.caddy
             :{self.port} {{
                 bind 127.0.0.1
+                log {{
+                    output file {self.files}/access.log
+                }}
                 import ratewell
                 rewrite /api/* /index.php
                 handle /handled {{
@@ -145,6 +148,7 @@ class Traefik(Proxy):
         return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}",
                 f"--entryPoints.web.address=127.0.0.1:{self.port}",
                 f"--entryPoints.web.forwardedHeaders.trustedIPs={BALANCER}",
+                f"--accessLog.filePath={self.files}/access.log", "--accessLog.format=json",
                 "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false"]
 
 

@@ -102,7 +102,7 @@ def test_validate_shows_how_a_file_is_read(encoding, write):
     saved = EXAMPLE_RULES.read_text().replace("\n", "\r\n").encode(encoding)
     result = ratewell("validate", write(saved))
     assert result.returncode == 0
-    assert "  api: 100/1s token_bucket, burst 200, per ip\n" in result.stdout
+    assert "  api: 100/s token_bucket, burst 200, per ip\n" in result.stdout
 
 
 def test_flags_come_from_the_environment_and_the_command_line_wins(serve):

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ROOT
+from harness import ROOT, eventually, replay_summary
 from proxies import (ALICE, BALANCER, BOB, Backend, Caddy, EnvoyAuthz, EnvoyRateLimit, Nginx,
                      Traefik)
 
@@ -116,6 +116,20 @@ class TestEveryProxy:
         assert attempt(Connection="X-Forwarded-Uri, X-Forwarded-Method, X-Forwarded-Host") == (
             400 if kind is EnvoyAuthz else 429)
         assert len(proxy.arrivals) == 1
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PROXIES if kind is not EnvoyAuthz])
+def test_a_replay_of_the_proxys_log_denies_whom_the_server_did(site, kind, write):
+    rules = write("limits: [{name: a, match: {method: POST, path: /a}, per: [ip, query.q], "
+                  "rate: 2/hour}]")
+    proxy = site(kind, "--rules", rules)
+    statuses = [proxy.request('/A/?q="%3C', source, "POST").status for source in [ALICE] * 5 + [BOB]]
+    assert statuses.count(429) == 3
+    log = proxy.files / "access.log"
+    eventually(lambda: log.read_text().count("POST") >= 6)
+    [limit] = replay_summary("--rules", rules, log)["limits"]
+    assert limit["matched"] == 6
+    assert limit["denied_most"] == [{"subject": f'ip={ALICE} query.q="<', "denied": 3}]
 
 
 if Caddy in PROXIES:

@@ -38,7 +38,7 @@ def test_a_file_from_windows_reads_as_a_clean_one(write):
     saved = "\ufeff" + clean.replace("\n", "\r\n\r\n").rstrip()
     results = [ratewell("replay", "--rate", "1/m", write(text, "log")) for text in (clean, saved)]
     assert results[0].stdout == results[1].stdout
-    assert "2 checked, 1 denied" in results[0].stdout
+    assert "2 requests matched, 1 denied" in results[0].stdout
 
 
 @pytest.mark.parametrize("line, cause", [
@@ -52,9 +52,12 @@ def test_a_file_from_windows_reads_as_a_clean_one(write):
     (" " * (1 << 21), "above 1 MiB"),
 ], ids=lambda value: value[:30])
 def test_a_bad_line_is_named(line, cause, write):
-    result = ratewell("replay", "--rate", "1/m", write('{"time": 1}\n' + line + "\n", "log"))
-    assert result.returncode == 2
+    among = write('{"time": 1}\n' + line + '\n{"time": 3}\n', "log")
+    result = ratewell("replay", "--rate", "1/m", "--decisions", among)
+    assert len(decisions(result)) == 2
     assert "log:2: " in result.stderr and cause in result.stderr
+    alone = ratewell("replay", "--rate", "1/m", write("\n" + line, "log"))
+    assert alone.returncode == 2 and "log:2: " in alone.stderr and cause in alone.stderr
 
 
 def test_it_keeps_apart_from_live_state_and_cleans_up(redis):

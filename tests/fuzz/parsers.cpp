@@ -129,9 +129,19 @@ void fuzz_query(std::string_view input) {
 void fuzz_json(std::string_view input) {
   if (const auto json = parse_request_json(input); succeeded(json))
     judge(sample_rules(), json->request);
-  if (const auto record = replay::parse_json_record(input); succeeded(record)) {
-    require(record->time >= Time() &&
-            record->time.time_since_epoch() + max_debt_time < Micros(1LL << 53));
+}
+
+void fuzz_logs(std::string_view input) {
+  replay::RecordParser parser(sample_rules(), {true, {*IpRange::parse("10.0.0.0/8")}});
+  while (!input.empty()) {
+    replay::Record record;
+    if (const auto failure = parser.parse(take_until(input, "\n"), record)) {
+      require(printable(failure->message) == failure->message);
+      continue;
+    }
+    require(record.time >= Time() &&
+            record.time.time_since_epoch() + max_debt_time < Micros(1LL << 53));
+    judge(sample_rules(), record.request);
   }
 }
 
@@ -200,15 +210,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace ratewell;
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"addresses", fuzz_addresses},
-          {"envoy_config", fuzz_envoy_config},
-          {"grpc_call", fuzz_grpc_call},
-          {"resp", fuzz_resp},
-          {"http", fuzz_http},
-          {"json", fuzz_json},
-          {"query", fuzz_query},
-          {"rate", fuzz_rate},
-          {"redis_replies", fuzz_redis_replies},
+          {"addresses", fuzz_addresses}, {"envoy_config", fuzz_envoy_config},
+          {"grpc_call", fuzz_grpc_call}, {"resp", fuzz_resp},
+          {"http", fuzz_http},           {"json", fuzz_json},
+          {"logs", fuzz_logs},           {"query", fuzz_query},
+          {"rate", fuzz_rate},           {"redis_replies", fuzz_redis_replies},
           {"rules", fuzz_rules},
       }
           .at(environment_variable("FUZZ_TARGET"));

@@ -32,14 +32,15 @@ std::string summary_of(const std::string& yaml) {
 }
 
 TEST(RulesFile, ChoosesTheAlgorithmFromTheRate) {
-  EXPECT_EQ(summary_of(R"(limits:
+  EXPECT_EQ(
+      summary_of(R"(limits:
   - {name: a, rate: 5/m}
   - {name: b, rate: 5/m, burst: 9}
   - {name: c, rate: 5/month}
   - {name: d, rate: 5/m, algorithm: GCRA}
   - {name: e, rate: 5/m, algorithm: fixed-window, align: clock})"),
-            "a 5/1m sliding_log;b 5/1m token_bucket, burst 9;c 5/month fixed_window, aligned;"
-            "d 5/1m token_bucket, burst 5;e 5/1m fixed_window, aligned;");
+      "a 5/minute sliding_log;b 5/minute token_bucket, burst 9;c 5/month fixed_window, aligned;"
+      "d 5/minute token_bucket, burst 5;e 5/minute fixed_window, aligned;");
 }
 
 TEST(RulesFile, LoadsAsEditorsSaveIt) {
@@ -49,13 +50,13 @@ TEST(RulesFile, LoadsAsEditorsSaveIt) {
            R"({"limits": [{"name": "a", "rate": "5/m"}]})",
            "{\n\t\"limits\": [\n\t\t{\"name\": \"a\", \"rate\": \"5/m\"}\n\t]\n}",
        }) {
-    EXPECT_EQ(summary_of(yaml), "a 5/1m sliding_log;") << yaml;
+    EXPECT_EQ(summary_of(yaml), "a 5/minute sliding_log;") << yaml;
   }
 }
 
 TEST(RulesFile, FollowsAliasesAndMerges) {
   EXPECT_EQ(summary_of("limits:\n- &base {name: a, rate: 5/m}\n- {<<: *base, name: b}"),
-            "a 5/1m sliding_log;b 5/1m sliding_log;");
+            "a 5/minute sliding_log;b 5/minute sliding_log;");
 }
 
 TEST(RulesFile, AMistakeInALimitNamesItsLineAndTheFix) {

@@ -122,8 +122,9 @@ void should_rate_limit(Worker& worker, const ServerOptions& options,
     return done(resolution.failure());
   }
   std::vector<Shown> shown;
-  for (const auto& [charge, name, role, missing] : resolution->plan.charges) {
-    shown.push_back({charge.demand.quota.count, charge.demand.quota.period, role == Role::shadow});
+  for (const PlannedCharge& planned : resolution->plan.charges) {
+    const Quota& quota = planned.charge.demand.quota;
+    shown.push_back({quota.count, quota.period, planned.role == Role::shadow});
   }
   const auto take_plan = [&](Plan& plan) {
     plan = std::move(resolution->plan);

@@ -2,11 +2,9 @@
 
 #include <utility>
 
-#include <fmt/format.h>
-
-#include "base/text.hpp"
 #include "server/envoy/service.hpp"
 #include "server/http/admin_guard.hpp"
+#include "server/http/dashboard.hpp"
 #include "server/http/replies.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
@@ -22,12 +20,6 @@ Result<Request> read_request(const HttpRequest& request) {
   auto parsed = parse_request_json(request.body);
   if (!parsed) return parsed.failure();
   return std::move(parsed->request);
-}
-
-HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) {
-  return problem(Status::method_not_allowed,
-                 fmt::format("{} takes {}, not {}", request.path(), allowed, quote(request.method)),
-                 fmt::format("Allow: {}\r\n", allowed));
 }
 
 void refuse(const Desk& desk, const Failed& failure, const Responder& respond) {
@@ -98,11 +90,9 @@ HttpResponse describe_server(const Desk& desk, const HttpRequest& request) {
   const std::string_view path = request.path();
   if (path != "/healthz" && path != "/healthcheck" && path != "/metrics" &&
       path != "/openapi.json") {
-    return problem(Status::not_found,
-                   fmt::format("there is no route {}; /openapi.json lists them", quote(path)));
+    return no_such_route(request);
   }
-  if (request.method != "GET" && request.method != "HEAD")
-    return wrong_method(request, "GET, HEAD");
+  if (!request.only_reads()) return wrong_method(request, "GET, HEAD");
   if (path == "/healthcheck") return {Status::ok, "", "text/plain", "OK"};
   if (path == "/metrics")
     return {Status::ok, "", "text/plain; version=0.0.4", desk.monitor.metrics_text()};
@@ -126,6 +116,9 @@ void handle(const Desk& desk, const HttpRequest& request, const IpAddress& peer,
   if (const auto proxy = proxy_of(path))
     return forward_auth(desk, *proxy, request, peer, std::move(respond));
   if (path == "/json") return ask_as_envoy(desk, request, std::move(respond));
+  if (desk.options.has_dashboard && is_dashboard_route(path)) {
+    return serve_dashboard(desk, request, std::move(respond));
+  }
   respond(describe_server(desk, request));
 }
 

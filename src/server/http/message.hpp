@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "wire/site_request.hpp"
+
 namespace ratewell::http {
 
 enum class Status : std::uint16_t {
@@ -23,12 +25,6 @@ enum class Status : std::uint16_t {
   unavailable = 503,
 };
 
-struct Header {
-  /// In lower case.
-  std::string name;
-  std::string value;
-};
-
 struct HttpRequest {
   std::string method;
   std::string target;
@@ -41,6 +37,7 @@ struct HttpRequest {
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
   [[nodiscard]] std::string_view path() const;
   [[nodiscard]] std::string_view query() const;
+  [[nodiscard]] bool only_reads() const { return method == "GET" || method == "HEAD"; }
 };
 
 struct HttpResponse {

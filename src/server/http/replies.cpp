@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "server/http/rate_limit_headers.hpp"
 #include "wire/decision_json.hpp"
 
@@ -23,6 +24,17 @@ std::string quota_exceeded(const Decision& decision) {
 }
 
 }  // namespace
+
+HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) {
+  return problem(Status::method_not_allowed,
+                 fmt::format("{} takes {}, not {}", request.path(), allowed, quote(request.method)),
+                 fmt::format("Allow: {}\r\n", allowed));
+}
+
+HttpResponse no_such_route(const HttpRequest& request) {
+  return problem(Status::not_found, fmt::format("there is no route {}; /openapi.json lists them",
+                                                quote(request.path())));
+}
 
 HttpResponse failure_reply(const Failed& failure) {
   switch (failure.cause) {

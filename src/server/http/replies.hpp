@@ -6,12 +6,14 @@
 #include "server/http/message.hpp"
 #include "server/server_options.hpp"
 
-// Decisions as HTTP replies.
+// Decisions and refusals as HTTP replies.
 
 namespace ratewell::http {
 
 inline constexpr std::string_view json_type = "application/json";
 
+HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed);
+HttpResponse no_such_route(const HttpRequest& request);
 HttpResponse failure_reply(const Failed& failure);
 HttpResponse api_reply(Operation operation, const Decision& decision, HeaderStyle style);
 HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderStyle style);

@@ -21,10 +21,10 @@ MaybeFailed plan_for(const Worker& worker, std::string_view key, Quota quota, Am
                      Plan& plan) {
   if (key.size() > max_value_bytes) return bad_request("a key is at most 8 KiB");
   quota.is_rate_free = true;
-  Subject subject;
-  subject.add("key", key);
-  plan.charges.emplace_back(Charge{"@cell", worker.digester()(subject), {quota, cost}},
-                            throttle_limit);
+  PlannedCharge& planned =
+      plan.charges.emplace_back(Charge{"@cell", {}, {quota, cost}}, throttle_limit);
+  planned.subject.add("key", key);
+  planned.seal(worker.digester());
   return std::nullopt;
 }
 

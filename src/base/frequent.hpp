@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+namespace ratewell {
+
+/// Finds the keys that come most often, in bounded memory (Misra and Gries). Any key with more than
+/// 1/capacity of the stream is held. Each has a note, to say what it stands for.
+template <class Note>
+class Frequent {
+ public:
+  struct Entry {
+    std::uint64_t key;
+    Note note;
+    /// Since the key last got a place, so never too high.
+    std::uint64_t count = 1;
+    std::uint64_t credit = 1;
+  };
+
+  explicit Frequent(std::size_t capacity) : capacity_(capacity) {}
+
+  template <class MakeNote>
+  void add(std::uint64_t key, const MakeNote& make_note) {
+    if (const auto place = places_.find(key); place != places_.end()) {
+      ++entries_[place->second].count;
+      ++entries_[place->second].credit;
+    } else if (entries_.size() < capacity_) {
+      places_.emplace(key, entries_.size());
+      entries_.push_back({key, make_note()});
+    } else {
+      charge_everyone();
+    }
+  }
+
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  /// Whether no key has had to go, so that every count is whole.
+  [[nodiscard]] bool is_exact() const { return is_exact_; }
+
+ private:
+  /// Each credit taken was given by an `add`, so this costs a constant on average.
+  void charge_everyone() {
+    is_exact_ = false;
+    for (Entry& entry : entries_) --entry.credit;
+    std::erase_if(entries_, [](const Entry& entry) { return entry.credit == 0; });
+    places_.clear();
+    places_.reserve(capacity_);
+    for (std::size_t i = 0; i < entries_.size(); ++i) places_.emplace(entries_[i].key, i);
+  }
+
+  std::size_t capacity_;
+  std::vector<Entry> entries_;
+  absl::flat_hash_map<std::uint64_t, std::size_t> places_;
+  bool is_exact_ = true;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,62 @@
+"""What the dashboard reads. interop_pages.py has the page itself."""
+
+import pytest
+from harness import ROOT, Client, raw_post
+
+RULES = """limits:
+  - {name: address, per: ip, rate: 1/hour}
+  - {name: key, per: api_key, rate: 1/hour}"""
+SECRET = "sk-live-0123456789abcdef"
+PRIVATE = [("GET", "/dashboard/live"), ("GET", "/dashboard/rules"), ("POST", "/dashboard/peek?1"),
+           ("POST", "/dashboard/reset?1")]
+
+
+def denied_most(server):
+    return server.get("/dashboard/live").json["denied_most"]
+
+
+def test_denials_on_all_threads_add_up_with_values_masked(serve, write, store):
+    server = serve("--rules", write(RULES), "--threads", 3, "--store", store)
+    for query, count in [("ip=2001:db8::7", 4), (f"api_key={SECRET}", 7), ("api_key=1234", 2)]:
+        for _ in range(count):
+            Client(server.port).post(f"/v1/check?{query}")
+    assert [(each["limit"], each["subject"], each["denied"]) for each in denied_most(server)] == [
+        ("key", "api_key=s***def", 6), ("address", "ip=2001:db8::", 3), ("key", "api_key=***", 1)]
+
+    masked = denied_most(server)[0]["id"]
+    assert server.post(f"/dashboard/peek?{masked}").remaining == 0
+    assert server.post(f"/dashboard/reset?{masked}").remaining == 1
+    assert server.post(f"/v1/check?api_key={SECRET}").status == 200
+    assert server.post("/dashboard/reset?0").status == 404
+
+
+def test_envoys_subjects_are_shown_by_their_entries(serve):
+    server = serve("--envoy-config", ROOT / "examples/envoy")
+    server.post("/json", {"domain": "edge", "hitsAddend": 9, "descriptors": [
+        {"entries": [{"key": "remote_address", "value": "203.0.113.7"}]}]})
+    assert denied_most(server)[0]["subject"] == "remote_address=203.0.113.7"
+    assert "edge.remote_address" in [each["name"] for each in server.get("/dashboard/rules").json]
+
+
+def test_a_heavy_subject_stands_out_of_a_crowd(serve):
+    server = serve("--rate", "0/s", "--threads", 1)
+    with server.connect() as connection:
+        for start in range(0, 4000, 50):
+            connection.send("".join(raw_post(f"/v1/check?key={n}") for n in range(start, start + 50))
+                            + raw_post("/v1/check?ip=203.0.113.7") * 2)
+            connection.skip_replies(52)
+    assert (denied_most(server)[0]["subject"], denied_most(server)[0]["denied"]) == (
+        "ip=203.0.113.7", 160)
+
+
+@pytest.mark.parametrize("flags, env, headers, status", [
+    ([], {"RATEWELL_ADMIN_TOKEN": "sesame"}, {}, 401),
+    (["--http", "0.0.0.0:0"], {}, {}, 403),
+    ([], {}, {"Host": "rebound.example"}, 403),
+    ([], {}, {"Origin": "https://example.com"}, 403),
+    (["--dashboard", "off"], {}, {}, 404),
+])
+def test_its_data_needs_the_access_that_a_reset_does(serve, flags, env, headers, status):
+    server = serve("--rate", "1/s", *flags, env=env)
+    assert {server.request(*route, None, headers).status for route in PRIVATE} == {status}
+    assert server.get("/", headers).status == (404 if status == 404 else 200)

@@ -1,0 +1,68 @@
+import json
+import random
+
+import pytest
+from harness import ALGORITHMS, log_line, ratewell, replay_summary
+
+
+def crowd():
+    """Subject n sends n requests within a minute, and as many an hour later."""
+    return "".join(log_line(start + index * 59 // n, f"10.0.{n // 256}.{n % 256}")
+                   for start in (0, 3600) for n in range(1, 201) for index in range(n))
+
+
+def test_the_figures_of_a_known_crowd(write):
+    summary = replay_summary("--rate", "150/minute", write(crowd(), "log"))
+    [limit] = summary["limits"]
+    assert (limit["matched"], limit["denied"]) == (200 * 201, 50 * 51)
+    assert (limit["subjects_seen"], limit["subjects_affected"]) == (200, 50)
+    assert limit["denied_most"][:2] == [{"subject": "ip=10.0.0.200", "denied": 100},
+                                        {"subject": "ip=10.0.0.199", "denied": 98}]
+    peaks = limit["peak_use"]
+    assert (peaks["p99"], peaks["p99_9"], peaks["max"]) == (198, 200, 200)
+    assert peaks["distribution"][-2:] == [{"from": 101, "to": 150, "subjects": 50},
+                                          {"from": 151, "to": 200, "subjects": 50}]
+    for traffic in summary["traffic"], limit["traffic"]:
+        assert sum(traffic["denied"][:2]) == sum(traffic["denied"][120:]) == 25 * 51
+        assert traffic["step_s"] == 30
+
+
+@pytest.mark.parametrize("most_cost", [1, 900])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_n_for_all_is_the_least_that_denies_nobody(write, algorithm, most_cost):
+    chance = random.Random(1)
+    log = write("".join(json.dumps({
+        "time": round(second, 3), "key": chance.randrange(4), "cost": chance.randint(1, most_cost)})
+        + "\n" for second in sorted(chance.uniform(0, 900) for _ in range(1500))), "log")
+
+    def under(n):
+        return replay_summary("--rate", f"{n}/minute", "--algorithm", algorithm, log)["limits"][0]
+
+    enough = under(5)["peak_use"]["max"]
+    assert under(enough)["denied"] == 0
+    # A full bucket also has its refill, so it can do with less.
+    assert under(enough - 1)["denied"] > 0 or algorithm.endswith("bucket")
+
+
+def test_a_limit_is_not_judged_on_an_attribute_that_the_log_lacks(write):
+    rules = write("""limits:
+      - {name: a, per: tenant, rate: 1/s, on_missing: deny}
+      - {name: b, per: header.x-api-key, rate: 1/s, on_missing: share}
+      - {name: c, per: ip, rate: 1/s, cost: tokens}
+      - {name: d, per: ip, rate: 1/s, match: {host: site.test}}
+      - {name: e, per: ip, rate: 1/s, match: {path: /other}}
+      - {name: f, per: header.user-agent, rate: 1/s, on_missing: deny}""")
+    log = write(log_line() * 3, "log")
+    assert [(limit["matched"], limit["denied"], limit["missing"])
+            for limit in replay_summary("--rules", rules, log)["limits"]] == [
+        (0, 0, "tenant"), (0, 0, "header.x-api-key"), (0, 0, "tokens"), (0, 0, "host"),
+        (0, 0, None), (3, 3, None)]
+    assert ratewell("replay", "--rules", rules, log).stdout.count("Not judged") == 4
+
+
+def test_terminal_escapes_stay_text(write):
+    log = write(log_line(user=r"\x1b[2J\x9b") + "\x1b]0;[a\x07\n" + log_line().replace(
+        "Jan", "\x1b[H"), "log\x1b[m")
+    result = ratewell("replay", "--rules", write("limits: [{name: a, per: user, rate: 0/s}]"), log)
+    assert r"user=\x1b[2J\x9b" in result.stdout and "2 lines could not" in result.stdout
+    assert result.stdout.replace("\n", "").isprintable()
