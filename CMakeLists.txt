@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(ratewell VERSION 0.1.0 LANGUAGES CXX)
+project(ratewell VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Exact rate limits, in memory or shared through Redis")
 
 option(RATEWELL_BUILD_PROGRAM "Build the ratewell program and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RATEWELL_BUILD_TESTS "Build the tests and benchmarks" OFF)
@@ -8,6 +9,9 @@ option(RATEWELL_BUILD_FUZZERS "Build the libFuzzer targets; needs Clang" OFF)
 include(cmake/Layers.cmake)
 add_subdirectory(src)
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(packaging/Install.cmake)
+endif()
 if(RATEWELL_BUILD_PROGRAM)
   add_subdirectory(examples)
 endif()

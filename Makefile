@@ -1,16 +1,17 @@
 # A thin door to the presets in CMakePresets.json.
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 RULES ?= examples/rules.yaml
 
 # $(call prepare,PRESET,PACKAGE GROUPS) installs what is missing, configures and builds.
 define prepare
-	@scripts/install-packages build $(2)
+	@scripts/install-packages library program $(2)
 	cmake --preset $(1)
 	cmake --build --preset $(1) -j $(JOBS)
 endef
 
-.PHONY: build run test test-interop sanitize fuzz lint format bench clean
+.PHONY: build run install package test test-interop sanitize fuzz lint format bench clean
 
 build:
 	$(call prepare,release)
@@ -18,12 +19,19 @@ build:
 run: build
 	build/ratewell serve --rules $(RULES)
 
+install: build
+	cmake --install build --prefix $(PREFIX)
+
+package: build
+	@scripts/install-packages package
+	cd build && cpack
+
 test:
 	$(call prepare,test,test)
 	ctest --preset test
 
 test-interop:
-	$(call prepare,test,test interop)
+	$(call prepare,test,test interop package node)
 	scripts/test-interop
 
 sanitize:
@@ -37,7 +45,7 @@ fuzz:
 	ctest --preset fuzz
 
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages library program test lint node
 	cmake --preset test -B build/lint -D RATEWELL_BUILD_FUZZERS=ON -D CMAKE_CXX_COMPILER=clang++-19
 	scripts/lint $(JOBS)
 
@@ -46,7 +54,7 @@ format:
 	git ls-files -co --exclude-standard '*.cpp' '*.hpp' | xargs clang-format-19 -i
 
 bench:
-	$(call prepare,test,test bench)
+	$(call prepare,test,test bench node)
 	scripts/bench
 
 clean:

@@ -36,7 +36,7 @@ class Sample:
 class Contender:
     name: str
     server: Process
-    drive: Callable[[], Load]
+    drive: Callable[..., Load]
     stores: Sequence[Redis] = ()
     # How many keys its stores must hold after each run.
     keys: int = 0

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -52,6 +53,20 @@ def over_resp(launch: Launch) -> Contender:
     contender = ratewell(launch, "Ratewell in memory, `CL.THROTTLE`", "--resp", "127.0.0.1:0")
     contender.drive = partial(drivers.resp, contender.server.ports["redis"],
                               "CL.THROTTLE", "user-__rand_int__", 999, 1000, 86400)
+    return contender
+
+
+def denying_a_crowd(launch: Launch, dashboard: str) -> Contender:
+    """The dashboard's worst case: every request is a new subject's denial, and a page is open."""
+    contender = ratewell(launch, f"Ratewell in memory, all denied, dashboard {dashboard}",
+                         "--rate", "0/s", "--dashboard", dashboard, denies=True)
+    drive = partial(contender.drive, seconds=1)
+
+    def drive_with_a_page_open() -> drivers.Load:
+        threading.Timer(0.5, Client(contender.server.port).get, ["/dashboard/live"]).start()
+        return drive()
+
+    contender.drive = drive_with_a_page_open
     return contender
 
 

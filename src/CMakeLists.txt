@@ -115,11 +115,14 @@ ratewell_layer(replay
   LIBRARIES ZLIB::ZLIB)
 
 ratewell_layer(cli
-  SOURCES call.cpp common_flags.cpp flags.cpp logging.cpp replay.cpp serve.cpp validate.cpp
+  SOURCES
+    call.cpp common_flags.cpp flags.cpp logging.cpp man_page.cpp replay.cpp serve.cpp validate.cpp
   USES replay server
   LIBRARIES spdlog::spdlog)
 
 add_executable(ratewell_program cli/main.cpp)
+add_custom_command(TARGET ratewell_program POST_BUILD
+  COMMAND ratewell_program --man > ${PROJECT_BINARY_DIR}/ratewell.1)
 ratewell_configure(ratewell_program)
 target_compile_definitions(ratewell_program PRIVATE RATEWELL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ratewell_program PRIVATE ratewell_cli CLI11::CLI11)

@@ -11,6 +11,7 @@
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/man_page.hpp"
 
 namespace ratewell::cli {
 namespace {
@@ -78,6 +79,7 @@ Exit run(int argc, char** argv) {
                                       replay_command()};
   CLI::App app("Ratewell: exact rate limits, in memory or shared through Redis", "ratewell");
   app.set_version_flag("--version", "ratewell " RATEWELL_VERSION);
+  const CLI::Option* wants_man_page = app.add_flag("--man")->description("Print the man page");
   app.require_subcommand(0, 1)->allow_extras();
   Flags flags;
   for (const Command& command : commands) declare(app, command, flags);
@@ -86,6 +88,10 @@ Exit run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
+    return Exit::done;
+  }
+  if (*wants_man_page) {
+    fmt::print("{}", man_page(commands));
     return Exit::done;
   }
 

@@ -7,6 +7,7 @@ import { offerLookup, showDeniedMost } from './subjects.js';
 const SECONDS_SHOWN = 60;
 const SECONDS_AVERAGED = 5;
 const MOST_LIMITS_SHOWN = 40;
+const MOST_OVERRIDES_SHOWN = 5;
 
 let token = sessionStorage.getItem('token');
 let samples = [];
@@ -81,14 +82,17 @@ function showOverview({ health: { status, store, rules: loaded } }) {
   overall.show(history(allRequests));
 }
 
-function limitRow({ name, rule, matches = [], overrides = [] }) {
+function limitRow({ name, rule, match, unless, overrides = [] }) {
   const chart = sparkline(`Admitted and denied by ${name}`);
   const figures = html('dl', { class: 'figures' });
-  const details = [rule, ...overrides.map((quota) => `or ${quota}`)];
-  if (matches.length > 0) details.push(`matches on ${matches.join(', ')}`);
+  const details = [
+    [rule, match && `for ${match}`, unless && `unless ${unless}`].filter(Boolean).join(', '),
+    ...overrides.slice(0, MOST_OVERRIDES_SHOWN).map((quota) => `or ${quota}`),
+    ...(overrides.length > MOST_OVERRIDES_SHOWN ? ['and further overrides'] : []),
+  ];
   return {
     element: html('div', { class: 'limit' },
-      html('div', {}, html('h3', {}, name), html('p', { class: 'quiet' }, details.join('; '))),
+      html('div', {}, html('h3', {}, name), details.map((line) => html('p', { class: 'quiet' }, line))),
       chart.element, figures),
     update() {
       chart.show(history(requestsOf(name)));

@@ -44,7 +44,7 @@ function findings(limit) {
   }
   const about = limit.estimated ? '~' : '';
   const peaks = limit.peak_use;
-  const enough = (share, n) => figure(`N to spare ${share}`, number(n), { note: 'of subjects' });
+  const enough = (share, n) => figure(`To leave ${share} alone`, `N = ${number(n)}`);
   return [
     html('dl', { class: 'figures' },
       figure('Requests denied', number(limit.denied), {
@@ -54,7 +54,7 @@ function findings(limit) {
       figure('Subjects affected', about + number(limit.subjects_affected), {
         note: `${percent(limit.subjects_affected, limit.subjects_seen)} of ${about}${number(limit.subjects_seen)}`,
       }),
-      enough('99%', peaks.p99), enough('99.9%', peaks.p99_9), enough('100%', peaks.max)),
+      enough('99%', peaks.p99), enough('99.9%', peaks.p99_9), enough('all', peaks.max)),
     limit.not_judged === 0 ? null : html('p', { class: 'quiet' },
       `Not judged, for lack of '${limit.missing}': ${number(limit.not_judged)}`),
     summary.limits.length === 1 ? null : overTime(limit.traffic, 130),

@@ -18,7 +18,7 @@ async function showSubject(title, call, operation = 'peek') {
       ...(degraded ? [notice('Redis is failing, so this holds on this server alone, until Redis is back.')] : []),
       html('dl', { class: 'figures' },
         figure('Remaining', `${number(limit.remaining)} of ${number(limit.limit)}`, { tone: limit.allowed ? '' : 'bad' }),
-        figure('All available', limit.reset_after_ms > 0 ? `in ${duration(limit.reset_after_ms / 1000)}` : 'now')),
+        figure('Time to full', limit.reset_after_ms > 0 ? duration(limit.reset_after_ms / 1000) : 'none')),
       html('div', { class: 'actions' }, reset));
     if (hadFocus) reset.focus();
   } catch (error) {

@@ -78,7 +78,12 @@ Peaks PeakUse::summarise(Amount count) const {
         std::ranges::upper_bound(peaks, most) - std::ranges::lower_bound(peaks, least);
     // A sample may have missed the subject with the highest peak.
     const std::uint64_t known = most == highest_ ? 1 : 0;
-    summary.ranges.push_back({least, most, std::max(held * sample_.weight(), known)});
+    const std::uint64_t subjects = std::max(held * sample_.weight(), known);
+    if (subjects == 0 && summary.ranges.back().subjects == 0 && least != count + 1) {
+      summary.ranges.back().most = most;
+    } else {
+      summary.ranges.push_back({least, most, subjects});
+    }
     least = most + 1;
   }
   return summary;

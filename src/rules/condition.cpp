@@ -52,6 +52,7 @@ bool fits_wildcard(std::string_view pattern, std::string_view text) {
 
 MaybeFailed Condition::add_pattern(std::string_view text) {
   if (const char* mistake = likely_mistake(attribute_, text)) return bad_request(mistake);
+  patterns_.emplace_back(text);
   std::string pattern = canonical_pattern(attribute_, text);
   if (text.empty() || pattern.empty()) {
     return bad_request(

@@ -24,6 +24,8 @@ class Condition {
   MaybeFailed add_pattern(std::string_view text);
 
   [[nodiscard]] const std::string& attribute() const { return attribute_; }
+  /// As they were written.
+  [[nodiscard]] const std::vector<std::string>& patterns() const { return patterns_; }
   /// The only values that fit. Null if there is a wildcard or a range.
   [[nodiscard]] const absl::flat_hash_set<std::string>* only_values() const {
     return wildcards_.empty() && ranges_.empty() ? &exact_ : nullptr;
@@ -38,6 +40,7 @@ class Condition {
   absl::flat_hash_set<std::string> exact_;
   std::vector<std::string> wildcards_;
   std::vector<IpRange> ranges_;
+  std::vector<std::string> patterns_;
 };
 
 bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,

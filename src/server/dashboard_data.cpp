@@ -37,21 +37,41 @@ json::object json_of(const DecisionCounts::OfLimit& counts) {
   return outcomes;
 }
 
+/// A pattern for any other attribute may be someone's key.
+std::string masked_text(const std::vector<Condition>& conditions) {
+  constexpr std::size_t most_patterns_shown = 4;
+  std::vector<std::string> parts;
+  for (const Condition& condition : conditions) {
+    const std::string& name = condition.attribute();
+    const bool is_public = name == "ip" || name == "method" || name == "host" || name == "path";
+    std::vector<std::string> shown =
+        is_public ? condition.patterns() : std::vector<std::string>{"***"};
+    if (shown.size() > most_patterns_shown) {
+      shown.resize(most_patterns_shown);
+      shown.emplace_back("...");
+    }
+    parts.push_back(printable(fmt::format("{}={}", name, fmt::join(shown, "|"))));
+  }
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
 json::object json_of(const Limit& limit) {
   // What it takes to name a subject, and to get the quota that is that subject's.
   std::set<std::string> asks;
   for (const Fallbacks& names : limit.per) asks.insert(names.begin(), names.end());
   std::set<std::string> overrides;
   for (const Override& each : limit.overrides) {
-    overrides.insert(describe(each.quota));
+    overrides.insert(fmt::format("{} for {}", describe(each.quota), masked_text(each.match)));
     for (const Condition& condition : each.match) asks.insert(condition.attribute());
   }
-  json::array matches;
-  for (const Condition& condition : limit.match) matches.emplace_back(condition.attribute());
   const auto* cost = std::get_if<std::string>(&limit.cost);
-  return {{"name", limit.name},     {"rule", describe(limit)},
-          {"matches", matches},     {"overrides", array_of(overrides)},
-          {"asks", array_of(asks)}, {"cost", cost != nullptr ? json::value(*cost) : json::value()}};
+  return {{"name", limit.name},
+          {"rule", describe(limit)},
+          {"match", masked_text(limit.match)},
+          {"unless", masked_text(limit.unless)},
+          {"overrides", array_of(overrides)},
+          {"asks", array_of(asks)},
+          {"cost", cost != nullptr ? json::value(*cost) : json::value()}};
 }
 
 }  // namespace

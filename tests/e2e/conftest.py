@@ -7,9 +7,11 @@ import types
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "load")
+pytest.register_assert_rewrite("harness", "installed", "load")
 
 import harness  # noqa: E402
+
+pytest_plugins = ["installed"]
 
 
 @pytest.fixture

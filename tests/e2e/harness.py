@@ -174,9 +174,9 @@ class Client:
 class Server(Process, Client):
     """`ratewell serve`, and a client of it. Flags that a test leaves out get patient defaults."""
 
-    def __init__(self, folder, *flags, env=None):
+    def __init__(self, folder, *flags, env=None, program=PROGRAM):
         defaults = {"RATEWELL_HTTP": "127.0.0.1:0", "RATEWELL_STORE_TIMEOUT": f"{PATIENCE}s"}
-        Process.__init__(self, folder, [PROGRAM, "serve", *flags], {**defaults, **(env or {})})
+        Process.__init__(self, folder, [program, "serve", *flags], {**defaults, **(env or {})})
         listening = self.wait_until(lambda: re.search(r"listening on (.*)\n", self.log))[1]
         self.ports = {scheme: int(port)
                       for scheme, port in re.findall(r"(http|grpc|redis)s?://\S+:(\d+)", listening)}

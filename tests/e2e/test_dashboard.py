@@ -4,7 +4,7 @@ import pytest
 from harness import ROOT, Client, raw_post
 
 RULES = """limits:
-  - {name: address, per: ip, rate: 1/hour}
+  - {name: address, per: ip, rate: 1/hour, unless: {api_key: sk-staff, ip: 10.0.0.0/8}}
   - {name: key, per: api_key, rate: 1/hour}"""
 SECRET = "sk-live-0123456789abcdef"
 PRIVATE = [("GET", "/dashboard/live"), ("GET", "/dashboard/rules"), ("POST", "/dashboard/peek?1"),
@@ -22,6 +22,7 @@ def test_denials_on_all_threads_add_up_with_values_masked(serve, write, store):
             Client(server.port).post(f"/v1/check?{query}")
     assert [(each["limit"], each["subject"], each["denied"]) for each in denied_most(server)] == [
         ("key", "api_key=s***def", 6), ("address", "ip=2001:db8::", 3), ("key", "api_key=***", 1)]
+    assert server.get("/dashboard/rules").json[0]["unless"] == "api_key=*** ip=10.0.0.0/8"
 
     masked = denied_most(server)[0]["id"]
     assert server.post(f"/dashboard/peek?{masked}").remaining == 0

@@ -92,7 +92,9 @@ class Relay:
         self.target_port, self.delay, self.loses_next_reply = port, 0, False
         self.replies_flow = threading.Event()
         self.replies_flow.set()
-        self.sent = b""
+        # What a reply to lose holds. By default it is a script's.
+        self.reply_mark = b"*4\r\n:"
+        self.sent, self.connections = b"", 0
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self.listener.getsockname()[1]}"
         threading.Thread(target=self.accept, daemon=True).start()
@@ -101,6 +103,7 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self.listener.accept()
+                self.connections += 1
                 server = socket.create_connection(("127.0.0.1", self.target_port))
                 for ends in [(client, server, False), (server, client, True)]:
                     threading.Thread(target=self.pump, args=ends, daemon=True).start()
@@ -110,7 +113,7 @@ class Relay:
             while data := source.recv(1 << 16):
                 if not carries_replies:
                     self.sent += data
-                elif self.loses_next_reply and data.startswith(b"*4"):
+                elif self.loses_next_reply and self.reply_mark in data:
                     self.loses_next_reply = False
                     break
                 else:

@@ -1,0 +1,79 @@
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+
+class RatewellError(Exception):
+    """No decision was reached. The message says why."""
+
+
+class RatewellUnavailableError(RatewellError):
+    """Ratewell is unreachable, too slow or overloaded. It may still have charged the request."""
+
+
+class Options(TypedDict, total=False):
+    url: str
+    """By default RATEWELL_URL, or else http://127.0.0.1:8080."""
+    token: str
+    """For refund and reset. By default RATEWELL_ADMIN_TOKEN."""
+    timeout: float
+    """Seconds for each call. 1 by default."""
+    on_unavailable: Literal["raise", "allow"]
+    """With "allow", an unavailable Ratewell gives a degraded, allowed decision and no error."""
+    ssl_context: ssl.SSLContext
+
+
+class Request(TypedDict, total=False):
+    attributes: Mapping[str, str | int | None]
+    """What the rules match on and count by. None is left out."""
+    key: str | int
+    """Short for the attribute `key`."""
+    cost: int
+    limit: str
+    """Keeps to the limit with this name."""
+    rate: str
+    """A limit of your own for `key`, such as "5/minute", in place of the rules."""
+    burst: int
+    algorithm: Literal[
+        "sliding_log", "sliding_window", "fixed_window", "token_bucket", "gcra", "leaky_bucket"
+    ]
+
+
+@dataclass(frozen=True)
+class LimitDecision:
+    name: str
+    allowed: bool
+    limit: int
+    remaining: int
+    retry_after_ms: int | None
+    reset_after_ms: int
+    shadow: bool = False
+    """Its verdict is only reported."""
+    missing: str | None = None
+    """The attribute whose absence made it deny."""
+
+
+@dataclass(frozen=True)
+class SkippedLimit:
+    name: str
+    missing: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    allowed: bool
+    retry_after_ms: int | None = 0
+    """0 if the cost fits, and None if it never can."""
+    delay_ms: int = 0
+    """How long a leaky bucket wants an admitted request held."""
+    degraded: bool = False
+    """Redis, or under on_unavailable="allow" Ratewell itself, should have answered and did not."""
+    limits: list[LimitDecision] = field(default_factory=list)
+    skipped: list[SkippedLimit] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)
+    """The RateLimit and Retry-After fields, for your own response."""
+
+    def __bool__(self) -> bool:
+        """Otherwise `if ratewell.check(...)` would let everyone in."""
+        return self.allowed
