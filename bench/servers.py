@@ -6,6 +6,7 @@ import itertools
 import re
 import statistics
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from lineup import BUCKET, HOT_KEY, Launch, ratewell
 
 
 def line_up(launch: Launch, wanted: str) -> dict[str, Contender]:
-    starters = {
+    starters: dict[str, Callable[[], Contender]] = {
         **{name: partial(lineup.on_redis, launch, name) for name in reversed(ALGORITHMS)},
         "flexible": lambda: lineup.flexible(launch),
         "script": lambda: lineup.nginx(launch, "nginx with a Redis script", "/script"),
@@ -80,8 +81,8 @@ def judge(launch: Launch, field: dict[str, Contender], rounds: int) -> bool:
     peer = max(field["flexible"], field["script"], key=lambda each: each.median("rate"))
     paced = [at_rate(each, peer.median("rate") / 2) for each in (field["token_bucket"], peer)]
     race(paced, rounds)
-    dashboard = [lineup.denying_a_crowd(launch, switch) for switch in ("on", "off")]
-    race(dashboard, 4 * rounds)
+    watched, unwatched = (lineup.denying_a_crowd(launch, switch) for switch in ("on", "off"))
+    race([watched, unwatched], 4 * rounds)
     shards = [store.client.dbsize() for store in field["cluster"].stores]
     at_least = [
         *((f"{name.replace('_', ' ').capitalize()} on Redis, to {peer.name}",
@@ -94,7 +95,7 @@ def judge(launch: Launch, field: dict[str, Contender], rounds: int) -> bool:
     at_most = [
         ("Redis calls for 100 denials", field["flood"].median("redis_calls_per_100"), 1),
         ("p99 at half the peer's top rate, to the peer's", ratio(paced[0], paced[1], "p99_ms"), 1),
-        ("CPU with the dashboard, to without", ratio(dashboard[0], dashboard[1], "server_us"), 1.03),
+        ("CPU with the dashboard, to without", ratio(watched, unwatched, "server_us"), 1.03),
         ("Bytes in Redis for each of a million buckets", redis_bytes_per_key(launch), 200)]
     rows = [(work, value, f"at least {goal}", value >= goal) for work, value, goal in at_least]
     rows += [(work, value, f"at most {goal}", value <= goal) for work, value, goal in at_most]

@@ -35,7 +35,7 @@ endif()
 
 install(TARGETS ratewell_program)
 install(FILES ${PROJECT_BINARY_DIR}/ratewell.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY deploy docs examples TYPE DOC)
 
 include(${CMAKE_CURRENT_LIST_DIR}/debian/Package.cmake)

@@ -11,12 +11,12 @@ Time start_of(absl::CivilDay day, absl::TimeZone zone) {
 }
 
 absl::CivilDay first_day(Alignment alignment, absl::CivilDay day) {
-  if (alignment == Alignment::month) return absl::CivilDay(absl::CivilMonth(day));
+  if (alignment == Alignment::month) return absl::CivilDay{absl::CivilMonth(day)};
   return alignment == Alignment::week ? absl::PrevWeekday(day + 1, absl::Weekday::monday) : day;
 }
 
 absl::CivilDay next_first_day(Alignment alignment, absl::CivilDay first) {
-  if (alignment == Alignment::month) return absl::CivilDay(absl::CivilMonth(first) + 1);
+  if (alignment == Alignment::month) return absl::CivilDay{absl::CivilMonth(first) + 1};
   return first + (alignment == Alignment::week ? 7 : 1);
 }
 

@@ -1,5 +1,7 @@
 #include "base/files.hpp"
 
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -17,6 +19,14 @@ Result<std::string> read_file(const std::filesystem::path& file, std::size_t mos
   if (!stream.is_open() || stream.bad()) return cannot_read(file);
   text.resize(static_cast<std::size_t>(stream.gcount()));
   return text;
+}
+
+std::size_t raise_limit_on_open_files() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_max;
 }
 
 Failed cannot_read(const std::filesystem::path& file) {

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "base/instant.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -83,6 +84,7 @@ void write_report(const std::string& file, const replay::Summary& summary) {
 std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags) {
   const Options options = options_from(flags);
   const bool prints_each = flags.has("decisions");
+  raise_limit_on_open_files();
   replay::Recording recording(flags.operands, *rules.parsed(), client_source_from(flags));
   if (!is_memory_store(options.store)) catch_interruptions();
   replay::Replayer replayer(rules, options);

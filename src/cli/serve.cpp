@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <csignal>
 #include <thread>
@@ -7,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/environment.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
@@ -58,13 +57,10 @@ Millis timeout(const Flags& flags, std::string_view name, Millis otherwise) {
   return given;
 }
 
-/// Raises the limit on open files as far as it goes, and keeps some back for Redis and the rules.
+/// Keeps some files back for Redis and the rules.
 std::size_t connections_possible(std::size_t threads) {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  return files.rlim_max - std::min<rlim_t>(files.rlim_max / 2, 64 * (threads + 1));
+  const std::size_t files = raise_limit_on_open_files();
+  return files - std::min(files / 2, 64 * (threads + 1));
 }
 
 ServerOptions server_options_from(const Flags& flags) {

@@ -38,6 +38,14 @@ function deniedMost(limit) {
       html('td', {}, html('code', {}, subject)), html('td', { class: 'number' }, number(denied)))));
 }
 
+function caveats({ not_judged: notJudged, missing, judged_without: without, burst }) {
+  return [
+    notJudged && `Not judged, for lack of '${missing}': ${number(notJudged)}.`,
+    ...without.map((attribute) => `Judged without '${attribute}', which the log does not have.`),
+    burst && `Each N is enough with a burst of N. This burst of ${number(burst)} can admit a peak above the limit.`,
+  ].filter(Boolean).map((text) => html('p', { class: 'quiet' }, text));
+}
+
 function findings(limit) {
   if (limit.matched === 0 && limit.subjects_seen === 0) {
     return [html('p', {}, limit.missing ? `Not judged: the log has no '${limit.missing}' for it.` : 'No request matched.')];
@@ -55,8 +63,7 @@ function findings(limit) {
         note: `${percent(limit.subjects_affected, limit.subjects_seen)} of ${about}${number(limit.subjects_seen)}`,
       }),
       enough('99%', peaks.p99), enough('99.9%', peaks.p99_9), enough('all', peaks.max)),
-    limit.not_judged === 0 ? null : html('p', { class: 'quiet' },
-      `Not judged, for lack of '${limit.missing}': ${number(limit.not_judged)}`),
+    ...caveats(limit),
     summary.limits.length === 1 ? null : overTime(limit.traffic, 130),
     peaks.distribution.length === 0 ? null : html('div', { class: 'columns' },
       html('div', {}, html('h3', {}, 'Subjects by their peak use in a period'), peakChart(peaks.distribution, limit.n)),

@@ -32,7 +32,8 @@ std::set<Amount> range_ends(Amount lowest, Amount highest, Amount count) {
 
 }  // namespace
 
-void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& demand, Time now) {
+void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& demand, Time now,
+                  bool sets_peak) {
   if (live_.size() >= drop_idle_at_) drop_idle(now);
   Demand unlimited{demand.quota, demand.cost};
   if (demand.quota.is_bucket()) unlimited.quota.algorithm = Algorithm::sliding_log;
@@ -51,6 +52,7 @@ void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& dema
     const Amount rounded = measure(use.rounded, operation, unlimited, 2 * max_used, now);
     if (level > exact_up_to) level = rounded;
   }
+  if (!sets_peak) level = 0;
   if (level <= use.peak || !takes(operation)) return;
   use.peak = level;
   highest_ = std::max(highest_, level);
@@ -66,10 +68,11 @@ void PeakUse::drop_idle(Time now) {
 }
 
 Peaks PeakUse::summarise(Amount count) const {
-  const std::vector<Amount> peaks = sample_.sorted_values();
+  std::vector<Amount> peaks = sample_.sorted_values();
+  std::erase(peaks, 0);
   if (peaks.empty()) return {};
   const auto enough_for = [&](std::size_t per_mille) {
-    return peaks[((peaks.size() * per_mille) + 999) / 1000 - 1];
+    return peaks[((peaks.size() * per_mille) - 1) / 1000];
   };
   Peaks summary{{}, enough_for(990), enough_for(999), highest_};
   Amount least = peaks.front();

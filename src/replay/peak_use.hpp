@@ -14,7 +14,9 @@ namespace ratewell::replay {
 /// is measured as its own algorithm counts, and a bucket as a sliding log does.
 class PeakUse {
  public:
-  void add(std::uint64_t subject, Operation operation, const Demand& demand, Time now);
+  /// A request under an override adds to the use, but N has no say in it, so it sets no peak.
+  void add(std::uint64_t subject, Operation operation, const Demand& demand, Time now,
+           bool sets_peak);
 
   [[nodiscard]] const SubjectSample& sample() const { return sample_; }
   /// No range spans `count`.

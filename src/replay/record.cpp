@@ -20,6 +20,10 @@ namespace {
 MaybeFailed parse_own_format(std::string_view line, Record& record) {
   constexpr std::array<std::string_view, 2> extra_fields{"time", "op"};
   auto parsed = parse_request_json(line, extra_fields);
+  if (!parsed && parsed.failure().message.starts_with("unknown field")) {
+    return bad_request("it is not Caddy's or Traefik's JSON, and for Ratewell's it has an " +
+                       parsed.failure().message);
+  }
   if (!parsed) return parsed.failure();
 
   const auto time_text = parsed->extras.find("time");
@@ -80,7 +84,9 @@ MaybeFailed RecordParser::convert_entry(Record& record) {
   if (const std::optional<ForwardedClient>& client = *found) {
     entry_.peer = client->address.text();
   } else if (!IpAddress::parse(entry_.peer)) {
-    entry_.peer.clear();
+    return bad_request(fmt::format(
+        "the client {} is not an IP address; log addresses, with nothing else before them",
+        quote(entry_.peer)));
   }
   return add_attributes(
       {entry_.peer, entry_.method, entry_.host, entry_.target, entry_.headers, entry_.user}, rules_,

@@ -35,10 +35,8 @@ const Record* Recording::next() {
   const Time now = current_.time;
   current_ = held_.top();
   held_.pop();
-  if (current_.time < now) {
-    ++counts_.stragglers;
-    current_.time = current_.record->time = now;
-  }
+  if (current_.is_straggler || current_.time < now) ++counts_.stragglers;
+  current_.time = current_.record->time = std::max(current_.time, now);
   return current_.record;
 }
 
@@ -76,8 +74,9 @@ bool Recording::read_one(std::size_t index) {
     }
     if (record.lacks_forwarded_for) ++counts_.without_forwarded_for;
     ++source.usable;
-    source.reached = std::max(source.reached, record.time);
-    held_.push({record.time, index, source.lines.number(), &record});
+    held_.push({record.time, index, source.lines.number(), &record,
+                record.time + sorting_window < source.last_time});
+    source.reached = std::min(std::exchange(source.last_time, record.time), record.time);
     spare_.pop_back();
     return true;
   }

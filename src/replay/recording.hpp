@@ -40,7 +40,8 @@ class Recording {
  private:
   struct Source {
     LineReader lines;
-    /// The latest time that it has shown.
+    Time last_time{};
+    /// The earlier of its last two times, so that one line from the future moves nothing.
     Time reached{};
     std::uint64_t usable = 0;
     std::string first_problem{};
@@ -50,6 +51,7 @@ class Recording {
     std::size_t source = 0;
     std::size_t line = 0;
     Record* record = nullptr;
+    bool is_straggler = false;
     auto operator<=>(const Place&) const = default;
   };
   template <class T>

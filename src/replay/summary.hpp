@@ -54,6 +54,8 @@ struct LimitSummary {
   /// Requests that it would have needed the attribute `missing` to judge.
   std::uint64_t not_judged = 0;
   std::string missing{};
+  /// Attributes that it also reads, and that no request had.
+  std::vector<std::string> judged_without{};
   std::uint64_t subjects_seen = 0;
   std::uint64_t subjects_affected = 0;
   /// There were too many subjects to keep, so the figures on them come from a sample.

@@ -56,6 +56,9 @@ std::string limit_text(const LimitSummary& limit) {
     text += fmt::format("  {} not judged, for lack of '{}'\n", grouped(limit.not_judged),
                         limit.missing);
   }
+  for (const std::string& attribute : limit.judged_without) {
+    text += fmt::format("  Judged without '{}', which the log does not have\n", attribute);
+  }
   text += fmt::format("  {} seen, {} affected{}{}\n", counted(limit.subjects_seen, "subject"),
                       grouped(limit.subjects_affected),
                       share(limit.subjects_affected, limit.subjects_seen),

@@ -1,6 +1,7 @@
 #include "replay/tally.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include <fmt/format.h>
@@ -38,7 +39,8 @@ std::vector<DeniedSubject> top_of(const Frequent<Subject>& denied) {
 Tally::Tally(const RuleSet& rules) : rules_(rules) {
   for (const Limit& limit : rules.limits()) {
     by_name_[limit.name] = &add_limit(limit.name, describe(limit), limit.quota);
-    for (const Condition& condition : limit.match) never_seen_.insert(condition.attribute());
+    if (limit.falls_back_to_all) continue;
+    for (const std::string& attribute : limit.attributes_read()) never_seen_.insert(attribute);
   }
 }
 
@@ -80,7 +82,10 @@ void Tally::add(const Record& record, const Decision& decision, const Plan& plan
     }
     if (!planned.missing.empty() || record.operation == Operation::peek) continue;
     const std::uint64_t subject = StateId::of(planned.charge).high;
-    limit.peaks.add(subject, record.operation, planned.charge.demand, record.time);
+    const Demand& demand = planned.charge.demand;
+    const bool is_overridden =
+        planned.name == planned.charge.limit && demand.quota != limit.summary.quota;
+    limit.peaks.add(subject, record.operation, demand, record.time, !is_overridden);
     if (is_allowed) continue;
     limit.affected.add(subject, 0);
     limit.denied_most.add(subject, [&] { return planned.subject.abridged(); });
@@ -91,14 +96,20 @@ void Tally::note_attribute(std::string_view name) {
   if (!never_seen_.empty()) never_seen_.erase(lower_case(name));
 }
 
+void Tally::note_what_the_log_lacks(const Limit& rule, LimitSummary& summary) const {
+  if (summary.requests.total() > 0) {
+    std::ranges::copy_if(rule.attributes_read(), std::back_inserter(summary.judged_without),
+                         [this](const std::string& name) { return never_seen_.contains(name); });
+    return;
+  }
+  for (const Condition& condition : rule.match) {
+    if (never_seen_.contains(condition.attribute())) summary.missing = condition.attribute();
+  }
+}
+
 LimitSummary Tally::summarise(const OfLimit& limit) const {
   LimitSummary summary = limit.summary;
-  if (const Limit* rule = rules_.find(summary.name);
-      summary.requests.total() == 0 && rule != nullptr) {
-    for (const Condition& condition : rule->match) {
-      if (never_seen_.contains(condition.attribute())) summary.missing = condition.attribute();
-    }
-  }
+  if (const Limit* rule = rules_.find(summary.name)) note_what_the_log_lacks(*rule, summary);
   summary.subjects_seen = limit.peaks.sample().subjects();
   summary.subjects_affected = std::min(limit.affected.subjects(), summary.subjects_seen);
   summary.is_estimated = limit.peaks.sample().weight() > 1 || !limit.denied_most.is_exact();

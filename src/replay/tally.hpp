@@ -34,12 +34,13 @@ class Tally {
   OfLimit& add_limit(std::string_view name, std::string rule, const Quota& quota);
   OfLimit& of(const PlannedCharge& planned);
   void note_attribute(std::string_view name);
+  void note_what_the_log_lacks(const Limit& rule, LimitSummary& summary) const;
   [[nodiscard]] LimitSummary summarise(const OfLimit& limit) const;
 
   const RuleSet& rules_;
   std::deque<OfLimit> limits_;
   absl::flat_hash_map<std::string, OfLimit*> by_name_;
-  /// Attributes that a limit matches on, and that no record has had.
+  /// Attributes that a limit reads, and that no record has had.
   absl::flat_hash_set<std::string> never_seen_;
   Time from_ = Time::max();
   Time to_{};

@@ -100,13 +100,22 @@ std::string resolve_dot_segments(std::string_view canonical) {
 std::vector<std::string> other_readings(std::string_view target) {
   const std::string_view raw = raw_path(target);
   if (raw.find_first_of("%;\\") == std::string_view::npos &&
-      raw.find("/.") == std::string_view::npos && !raw.starts_with('.'))
+      raw.find("/.") == std::string_view::npos && !raw.starts_with('.') && !raw.starts_with("//")) {
     return {};
+  }
   // As the URL standard reads it: dot segments go before anything else is decoded or merged.
-  const std::string browsers =
-      resolve_dot_segments("/" + absl::StrReplaceAll(lower_case(raw), {{"\\", "/"}, {"%2e", "."}}));
-  return {canonical_path(raw), canonical_path(browsers),
-          resolve_dot_segments(canonical_path(without_parameters(raw)))};
+  const std::string plain = absl::StrReplaceAll(lower_case(raw), {{"\\", "/"}, {"%2e", "."}});
+  const auto as_url = [](const std::string& path) {
+    return canonical_path(resolve_dot_segments("/" + path));
+  };
+  std::vector readings{canonical_path(raw), as_url(plain),
+                       resolve_dot_segments(canonical_path(without_parameters(raw)))};
+  // Node's URL parsers take what follows two slashes for a host.
+  const std::size_t host_end = plain.find('/', plain.find_first_not_of('/'));
+  if (plain.starts_with("//") && host_end != std::string::npos) {
+    readings.push_back(as_url(plain.substr(host_end)));
+  }
+  return readings;
 }
 
 std::string canonical_host(std::string_view host) {

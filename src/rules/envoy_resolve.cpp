@@ -95,8 +95,11 @@ class DescriptorResolver {
       for (PlannedCharge& planned : plan.charges) {
         // The descriptors describe one request, so a limit that several of them reach counts it
         // once.
-        planned.missing.empty() ? add(i, std::move(planned), Repeat::is_same_use)
-                                : lacking.push_back({i, std::move(planned)});
+        if (planned.missing.empty()) {
+          add(i, std::move(planned), Repeat::is_same_use);
+        } else {
+          lacking.emplace_back(i, std::move(planned));
+        }
       }
       std::ranges::move(plan.skipped, std::back_inserter(result_.plan.skipped));
     }

@@ -1,7 +1,6 @@
 #include "rules/rule_set.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include <absl/strings/str_join.h>
@@ -10,22 +9,19 @@
 #include "rules/quota_spec.hpp"
 
 namespace ratewell {
-namespace {
 
-std::set<std::string> attributes_read_by(const Limit& limit) {
+std::set<std::string> Limit::attributes_read() const {
   std::set<std::string> names;
   const auto add = [&](const std::vector<Condition>& conditions) {
     for (const Condition& condition : conditions) names.insert(condition.attribute());
   };
-  add(limit.match);
-  add(limit.unless);
-  for (const Override& each : limit.overrides) add(each.match);
-  for (const Fallbacks& fallbacks : limit.per) names.insert(fallbacks.begin(), fallbacks.end());
-  if (const auto* name = std::get_if<std::string>(&limit.cost)) names.insert(*name);
+  add(match);
+  add(unless);
+  for (const Override& each : overrides) add(each.match);
+  for (const Fallbacks& fallbacks : per) names.insert(fallbacks.begin(), fallbacks.end());
+  if (const auto* source = std::get_if<std::string>(&cost)) names.insert(*source);
   return names;
 }
-
-}  // namespace
 
 std::string describe(const Fallbacks& names) { return absl::StrJoin(names, " | "); }
 
@@ -60,7 +56,7 @@ RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)
     Limit& limit = limits_[position];
     positions_.emplace(limit.name, position);
     limit.override_index = MatchIndex(limit.overrides);
-    for (const std::string& name : attributes_read_by(limit)) readers_[name].push_back(position);
+    for (const std::string& name : limit.attributes_read()) readers_[name].push_back(position);
   }
   for (const auto& [name, readers] : readers_) {
     reads_headers_ = reads_headers_ || name.starts_with("header.");

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -53,6 +54,7 @@ struct Limit {
   MatchIndex override_index{};
 
   [[nodiscard]] const Quota& quota_for(const Attributes& attributes) const;
+  [[nodiscard]] std::set<std::string> attributes_read() const;
 };
 
 /// For people: "5/minute sliding_log, per ip".

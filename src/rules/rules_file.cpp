@@ -89,6 +89,11 @@ std::vector<Condition> read_conditions(const YamlNode& node, std::string_view wh
   }
   std::vector<Condition> conditions;
   for (const auto& [key, value] : node.members) {
+    // The rest is a value, which may be a secret.
+    if (key->scalar.find(':') != std::string::npos) {
+      key->fail(fmt::format("write a space after the colon that follows {}",
+                            quote(key->scalar.substr(0, key->scalar.find(':')))));
+    }
     Condition condition(key->or_fail(canonical_name(key->scalar)));
     const std::string label = fmt::format("'{}'", condition.attribute());
     if (std::ranges::count(conditions, condition.attribute(), &Condition::attribute) > 0) {

@@ -40,11 +40,12 @@ Sha256 sha256(std::initializer_list<std::string_view> parts) {
 void Subject::add(std::string_view name, std::string_view value) {
   const std::size_t start = bytes_.size();
   bytes_.resize(start + name.size() + 3 + value.size());
-  char* out = std::copy(name.begin(), name.end(), &bytes_[start]);
+  char* out = &bytes_[start];
+  out += name.copy(out, name.size());
   *out++ = '=';
   *out++ = static_cast<char>(value.size() / 256);
   *out++ = static_cast<char>(value.size() % 256);
-  std::copy(value.begin(), value.end(), out);
+  value.copy(out, value.size());
 }
 
 std::vector<Subject::Part> Subject::parts() const {

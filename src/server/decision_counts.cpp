@@ -7,7 +7,13 @@ namespace ratewell {
 namespace {
 
 // Positions in the lists of outcomes.
-enum Outcome : std::uint8_t { allowed, denied, shadow_denied, skipped, unjudged = 2 };
+enum Outcome : std::uint8_t {
+  allowed = 0,
+  denied = 1,
+  shadow_denied = 2,
+  skipped = 3,
+  unjudged = 2
+};
 
 template <std::size_t Size>
 void add_each(std::array<std::uint64_t, Size>& total, const std::array<std::uint64_t, Size>& more) {

@@ -16,8 +16,9 @@ namespace {
 std::string masked(std::string_view name, std::string_view value) {
   if ((name == "ip" || name == "remote_address") && IpAddress::parse(value))
     return printable(value);
-  return fmt::format("{}***{}", printable(value.substr(0, value.size() >= 5 ? 1 : 0)),
-                     printable(value.size() >= 16 ? value.substr(value.size() - 3) : ""));
+  const auto hint = [](std::string_view part) { return printable(part) == part ? part : ""; };
+  return fmt::format("{}***{}", hint(value.substr(0, value.size() >= 5 ? 1 : 0)),
+                     hint(value.size() >= 16 ? value.substr(value.size() - 3) : ""));
 }
 
 }  // namespace
@@ -34,6 +35,11 @@ void DeniedSubjects::add(const Decision& decision, const Plan& plan, Instant now
                   charge.subject, charge.demand.quota};
     });
   }
+}
+
+void DeniedSubjects::clear() {
+  const std::scoped_lock lock(mutex_);
+  this_minute_ = last_minute_ = Frequent<Note>(capacity);
 }
 
 void DeniedSubjects::append_to(std::vector<Entry>& entries, Instant now) {

@@ -15,7 +15,7 @@ namespace ratewell {
 /// its own, so the lock waits only for a reader.
 class DeniedSubjects {
  public:
-  /// Enough to show a subject, and to find its state again under any rules.
+  /// Enough to show a subject, and to find its state again.
   struct Note {
     std::string name;
     Subject subject;
@@ -26,6 +26,7 @@ class DeniedSubjects {
   using Entry = Frequent<Note>::Entry;
 
   void add(const Decision& decision, const Plan& plan, Instant now);
+  void clear();
   /// A subject may come twice.
   void append_to(std::vector<Entry>& entries, Instant now);
 

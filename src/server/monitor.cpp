@@ -105,9 +105,11 @@ std::vector<std::string> Monitor::warnings() const {
   return all;
 }
 
-std::string Monitor::health_json() const {
+std::string Monitor::health_json(bool may_see_rules) const {
   const auto problems = backend_.health().problems();
-  const LiveRules::Status rules = rules_.status();
+  LiveRules::Status rules = rules_.status();
+  // The cause quotes the file, which may have keys in it.
+  if (rules.error && !may_see_rules) rules.error = "the rules did not reload; the log says why";
   return fmt::format(R"({{"status":"{}","store":{{"kind":"{}","problems":{}}},)"
                      R"("rules":{{"limits":{},"error":{}}},"warnings":{}}})"
                      "\n",

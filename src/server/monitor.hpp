@@ -32,7 +32,7 @@ class Monitor {
   [[nodiscard]] const Backend& backend() const { return backend_; }
   [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
 
-  [[nodiscard]] std::string health_json() const;
+  [[nodiscard]] std::string health_json(bool may_see_rules) const;
   /// In Prometheus's text format. There is no series for any client.
   [[nodiscard]] std::string metrics_text() const;
 

@@ -32,7 +32,11 @@ class Worker {
   [[nodiscard]] const envoy::Config& envoy_config() const { return rules_->envoy; }
   /// Thread-safe. Calls under way keep the rules that they started with.
   void set_rules(const std::shared_ptr<const RuleBook>& rules) {
-    loop_.post([this, rules] { rules_ = counted_apart(rules); });
+    loop_.post([this, rules] {
+      rules_ = counted_apart(rules);
+      // Its notes point to states and quotas that these rules may not have.
+      if (denied_ != nullptr) denied_->clear();
+    });
   }
 
   // These call `done(const Decision&)` once, and count the decision.

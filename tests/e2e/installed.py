@@ -1,4 +1,4 @@
-"""Fixtures that install Ratewell outside the checkout, as its users do. They need the registries."""
+"""Fixtures that install Ratewell outside the checkout, as its users do."""
 
 import shutil
 import subprocess
@@ -67,5 +67,6 @@ def python(clone, tmp_path_factory):
     run("/usr/bin/python3", "-m", "venv", folder)
     run(folder / "bin/pip", "wheel", "--no-deps", "--wheel-dir", folder,
         f"git+{clone.as_uri()}#subdirectory=clients/python")
-    run(folder / "bin/pip", "install", *folder.glob("ratewell-*.whl"), "fastapi", "uvicorn", "httpx")
+    run(folder / "bin/pip", "install", *folder.glob("ratewell-*.whl"), "fastapi", "uvicorn",
+        "httpx")
     return folder / "bin/python"

@@ -38,7 +38,8 @@ def site(launch, node_app, python):
     def start(kind, server, **env):
         port = free_port()
         command = ["node", node_app / "site.mjs", port] if kind == "express" else [
-            python, "-B", "-m", "uvicorn", "--app-dir", APPS, "--port", port, "asgi_site:app"]
+            python, "-B", "-m", "uvicorn", "--app-dir", APPS, "--port", port,
+            "--root-path", "/behind/proxy", "asgi_site:app"]
         app = launch(Process, command, {"RATEWELL_URL": url_of(server.port), **env})
         app.wait_until(lambda: accepts(port))
         app.port = port
@@ -80,6 +81,16 @@ def test_a_refusal_names_its_cause_and_is_never_allowed(calls, serve):
         assert result["error"] == "RatewellError" and cause in result["message"]
 
 
+def test_a_bad_certificate_or_a_full_server_is_never_allowed(calls, serve, pki):
+    port = serve("--tls-cert", pki / "server.pem", "--tls-key", pki / "server.key").port
+    [untrusted] = calls(port, ("check", {}), url=f"https://localhost:{port}",
+                        on_unavailable="allow")
+    assert untrusted["error"] == "RatewellError" and "certificate" in untrusted["message"]
+    crowd = [("check", {"key": number}) for number in range(1500)]
+    port = serve("--rate", "1/hour", "--max-memory", "64KiB").port
+    assert "--max-memory" in calls(port, *crowd, on_unavailable="allow")[-1]["message"]
+
+
 def test_an_absent_or_silent_server_is_an_error_unless_the_application_allows(calls):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for port, cause in [(free_port(), "refused"), (silent.getsockname()[1], "within 200 ms")]:
@@ -118,7 +129,8 @@ class TestMiddleware:
             return Client(port, source).post(target, None, {"X-Forwarded-For": claim})
 
         allowed, denied = log_in("192.0.2.1"), log_in("192.0.2.1", target="/API/%6cogin/?a=1")
-        assert (allowed.json, allowed.headers["RateLimit-Policy"]) == ("hello", '"login";q=1;w=3600')
+        assert allowed.json == "hello"
+        assert allowed.headers["RateLimit-Policy"] == '"login";q=1;w=3600'
         assert (denied.status, denied.json["violated-policies"]) == (429, ["login"])
         assert 3500 < int(denied.headers["Retry-After"]) <= 3600
         assert log_in("192.0.2.2").status == 200
@@ -136,9 +148,32 @@ class TestMiddleware:
         server = serve("--rate", "1/hour")
         strict, lenient = site(kind, server), site(kind, server, ON_UNAVAILABLE="allow")
         server.close()
-        assert Client(strict.port).get("/api").status == (503 if kind == "express" else 500)
+        assert Client(strict.port).get("/api").status == 503
         strict.wait_until(lambda: "is unreachable" in strict.log)
-        assert Client(lenient.port).get("/api").status == 200
+        assert [Client(lenient.port).get("/api").status for _ in range(3)] == [200] * 3
+        assert lenient.log.count("is unreachable") == 1
+
+    def test_what_ratewell_cannot_judge_is_the_visitors_error(self, site, serve, kind):
+        app = site(kind, serve("--rate", "1/hour"), ON_UNAVAILABLE="allow")
+        assert Client(app.port).get("/api/" + "a" * 9000).status == 400
+
+
+@pytest.mark.parametrize("client", ["node", "python"])
+def test_a_busy_application_does_not_take_ratewell_for_silent(serve, node_app, python, client):
+    command = ["node", "--input-type=module", "-e", """
+        import { Ratewell } from 'ratewell';
+        const client = new Ratewell({ onUnavailable: 'allow' });
+        const calls = Array.from({ length: 5000 }, () => client.check({}));
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+        console.log((await Promise.all(calls)).filter((each) => each.allowed).length);"""
+    ] if client == "node" else [python, "-c", """if True:
+        import asyncio, ratewell
+        async def flood(client):
+            return await asyncio.gather(*(client.check() for _ in range(5000)))
+        print(sum(map(bool, asyncio.run(flood(ratewell.AsyncRatewell(on_unavailable="allow"))))))"""
+    ]
+    env = {"RATEWELL_URL": url_of(serve("--rate", "10/hour").port)}
+    assert run(*command, cwd=node_app, env=env) == "10\n"
 
 
 def test_the_types_fit_expresss_own(node_app):
@@ -147,6 +182,7 @@ def test_the_types_fit_expresss_own(node_app):
 
 
 def test_fastapis_test_client_and_websockets_are_limited(serve, python):
+    env = {"RATEWELL_URL": url_of(serve("--rate", "2/hour").port)}
     assert run(python, "-B", "-c", """if True:
         from asgi_site import app
         from fastapi import WebSocketDisconnect
@@ -157,8 +193,7 @@ def test_fastapis_test_client_and_websockets_are_limited(serve, python):
         try:
             client.websocket_connect("/socket").__enter__()
         except WebSocketDisconnect:
-            print("refused")""", cwd=APPS, env={
-        "RATEWELL_URL": url_of(serve("--rate", "2/hour").port)}).split() == ["200", "429", "refused"]
+            print("refused")""", cwd=APPS, env=env).split() == ["200", "429", "refused"]
 
 
 def test_a_forked_python_process_takes_a_connection_of_its_own(serve, launch, python):

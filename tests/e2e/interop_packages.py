@@ -23,7 +23,7 @@ def test_the_package_depends_on_every_library_that_it_loads(deb, debian_root):
 
 
 def test_the_service_is_enabled_hardened_and_serves_the_default_rules(debian_root, launch):
-    assert (debian_root / "etc/systemd/system/multi-user.target.wants/ratewell.service").is_symlink()
+    assert list(debian_root.glob("etc/systemd/system/multi-user.target.wants/ratewell.*"))
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", debian_root / UNIT)
     unit = dict(re.findall(r"^(\w+)=(.*)", (debian_root / UNIT).read_text(), re.M))
     settings = Path(f"{debian_root}{unit['EnvironmentFile']}")

@@ -71,7 +71,7 @@ class Load:
         since = time.monotonic()
         eventually(lambda: any(each.degraded and each.sent_at > since for each in self.samples))
         for server in self.servers:
-            eventually(lambda: server.get("/healthz").json["status"] == "degraded")
+            eventually(lambda each=server: each.get("/healthz").json["status"] == "degraded")
             assert server.get("/healthz").status == 200
 
     def expect_exact_again(self):

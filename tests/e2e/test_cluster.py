@@ -20,10 +20,10 @@ def expect_all_or_nothing(servers, limit):
     counts = flood(servers, targets, rounds=2)
     admitted = {target: counts[target, 200] for target in targets}
     assert sum(admitted.values()) == limit
-    for target, count in admitted.items():
-        # Give-backs that overlap leave a bucket short by the moments that they took. A whole
-        # charge left behind would take days to drain.
-        eventually(lambda: servers[0].post(target.replace("check", "peek")).remaining == 30 - count)
+    # Give-backs that overlap leave a bucket short by the moments that they took. A whole charge
+    # left behind would take days to drain.
+    eventually(lambda: all(servers[0].post(target.replace("check", "peek")).remaining == 30 - count
+                           for target, count in admitted.items()))
 
 
 @pytest.fixture

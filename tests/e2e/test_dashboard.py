@@ -1,7 +1,7 @@
 """What the dashboard reads. interop_pages.py has the page itself."""
 
 import pytest
-from harness import ROOT, Client, raw_post
+from harness import ROOT, Client, eventually, raw_post
 
 RULES = """limits:
   - {name: address, per: ip, rate: 1/hour, unless: {api_key: sk-staff, ip: 10.0.0.0/8}}
@@ -43,8 +43,8 @@ def test_a_heavy_subject_stands_out_of_a_crowd(serve):
     server = serve("--rate", "0/s", "--threads", 1)
     with server.connect() as connection:
         for start in range(0, 4000, 50):
-            connection.send("".join(raw_post(f"/v1/check?key={n}") for n in range(start, start + 50))
-                            + raw_post("/v1/check?ip=203.0.113.7") * 2)
+            crowd = "".join(raw_post(f"/v1/check?key={start + n}") for n in range(50))
+            connection.send(crowd + raw_post("/v1/check?ip=203.0.113.7") * 2)
             connection.skip_replies(52)
     assert (denied_most(server)[0]["subject"], denied_most(server)[0]["denied"]) == (
         "ip=203.0.113.7", 160)
@@ -61,3 +61,16 @@ def test_its_data_needs_the_access_that_a_reset_does(serve, flags, env, headers,
     server = serve("--rate", "1/s", *flags, env=env)
     assert {server.request(*route, None, headers).status for route in PRIVATE} == {status}
     assert server.get("/", headers).status == (404 if status == 404 else 200)
+
+
+def test_a_reload_ends_the_list_and_its_errors_show_no_key(serve, write):
+    server = serve("--rules", write(RULES), env={"RATEWELL_ADMIN_TOKEN": "sesame"})
+    admin = {"Authorization": "Bearer sesame"}
+    assert server.post("/v1/check?ip=192.0.2.1&cost=2").status == 429
+    write(RULES.replace("hour", "day"))
+    eventually(lambda: server.get("/dashboard/live", admin).json["denied_most"] == [])
+    write(RULES.replace("api_key: sk-staff", "api_key:sk-staff"))
+    eventually(lambda: "write a space after the colon" in server.log)
+    assert "sk-staff" not in server.log
+    assert ["colon" in server.get("/healthz", headers).json["rules"]["error"]
+            for headers in [admin, {}]] == [True, False]

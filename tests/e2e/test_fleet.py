@@ -43,5 +43,6 @@ def test_giving_back_ends_a_denial_on_every_thread_at_once(serve, redis, call):
     server = serve("--rate", f"1/{PERIOD}", "--store", redis.url, "--threads", 4)
     clients = [Client(server.port) for _ in range(4)]
     for first in clients * 3:
-        assert [client.post("/v1/check").status for client in [first, *clients]] == [200] + [429] * 4
+        statuses = [client.post("/v1/check").status for client in [first, *clients]]
+        assert statuses == [200] + [429] * 4
         assert server.post(f"/v1/{call}").status == 200

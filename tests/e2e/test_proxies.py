@@ -123,7 +123,8 @@ def test_a_replay_of_the_proxys_log_denies_whom_the_server_did(site, kind, write
     rules = write("limits: [{name: a, match: {method: POST, path: /a}, per: [ip, query.q], "
                   "rate: 2/hour}]")
     proxy = site(kind, "--rules", rules)
-    statuses = [proxy.request('/A/?q="%3C', source, "POST").status for source in [ALICE] * 5 + [BOB]]
+    statuses = [proxy.request('/A/?q="%3C', source, "POST").status
+                for source in [ALICE] * 5 + [BOB]]
     assert statuses.count(429) == 3
     log = proxy.files / "access.log"
     eventually(lambda: log.read_text().count("POST") >= 6)

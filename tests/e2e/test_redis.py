@@ -30,7 +30,7 @@ def test_a_password_a_user_and_a_database_hold_across_reconnects(launch, serve):
         server = serve("--rate", "9/h", "--store", f"redis://{login}@127.0.0.1:{redis.port}/3")
         assert server.post("/v1/check").remaining == 8 - 2 * used
         redis.client.client_kill_filter(_type="normal")
-        eventually(lambda: server.post("/v1/peek").json.get("degraded") is False)
+        eventually(lambda each=server: each.post("/v1/peek").json.get("degraded") is False)
         assert server.post("/v1/check").remaining == 7 - 2 * used
         assert "hunter2" not in server.log and "s3cr" not in server.log
     assert list(redis.client.info("keyspace")) == ["db3"]

@@ -37,7 +37,6 @@ def attributes_of(write):
      r'ip=192.0.2.1 method=GET path=/"a"b\ header.user-agent="x"\x09'),
     (log_line(user="J\xf6rg").encode("latin-1"), r"ip=192.0.2.1 method=GET path=/ user=J\xf6rg"),
     (log_line(request=r"\x16\x03\x01"), "ip=192.0.2.1"),
-    (log_line(peer="client.example"), "method=GET path=/"),
     (log_line(peer="site.test:443 192.0.2.1"), "ip=192.0.2.1 method=GET path=/ host=site.test"),
     (log_line(peer="198.51.100.1, 192.0.2.1"), "ip=192.0.2.1 method=GET path=/"),
     (json.dumps(CADDY),
@@ -62,8 +61,8 @@ def test_the_client_can_come_from_x_forwarded_for(attributes_of, write):
 
 
 def test_offsets_are_applied(write):
-    stamps = ["00:00:10 +0000", "00:00:20 -0100", "05:30:30 +0530", "05:30:40 +0530"]
-    log = "".join(log_line().replace("00:00:00 +0000", stamp) for stamp in stamps[::2] + stamps[1::2])
+    stamps = ["00:00:10 +0000", "05:30:30 +0530", "05:30:40 +0530", "00:00:20 -0100"]
+    log = "".join(log_line().replace("00:00:00 +0000", stamp) for stamp in stamps)
     summary = replay_summary("--rate", "2/minute", write(log, "log"))
     assert (summary["from"], summary["to"], summary["denied"]) == (
         "2027-01-01T00:00:10Z", "2027-01-01T01:00:20Z", 1)
@@ -84,11 +83,18 @@ def test_a_log_reads_the_same_however_it_is_saved(write):
 
 
 def test_lines_are_sorted_within_ten_minutes_and_later_ones_are_stragglers(write):
-    log = write("".join(map(log_line, [100, 700, 100, 1400, 99])), "log")
+    log = write("".join(map(log_line, [100, 700, 100, 1400, 1401, 99])), "log")
     result = ratewell("replay", "--rate", "9/s", "--decisions", log)
     assert [json.loads(line)["limits"][0]["remaining"] for line in result.stdout.splitlines()] == [
-        8, 7, 8, 7, 8]
+        8, 7, 8, 7, 8, 8]
     assert "1 straggler" in result.stderr
+
+
+def test_one_line_from_the_future_does_not_end_the_sorting(write):
+    seconds = [second ^ 31 for second in range(3200)]
+    seconds.insert(1000, 999_999)
+    summary = replay_summary("--rate", "1/s", write("".join(map(log_line, seconds)), "log"))
+    assert (summary["denied"], summary["lines"]["stragglers"]) == (0, 1)
 
 
 def test_unreadable_lines_are_counted_and_the_first_few_shown(write):
@@ -103,6 +109,8 @@ def test_unreadable_lines_are_counted_and_the_first_few_shown(write):
     ('{"level":"info","ts":1,"msg":"serving"}', "no request"),
     (log_line().replace("Jan", "Jab"), "is not like"),
     (log_line()[:50], "cut short"),
+    ("web-1  | " + log_line(), "'web-1' is not an IP address"),
+    ('{"remote_addr": "192.0.2.1"}', "not Caddy's or Traefik's"),
     (log_line().encode("utf-16"), "UTF-8"),
     (log_line().replace("\n", "\r") * 2, "carriage return"),
     (gzip.compress(log_line().encode() * 9)[:-9], "gzip data is cut short"),

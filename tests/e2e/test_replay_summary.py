@@ -60,6 +60,20 @@ def test_a_limit_is_not_judged_on_an_attribute_that_the_log_lacks(write):
     assert ratewell("replay", "--rules", rules, log).stdout.count("Not judged") == 4
 
 
+def test_what_a_limit_was_judged_without_is_named(write):
+    rules = write("limits: [{name: a, per: user | ip, rate: 1/s, unless: {header.x-key: '*'}}]")
+    [limit] = replay_summary("--rules", rules, write(log_line(), "log"))["limits"]
+    assert limit["judged_without"] == ["header.x-key", "user"]
+
+
+def test_a_subject_under_an_override_has_no_say_in_n(write):
+    rules = write("limits: [{name: a, per: user, rate: 5/s, "
+                  "overrides: [{match: {user: pro}, rate: 50/s}]}]")
+    log = write(log_line(user="pro") * 40 + log_line(user="free") * 3, "log")
+    [limit] = replay_summary("--rules", rules, log)["limits"]
+    assert (limit["subjects_seen"], limit["peak_use"]["max"]) == (2, 3)
+
+
 def test_terminal_escapes_stay_text(write):
     log = write(log_line(user=r"\x1b[2J\x9b") + "\x1b]0;[a\x07\n" + log_line().replace(
         "Jan", "\x1b[H"), "log\x1b[m")

@@ -56,7 +56,8 @@ TEST(Matching, EverySpellingOfAPathFits) {
   for (const std::string path :
        {"/api/login", "/API/Login/", "//api///login", "/api/%6Cogin?x=1", "/x/../api/./login",
         "/%2e%2e/api%2Flogin", "api/login#top", "http://example.com/api/login",
-        "/api/a%2Fb/../login", "/api/login//..", "/api\\x\\..\\login", "/api;a/login;x=1"}) {
+        "/api/a%2Fb/../login", "/api/login//..", R"(/api\x\..\login)", "/api;a/login;x=1",
+        "//a@b/api/login#", R"(/\host/api/login)"}) {
     EXPECT_TRUE(applies("match: {path: /Api/login/}", {{"path", path}})) << path;
   }
   EXPECT_FALSE(applies("match: {path: /api/login}", {{"path", "/api/%256Cogin"}}));

@@ -1,14 +1,20 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 
-import { type Options, Ratewell, sleep } from './client';
+import { Ratewell, sleep } from './client';
 import type { Decision, Request } from './decision';
 import { RatewellError } from './errors';
+import type { Options } from './transport';
 
 /** As much of Express's request as is used here. */
 interface ExpressRequest extends IncomingMessage {
   ip?: string;
-  originalUrl: string;
+  baseUrl: string;
+  path: string;
 }
+
+// For where TypeScript cannot infer the application's own type of request.
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+type AnyExpressRequest = ExpressRequest & Record<string, any>;
 
 export interface MiddlewareOptions<Incoming> extends Options {
   /** Adds to what is asked: more attributes, a cost, or a key with a rate. */
@@ -25,11 +31,13 @@ function deny(response: ServerResponse, { limits }: Decision): void {
 }
 
 /** Express middleware that asks Ratewell about each request's address, method and path. */
-export function rateLimit<Incoming extends ExpressRequest>({ request, ...options }: MiddlewareOptions<Incoming> = {}) {
+export function rateLimit<Incoming extends ExpressRequest = AnyExpressRequest>(
+  { request, ...options }: MiddlewareOptions<Incoming> = {},
+) {
   const ratewell = new Ratewell(options);
 
   async function admits(incoming: Incoming, response: ServerResponse): Promise<boolean> {
-    const own = { ip: incoming.ip, method: incoming.method, path: incoming.originalUrl.split('?')[0] };
+    const own = { ip: incoming.ip, method: incoming.method, path: incoming.baseUrl + incoming.path };
     const added = await request?.(incoming);
     const attributes = { ...own, ...added?.attributes };
     // A client that hangs up at once has no address, and a limit per ip would be skipped.

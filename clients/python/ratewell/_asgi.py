@@ -2,6 +2,7 @@ import asyncio
 import inspect
 import json
 from collections.abc import Awaitable, Callable, MutableMapping
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
@@ -18,12 +19,16 @@ Send = Callable[[Message], Awaitable[None]]
 
 def _attributes_of(scope: Scope) -> dict[str, str | int | None]:
     address = scope["client"][0] if scope.get("client") else None
+    path = scope["path"]
+    # The application's routes, and so the rules, leave out the prefix that a proxy serves it under.
+    if path.startswith((root := scope.get("app_root_path", scope.get("root_path", ""))) + "/"):
+        path = path.removeprefix(root)
     return {
         # Starlette's TestClient calls itself this.
         "ip": "127.0.0.1" if address == "testclient" else address,
         "method": scope.get("method", "GET"),
         # Ratewell decodes the path, and so does the ASGI server.
-        "path": quote(scope["path"], safe="/;:@,=", errors="replace"),
+        "path": quote(path, safe="/;:@,=", errors="replace"),
     }
 
 
@@ -31,21 +36,20 @@ def _headers_of(decision: Decision) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.encode()) for name, value in decision.headers.items()]
 
 
-async def _deny(decision: Decision, send: Send) -> None:
-    body = json.dumps({
-        "type": "https://iana.org/assignments/http-problem-types#quota-exceeded",
-        "title": "Too Many Requests",
-        "status": 429,
-        "violated-policies": [
-            limit.name for limit in decision.limits if not limit.allowed and not limit.shadow
-        ],
-    }).encode()
-    headers = [
-        *_headers_of(decision),
-        (b"content-type", b"application/problem+json"),
-        (b"content-length", b"%d" % len(body)),
-    ]
-    await send({"type": "http.response.start", "status": 429, "headers": headers})
+async def _refuse(scope: Scope, send: Send, status: int, denial: Decision | None = None) -> None:
+    if scope["type"] == "websocket":
+        return await send({"type": "websocket.close"})
+    problem: dict[str, object] = {"title": HTTPStatus(status).phrase, "status": status}
+    headers = [(b"content-type", b"application/problem+json")]
+    if denial is not None:
+        headers += _headers_of(denial)
+        problem["type"] = "https://iana.org/assignments/http-problem-types#quota-exceeded"
+        problem["violated-policies"] = [
+            limit.name for limit in denial.limits if not limit.allowed and not limit.shadow
+        ]
+    body = json.dumps(problem).encode()
+    headers.append((b"content-length", b"%d" % len(body)))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 
 
@@ -68,11 +72,13 @@ class RateLimitMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
-        decision = await self._ratewell.check(**await self._question(scope))
-        if not decision and scope["type"] == "websocket":
-            return await send({"type": "websocket.close"})
+        try:
+            decision = await self._ratewell.check(**await self._question(scope))
+        except RatewellError as error:
+            await _refuse(scope, send, error.status)
+            raise
         if not decision:
-            return await _deny(decision, send)
+            return await _refuse(scope, send, 429, decision)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -7,18 +7,23 @@ from typing import Literal, TypedDict
 class RatewellError(Exception):
     """No decision was reached. The message says why."""
 
+    def __init__(self, message: str, status: int = 500) -> None:
+        super().__init__(message)
+        self.status = status
+        """What the middleware answers."""
+
 
 class RatewellUnavailableError(RatewellError):
-    """Ratewell is unreachable, too slow or overloaded. It may still have charged the request."""
+    """Ratewell is unreachable or silent. It may still have charged the request."""
 
 
 class Options(TypedDict, total=False):
-    url: str
+    url: str | None
     """By default RATEWELL_URL, or else http://127.0.0.1:8080."""
-    token: str
+    token: str | None
     """For refund and reset. By default RATEWELL_ADMIN_TOKEN."""
     timeout: float
-    """Seconds for each call. 1 by default."""
+    """How many seconds Ratewell may stay silent. 1 by default."""
     on_unavailable: Literal["raise", "allow"]
     """With "allow", an unavailable Ratewell gives a degraded, allowed decision and no error."""
     ssl_context: ssl.SSLContext

@@ -221,7 +221,7 @@ void GrpcProtocol::on_request_progress(StreamId id, bool is_complete) {
   if (const auto status = incoming.http_refusal())
     return refuse(id, *stream, *status, {Code::internal, "this is not a gRPC call"});
   if (const auto refusal = incoming.refusal(is_complete)) return answer(id, *refusal);
-  if (buffered_bytes_ > max_buffered_bytes || deciding_ >= 2 * max_streams) {
+  if (buffered_bytes_ > max_buffered_bytes || deciding_ >= std::size_t{2} * max_streams) {
     return answer(id,
                   {Code::resource_exhausted, "too many calls are under way on this connection"});
   }

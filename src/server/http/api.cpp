@@ -98,7 +98,8 @@ HttpResponse describe_server(const Desk& desk, const HttpRequest& request) {
     return {Status::ok, "", "text/plain; version=0.0.4", desk.monitor.metrics_text()};
   // Health is always 200: a degraded limiter still answers, and a restart would lose what it knows.
   return {Status::ok, "", json_type,
-          path == "/healthz" ? desk.monitor.health_json() : std::string(openapi_document)};
+          path == "/healthz" ? desk.monitor.health_json(!admin_refusal(desk.access, request))
+                             : std::string(openapi_document)};
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ void RespProtocol::take(const Words& words, std::string_view raw) {
   if (name == "quit") return end_with(okay);
   if (name == "multi") {
     const bool is_nested = transaction_.has_value();
-    if (!is_nested) transaction_.emplace();
+    if (!is_nested) transaction_ = Transaction();
     return next_reply()(is_nested ? error("ERR MULTI calls can not be nested") : okay);
   }
   if (name == "exec" || name == "discard") {

@@ -36,7 +36,7 @@ class MemoryStore final : public Store {
   void run_single(Job& job);
   void run_multiple(Job& job);
   void run_locked(Job& job, std::span<Place> places, std::span<Account> accounts);
-  bool find_states(const Job& job, std::span<Place> places, Time now) const;
+  [[nodiscard]] bool find_states(const Job& job, std::span<Place> places, Time now) const;
   static void write_back(std::span<Place> places, Time now);
   void sweep_until(const std::stop_token& stop);
 

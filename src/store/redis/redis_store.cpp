@@ -63,7 +63,7 @@ void RedisStore::on_turned_away(Node& node, const Reply& error, std::vector<Tick
     } else if (code == "TRYAGAIN" && !ticket.alone) {
       take_key_by_key(ticket);
     } else if (target || code == "TRYAGAIN" || code == "CROSSSLOT") {
-      retry(ticket, code == "ASK" ? &*target : nullptr);
+      retry(ticket, target && code == "ASK" ? &*target : nullptr);
     } else {
       ticket.job->fail(unsettled());
     }

@@ -72,7 +72,7 @@ void Scout::on_fault(const Fault& fault) {
   if (--untried_ > 0) return ask();
   last_round_failed_ = true;
   const auto reported = std::exchange(round_fault_, std::nullopt);
-  mission_.on_round_end(&*reported);
+  mission_.on_round_end(reported ? &*reported : &fault);
 }
 
 }  // namespace ratewell::redis

@@ -72,7 +72,9 @@ while groups[first] do
     for i = first + 2, last, 2 do
       fits = runners[groups[i - 1]](groups[i], 1, false, true) == 1 and fits
     end
-    for i = first + 2, fits and last or 0, 2 do runners[groups[i - 1]](groups[i], 1, true, false) end
+    for i = first + 2, fits and last or 0, 2 do
+      runners[groups[i - 1]](groups[i], 1, true, false)
+    end
     if not fits then refused[#refused + 1] = job end
     first, job = last + 1, job + 1
   end
