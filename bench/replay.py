@@ -1,11 +1,9 @@
 """Compares `ratewell replay` with GoAccess on the same 10 million lines of combined log."""
 
 import json
-import os
 import random
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from harness import PROGRAM, log_line
@@ -32,14 +30,11 @@ def write_log(file: Path, lines: int) -> None:
 
 
 def run(*command: object) -> tuple[float, float, bytes]:
-    """Its seconds, its peak memory in MB, and its output."""
-    started = time.monotonic()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.monotonic() - started, usage.ru_maxrss / 1000, output
+    """Its seconds, its peak memory in MiB, and its output."""
+    result = subprocess.run(["/usr/bin/time", "--format=%e %M", *map(str, command)], check=True,
+                            capture_output=True)
+    seconds, kibibytes = map(float, result.stderr.split()[-2:])
+    return seconds, kibibytes / 1024, result.stdout
 
 
 def replay(log: Path, lines: int) -> tuple[float, float]:
@@ -66,7 +61,7 @@ def main() -> int:
             for read in readers:
                 results.append(read(log, lines))
                 print(f"| {read.__name__} | {lines:,} | {results[-1][0]:.1f} "
-                      f"| {results[-1][1]:.0f} MB |", flush=True)
+                      f"| {results[-1][1]:.0f} MiB |", flush=True)
     (_, half_memory), (ours, memory), (theirs, _) = results
     print(f"\nspeed, to GoAccess's (at least 1, aiming at 5): {theirs / ours:.1f}")
     print(f"memory for twice the lines (at most 1.1): {memory / half_memory:.2f}")

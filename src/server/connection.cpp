@@ -50,7 +50,7 @@ void Connection::close() {
 void Connection::wake() {
   // Posted, so that all the answers of this turn of the loop leave in one write.
   if (std::exchange(advance_due_, true)) return;
-  loop_.post([self = shared_from_this()] { self->advance(); });
+  asio::post(loop_.context(), [self = shared_from_this()] { self->advance(); });
 }
 
 void Connection::advance() {

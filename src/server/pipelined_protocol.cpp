@@ -3,6 +3,7 @@
 namespace ratewell {
 
 PipelinedProtocol::Turn PipelinedProtocol::open_turn() {
+  has_pipelined_ = has_pipelined_ || !turns_.empty();
   turns_.emplace_back();
   return first_open_ + turns_.size() - 1;
 }
@@ -27,7 +28,8 @@ bool PipelinedProtocol::takes_input() const {
 }
 
 Protocol::Phase PipelinedProtocol::phase() const {
-  if (!turns_.empty()) return has_room() ? Phase::working : Phase::saturated;
+  // Most clients wait for each reply, and reading meanwhile would be a system call in vain.
+  if (!turns_.empty()) return has_room() && has_pipelined_ ? Phase::working : Phase::saturated;
   if (ending_) return Phase::finished;
   return is_in_request() ? Phase::receiving : Phase::idle;
 }

@@ -50,6 +50,7 @@ class PipelinedProtocol : public Protocol, public std::enable_shared_from_this<P
   std::deque<std::optional<std::string>> turns_;
   Turn first_open_ = 0;
   std::size_t early_bytes_ = 0;
+  bool has_pipelined_ = false;
   bool ending_ = false;
 };
 

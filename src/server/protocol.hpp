@@ -34,7 +34,7 @@ class Protocol {
     receiving,
     /// Answers are due, and more input is welcome.
     working,
-    /// Answers are due, and no input is taken until some are given.
+    /// Answers are due, and no input is read until some are given.
     saturated,
     /// Everything is said: the connection closes once its output is sent.
     finished,

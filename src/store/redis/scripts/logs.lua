@@ -12,13 +12,19 @@ local WRAP = 2 ^ 48
 -- The first read covers a short log whole.
 local HEAD = 8
 
+-- Redis is slow to turn a number into an argument, and a batch repeats the same few.
+local texts = setmetatable({}, { __index = function(known, number)
+  known[number] = string.format('%.0f', number)
+  return known[number]
+end })
+
 -- By key; false for a key that holds something else.
 local opened = {}
 
 local function entry(log, rank)
   local member = log.members[rank]
   if not member then
-    member = call('ZRANGE', log.key, rank, rank)[1]
+    member = call('ZRANGE', log.key, texts[rank], texts[rank])[1]
     log.members[rank] = member
   end
   if #member == ENTRY_BYTES then
@@ -50,9 +56,8 @@ local function outlives(_, time, expiry) return expiry > time end
 
 local function reaches(log, amount, _, _, after) return (after - log.base) % WRAP >= amount end
 
-local function open(key, tag)
-  local members = redis.pcall('ZRANGE', key, '0', HEAD)
-  local marker = pack('<H', tag)
+local function open(key, marker)
+  local members = redis.pcall('ZRANGE', key, '0', texts[HEAD])
   if members.err or (members[1] and table.remove(members, 1) ~= marker) then return false end
   local size = #members < HEAD and #members or call('ZCARD', key) - 1
   -- Ranks `first` to `last` are live. Those up to `unchanged` are in Redis as they are here.
@@ -60,9 +65,13 @@ local function open(key, tag)
     key = key, marker = marker, members = members, size = size, first = 1, last = size,
     unchanged = size, base = 0, used = 0, empty_at = 0, changed = false, foreign = false,
   }
-  log.first = search(log, outlives, now)
-  if log.first <= size then
-    local _, base = entry(log, log.first)
+  if size == 0 then return log end
+  local expiry, base = entry(log, 1)
+  if expiry <= now then
+    log.first = search(log, outlives, now)
+    base = log.first <= size and select(2, entry(log, log.first))
+  end
+  if base then
     local empty_at, _, total = entry(log, size)
     log.base, log.used, log.empty_at = base, (total - base) % WRAP, empty_at
   end
@@ -131,16 +140,18 @@ end
 local function write(log)
   local key = log.key
   if log.used == 0 then return call('DEL', key) end
-  if log.unchanged < log.size then call('ZREMRANGEBYRANK', key, log.unchanged + 1, '-1') end
+  if log.unchanged < log.size then
+    call('ZREMRANGEBYRANK', key, texts[log.unchanged + 1], '-1')
+  end
   for rank = log.unchanged + 1, log.last do
-    local expiry = entry(log, rank)
+    local expiry = texts[(entry(log, rank))]
     if log.size == 0 then
       call('ZADD', key, '0', log.marker, expiry, log.members[rank])
     else
       call('ZADD', key, expiry, log.members[rank])
     end
   end
-  if log.first > 1 then call('ZREMRANGEBYRANK', key, '1', log.first - 1) end
+  if log.first > 1 then call('ZREMRANGEBYRANK', key, '1', texts[log.first - 1]) end
   call('EXPIRE', key, seconds_to_live(log.empty_at))
 end
 
@@ -160,8 +171,9 @@ end
 
 function logs.runner(term)
   local summaries, act, takes = logs.summaries, actions[term.action], term.action == 'take'
+  local marker = pack('<H', term.tag)
   local function run_once(key, commit, report)
-    if opened[key] == nil then opened[key] = open(KEYS[key], term.tag) end
+    if opened[key] == nil then opened[key] = open(KEYS[key], marker) end
     local log = opened[key]
     local excess = log and log.used + term.cost - term.ceiling
     if report then
