@@ -109,10 +109,11 @@ class TestEveryProxy:
                        {"X_Forwarded_For": "nonsense"}, {"X_Real_Ip": "192.0.2.1"},
                        {"Forwarded": "for=192.0.2.1"}, {"X_Forwarded_Uri": "/other"},
                        {"X_Forwarded_Method": "GET"}, {"X_Forwarded_Host": "other.test"},
-                       {"X_Original_Uri": "/other"}, {"Host": "SITE.test.:80"},
-                       {"Connection": "Upgrade", "Upgrade": "websocket"}]:
+                       {"X_Original_Uri": "/other"}, {"Host": "SITE.test.:80"}]:
             assert attempt(**claims) == 429, claims
-        # Envoy itself refuses a request that asks it to drop these.
+        # Envoy itself refuses an upgrade that it is not set up for, and a request to drop these.
+        assert attempt(Connection="Upgrade", Upgrade="websocket") == (
+            403 if kind is EnvoyAuthz else 429)
         assert attempt(Connection="X-Forwarded-Uri, X-Forwarded-Method, X-Forwarded-Host") == (
             400 if kind is EnvoyAuthz else 429)
         assert len(proxy.arrivals) == 1
