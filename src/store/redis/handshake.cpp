@@ -100,7 +100,10 @@ bool wants_login(const Reply& error) {
 Fault fault_from(const Reply& error) {
   constexpr std::size_t longest_shown = 240;
   if (wants_login(error)) return {"it needs a password, and was given none", true};
-  const std::size_t length = std::min(error.text.find(" script: "), longest_shown);
+  // An error that a script raised ends in the script's digest and line, which help no operator.
+  const std::size_t end =
+      error.mentions("on @user_script") ? error.text.rfind(" script: ") : error.text.size();
+  const std::size_t length = std::min(end, longest_shown);
   return {"it said: " + printable(error.text.substr(0, length)), !is_passing(error)};
 }
 
