@@ -14,11 +14,12 @@ add_executable(unit_tests
   limiter/limiter_test.cpp limiter/threads_test.cpp
   replay/sketches_test.cpp
   rules/keys_test.cpp rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
-  server/request_parser_test.cpp
+  server/request_parser_test.cpp server/stored_format_test.cpp
   store/denials_test.cpp store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
   store/fallback_test.cpp store/pace_test.cpp store/routing_simulation_test.cpp store/store_test.cpp
   wire/request_test.cpp)
 ratewell_configure(unit_tests)
+target_compile_definitions(unit_tests PRIVATE RATEWELL_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 # Optimising the tests themselves would double the time that they take to build.
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE test_redis ratewell_replay ratewell_server GTest::gmock rapidcheck)
