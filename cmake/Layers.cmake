@@ -5,11 +5,11 @@ function(ratewell_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow)
 endfunction()
 
-# ratewell_layer(NAME SOURCES ... [USES layers] [LIBRARIES ...]) makes the library ratewell_NAME
+# ratewell_layer(NAME [USES layers] [LIBRARIES ...]) makes the library ratewell_NAME
 # from the folder src/NAME. A layer sees its own headers and those of the layers
 # that it uses and no others, so an include against the grain does not compile.
 function(ratewell_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES;LIBRARIES")
   set(target ratewell_${name})
   set(source_dir ${PROJECT_SOURCE_DIR}/src/${name})
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
@@ -17,9 +17,10 @@ function(ratewell_layer name)
   file(MAKE_DIRECTORY ${view})
   file(CREATE_LINK ${source_dir} ${view}/${name} SYMBOLIC)
 
-  list(TRANSFORM ARG_SOURCES PREPEND ${source_dir}/)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${source_dir}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   list(TRANSFORM ARG_USES PREPEND ratewell_)
-  add_library(${target} STATIC ${ARG_SOURCES})
+  add_library(${target} STATIC ${sources})
   ratewell_configure(${target})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Without this, position-independent code inlines no function that another file can call.

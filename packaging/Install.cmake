@@ -6,7 +6,7 @@ include(CMakePackageConfigHelpers)
 # The installed library is shared and exports only our names, so that its users need none of the
 # packages that it is built from, and may have other versions of them.
 add_library(ratewell_shared SHARED)
-foreach(layer base algorithms io store rules limiter)
+foreach(layer base algorithms io model store rules limiter)
   target_sources(ratewell_shared PRIVATE $<TARGET_OBJECTS:ratewell_${layer}>)
 endforeach()
 target_link_libraries(ratewell_shared PRIVATE ratewell_limiter)

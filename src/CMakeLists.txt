@@ -9,42 +9,32 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 ratewell_layer(base
-  SOURCES clock.cpp files.cpp host_port.cpp ip_address.cpp text.cpp
   LIBRARIES absl::flat_hash_map absl::strings fmt::fmt Threads::Threads)
 
 ratewell_layer(algorithms
-  SOURCES bucket.cpp calendar.cpp sliding_log.cpp sliding_window.cpp state.cpp
   USES base
   LIBRARIES absl::time)
 
 ratewell_layer(io
-  SOURCES event_loop.cpp tls_context.cpp
   USES base
   LIBRARIES Boost::headers OpenSSL::SSL)
 
-ratewell_layer(store
-  SOURCES
-    fallback.cpp state_id.cpp
-    memory/memory_store.cpp memory/shard.cpp
-    redis/batch.cpp redis/handshake.cpp redis/health.cpp redis/keys.cpp redis/location.cpp
-    redis/node.cpp redis/redis_store.cpp redis/resp.cpp redis/scout.cpp redis/session.cpp
-    redis/slots.cpp redis/socket_dialer.cpp redis/split_job.cpp redis/state_format.cpp
-    redis/denials.cpp redis/pace.cpp redis/topology.cpp
-  USES algorithms io
-  LIBRARIES absl::flat_hash_map absl::inlined_vector PkgConfig::hiredis)
+ratewell_layer(model
+  USES algorithms
+  LIBRARIES absl::inlined_vector OpenSSL::Crypto PkgConfig::sodium)
 
-include(store/redis/scripts/embed.cmake)
+ratewell_layer(store
+  USES io model
+  LIBRARIES absl::flat_hash_map PkgConfig::hiredis)
+
+include(store/redis/script/embed.cmake)
 
 ratewell_layer(rules
-  SOURCES
-    attributes.cpp canonical.cpp condition.cpp envoy_config.cpp envoy_resolve.cpp match_index.cpp
-    quota_spec.cpp rate.cpp resolve.cpp rule_set.cpp rules.cpp rules_file.cpp subject.cpp yaml_tree.cpp
-  USES store
-  LIBRARIES absl::flat_hash_set OpenSSL::Crypto PkgConfig::sodium yaml-cpp)
+  USES model
+  LIBRARIES absl::flat_hash_set yaml-cpp)
 
 ratewell_layer(limiter
-  SOURCES backend.cpp call.cpp callbacks.cpp engine.cpp limiter.cpp threaded_store.cpp
-  USES rules)
+  USES rules store)
 
 # What users link: the layers' code, with only the public headers in sight.
 add_library(ratewell INTERFACE)
@@ -66,7 +56,6 @@ pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)
 find_program(RATEWELL_PROTOC protoc HINTS ${protobuf_PREFIX}/bin REQUIRED)
 
 ratewell_layer(wire
-  SOURCES decision_json.cpp request_fields.cpp request_json.cpp site_request.cpp
   USES rules
   LIBRARIES Boost::json)
 
@@ -92,31 +81,16 @@ target_include_directories(ratewell_messages SYSTEM PUBLIC ${generated})
 target_link_libraries(ratewell_messages PUBLIC PkgConfig::protobuf)
 
 ratewell_layer(server
-  SOURCES
-    admin_access.cpp connection.cpp dashboard_data.cpp decision_counts.cpp denied_subjects.cpp
-    file_watch.cpp listener.cpp live_rules.cpp monitor.cpp notices.cpp pipelined_protocol.cpp
-    rule_book.cpp server.cpp tls_protocol.cpp
-    envoy/service.cpp
-    grpc/grpc_protocol.cpp grpc/incoming_call.cpp grpc/methods.cpp
-    http/admin_guard.cpp http/api.cpp http/dashboard.cpp http/forwarded_request.cpp
-    http/http_protocol.cpp http/message.cpp http/rate_limit_headers.cpp http/replies.cpp
-    http/request_parser.cpp
-    resp/command_parser.cpp resp/commands.cpp resp/resp_protocol.cpp
   USES limiter messages pages wire
   LIBRARIES absl::node_hash_map PkgConfig::nghttp2)
 ratewell_read(server/http/openapi.json openapi)
 ratewell_embed(ratewell_server ratewell::http::openapi_document "${openapi}")
 
 ratewell_layer(replay
-  SOURCES
-    common_log.cpp json_log.cpp line_reader.cpp log_time.cpp peak_use.cpp record.cpp recording.cpp
-    replayer.cpp summary_json.cpp summary_text.cpp tally.cpp traffic.cpp
   USES limiter pages wire
   LIBRARIES ZLIB::ZLIB)
 
 ratewell_layer(cli
-  SOURCES
-    call.cpp common_flags.cpp flags.cpp logging.cpp man_page.cpp replay.cpp serve.cpp validate.cpp
   USES replay server
   LIBRARIES spdlog::spdlog)
 

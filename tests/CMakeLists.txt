@@ -8,16 +8,9 @@ ratewell_configure(test_redis)
 target_include_directories(test_redis PUBLIC .)
 target_link_libraries(test_redis PUBLIC ratewell_store)
 
-add_executable(unit_tests
-  support/main.cpp support/scenario.cpp support/simulated_redis.cpp support/store_under_test.cpp
-  algorithms/calendar_test.cpp
-  limiter/limiter_test.cpp limiter/threads_test.cpp
-  replay/sketches_test.cpp
-  rules/keys_test.cpp rules/matching_test.cpp rules/rate_test.cpp rules/rules_file_test.cpp
-  server/request_parser_test.cpp server/stored_format_test.cpp
-  store/denials_test.cpp store/memory_store_test.cpp store/properties_test.cpp store/redis_store_test.cpp
-  store/fallback_test.cpp store/pace_test.cpp store/routing_simulation_test.cpp store/store_test.cpp
-  wire/request_test.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+list(FILTER unit_sources EXCLUDE REGEX "/redis_server\\.cpp$")
+add_executable(unit_tests ${unit_sources})
 ratewell_configure(unit_tests)
 target_compile_definitions(unit_tests PRIVATE RATEWELL_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 # Optimising the tests themselves would double the time that they take to build.

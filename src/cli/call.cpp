@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
-#include "limiter/backend.hpp"
+#include "limiter/store_factory.hpp"
 #include "ratewell/limiter.hpp"
 #include "wire/decision_json.hpp"
 #include "wire/request_fields.hpp"

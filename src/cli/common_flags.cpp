@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "limiter/backend.hpp"
-#include "rules/quota_spec.hpp"
+#include "limiter/store_factory.hpp"
+#include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell::cli {
 

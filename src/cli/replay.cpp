@@ -13,10 +13,10 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
-#include "replay/log_time.hpp"
+#include "replay/formats/log_time.hpp"
 #include "replay/recording.hpp"
 #include "replay/replayer.hpp"
-#include "replay/tally.hpp"
+#include "replay/summary/tally.hpp"
 #include "wire/decision_json.hpp"
 
 namespace ratewell::cli {

@@ -11,7 +11,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/logging.hpp"
 #include "ratewell/decision.hpp"
-#include "rules/rule_set.hpp"
+#include "rules/native/rule_set.hpp"
 #include "server/server.hpp"
 
 namespace ratewell::cli {

@@ -3,9 +3,9 @@
 #include "cli/command.hpp"
 #include "ratewell/error.hpp"
 #include "ratewell/rules.hpp"
-#include "rules/envoy_config.hpp"
-#include "rules/quota_spec.hpp"
-#include "rules/rule_set.hpp"
+#include "rules/envoy/config.hpp"
+#include "rules/native/rule_set.hpp"
+#include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/plan.hpp"
 #include "ratewell/decision.hpp"
-#include "rules/plan.hpp"
 #include "store/store.hpp"
 
 namespace ratewell {

@@ -4,10 +4,10 @@
 #include <memory>
 #include <utility>
 
-#include "limiter/backend.hpp"
 #include "limiter/call.hpp"
+#include "limiter/store_factory.hpp"
 #include "ratewell/rules.hpp"
-#include "rules/resolve.hpp"
+#include "rules/native/resolve.hpp"
 
 namespace ratewell {
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "limiter/backend.hpp"
 #include "limiter/callbacks.hpp"
 #include "limiter/engine.hpp"
+#include "limiter/store_factory.hpp"
 
 namespace ratewell {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "replay/line_reader.hpp"
-#include "replay/record.hpp"
+#include "replay/formats/line_reader.hpp"
+#include "replay/formats/record.hpp"
 
 namespace ratewell::replay {
 

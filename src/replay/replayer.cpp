@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "store/redis/batch.hpp"
-#include "store/redis/keys.hpp"
+#include "store/redis/script/batch.hpp"
+#include "store/redis/script/keys.hpp"
 
 namespace ratewell::replay {
 namespace {

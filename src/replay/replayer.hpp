@@ -6,9 +6,9 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "limiter/backend.hpp"
 #include "limiter/engine.hpp"
-#include "replay/record.hpp"
+#include "limiter/store_factory.hpp"
+#include "replay/formats/record.hpp"
 
 namespace ratewell::replay {
 

@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "base/ip_address.hpp"
-#include "limiter/backend.hpp"
+#include "limiter/store_factory.hpp"
 #include "server/grpc/grpc_protocol.hpp"
 #include "server/http/http_protocol.hpp"
-#include "server/listener.hpp"
+#include "server/net/listener.hpp"
+#include "server/net/tls_protocol.hpp"
 #include "server/resp/resp_protocol.hpp"
-#include "server/tls_protocol.hpp"
 
 namespace ratewell {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "ratewell/options.hpp"
-#include "server/live_rules.hpp"
+#include "server/reload/live_rules.hpp"
 #include "server/server_options.hpp"
 
 namespace ratewell {

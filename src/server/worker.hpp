@@ -6,10 +6,10 @@
 
 #include "io/event_loop.hpp"
 #include "limiter/engine.hpp"
-#include "server/decision_counts.hpp"
-#include "server/denied_subjects.hpp"
-#include "server/notices.hpp"
-#include "server/rule_book.hpp"
+#include "server/dashboard/denied_subjects.hpp"
+#include "server/metrics/decision_counts.hpp"
+#include "server/metrics/notices.hpp"
+#include "server/reload/rule_book.hpp"
 
 namespace ratewell {
 

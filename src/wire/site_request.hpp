@@ -8,7 +8,7 @@
 #include "base/ip_address.hpp"
 #include "base/result.hpp"
 #include "ratewell/request.hpp"
-#include "rules/rule_set.hpp"
+#include "rules/native/rule_set.hpp"
 
 // A client's request to a site, as its proxy describes it or its log records it.
 

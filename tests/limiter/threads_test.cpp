@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "ratewell/limiter.hpp"
-#include "rules/quota_spec.hpp"
+#include "rules/syntax/quota_spec.hpp"
 #include "support/store_under_test.hpp"
 
 namespace ratewell::test {

@@ -6,7 +6,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "ratewell/decision.hpp"
-#include "store/redis/keys.hpp"
+#include "store/redis/script/keys.hpp"
 #include "support/scenario.hpp"
 
 namespace ratewell::test {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "store/redis/resp.hpp"
+#include "store/redis/connection/resp.hpp"
 
 namespace ratewell::test {
 

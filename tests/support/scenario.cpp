@@ -5,7 +5,7 @@
 
 #include <rapidcheck.h>
 
-#include "rules/quota_spec.hpp"
+#include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell::test {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <fmt/format.h>
 
-#include "store/redis/packing.hpp"
-#include "store/redis/scripts.hpp"
-#include "store/redis/slots.hpp"
-#include "store/redis/state_format.hpp"
+#include "store/redis/routing/slots.hpp"
+#include "store/redis/script/packing.hpp"
+#include "store/redis/script/scripts.hpp"
+#include "store/redis/script/state_format.hpp"
 
 namespace ratewell::test {
 namespace {

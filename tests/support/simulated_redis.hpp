@@ -11,7 +11,7 @@
 
 #include "io/scheduler.hpp"
 #include "ratewell/clock.hpp"
-#include "store/redis/link.hpp"
+#include "store/redis/connection/link.hpp"
 
 namespace ratewell::test {
 

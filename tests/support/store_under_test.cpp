@@ -4,7 +4,7 @@
 #include <cstring>
 #include <future>
 
-#include "rules/quota_spec.hpp"
+#include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell::test {
 namespace {

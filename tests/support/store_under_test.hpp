@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "limiter/backend.hpp"
+#include "limiter/store_factory.hpp"
 #include "support/redis_server.hpp"
 
 namespace ratewell::test {

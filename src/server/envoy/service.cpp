@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "rules/envoy_resolve.hpp"
+#include "rules/envoy/resolve.hpp"
 #include "server/http/rate_limit_headers.hpp"
 
 namespace ratewell::envoy {

@@ -8,9 +8,9 @@
 
 #include <absl/container/node_hash_map.h>
 
-#include "server/desk.hpp"
+#include "server/connection_context.hpp"
 #include "server/grpc/incoming_call.hpp"
-#include "server/protocol.hpp"
+#include "server/net/protocol.hpp"
 
 struct nghttp2_session;
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/desk.hpp"
+#include "server/connection_context.hpp"
 
 // What the gRPC methods mean, apart from HTTP/2.
 

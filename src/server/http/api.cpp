@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "server/dashboard/routes.hpp"
 #include "server/envoy/service.hpp"
 #include "server/http/admin_guard.hpp"
-#include "server/http/dashboard.hpp"
 #include "server/http/replies.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/desk.hpp"
+#include "server/connection_context.hpp"
 #include "server/http/message.hpp"
 #include "server/http/responder.hpp"
 

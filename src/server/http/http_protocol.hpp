@@ -3,7 +3,7 @@
 #include "server/http/api.hpp"
 #include "server/http/request_parser.hpp"
 #include "server/http/responder.hpp"
-#include "server/pipelined_protocol.hpp"
+#include "server/net/pipelined_protocol.hpp"
 
 namespace ratewell::http {
 

@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "rules/canonical.hpp"
+#include "rules/request/canonical.hpp"
 
 namespace ratewell::http {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "server/http/message.hpp"
-#include "server/pipelined_protocol.hpp"
+#include "server/net/pipelined_protocol.hpp"
 
 namespace ratewell::http {
 

@@ -8,8 +8,8 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "rules/attributes.hpp"
-#include "rules/quota_spec.hpp"
+#include "rules/request/attributes.hpp"
+#include "rules/syntax/quota_spec.hpp"
 #include "server/worker.hpp"
 
 namespace ratewell::resp {

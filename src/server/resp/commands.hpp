@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/pipelined_protocol.hpp"
+#include "server/net/pipelined_protocol.hpp"
 #include "server/resp/command_parser.hpp"
 
 // The commands that touch state, as redis-cell has them.

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "server/desk.hpp"
-#include "server/pipelined_protocol.hpp"
+#include "server/connection_context.hpp"
+#include "server/net/pipelined_protocol.hpp"
 #include "server/resp/command_parser.hpp"
 #include "server/resp/commands.hpp"
 

@@ -6,7 +6,7 @@
 
 #include <absl/hash/hash.h>
 
-#include "store/state_id.hpp"
+#include "model/state_id.hpp"
 
 namespace ratewell::memory {
 

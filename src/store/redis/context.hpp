@@ -5,10 +5,10 @@
 #include <random>
 
 #include "io/scheduler.hpp"
-#include "store/fallback.hpp"
-#include "store/redis/denials.hpp"
+#include "store/outage/fallback.hpp"
+#include "store/redis/connection/link.hpp"
+#include "store/redis/denial_cache.hpp"
 #include "store/redis/health.hpp"
-#include "store/redis/link.hpp"
 #include "store/redis/settings.hpp"
 
 namespace ratewell::redis {

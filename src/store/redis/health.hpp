@@ -9,7 +9,7 @@
 
 #include "base/histogram.hpp"
 #include "ratewell/options.hpp"
-#include "store/redis/link.hpp"
+#include "store/redis/connection/link.hpp"
 
 namespace ratewell::redis {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "store/redis/split_job.hpp"
+#include "store/redis/routing/split_job.hpp"
 
 namespace ratewell::redis {
 namespace {

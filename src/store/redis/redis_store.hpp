@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "store/redis/connection/node.hpp"
 #include "store/redis/context.hpp"
-#include "store/redis/node.hpp"
-#include "store/redis/topology.hpp"
+#include "store/redis/routing/topology.hpp"
 #include "store/store.hpp"
 
 namespace ratewell::redis {

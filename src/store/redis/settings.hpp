@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ratewell/clock.hpp"
-#include "store/redis/location.hpp"
+#include "store/redis/url.hpp"
 
 namespace ratewell::redis {
 

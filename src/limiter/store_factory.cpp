@@ -1,0 +1,132 @@
+#include "limiter/store_factory.hpp"
+
+#include <algorithm>
+#include <future>
+#include <iostream>
+#include <random>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "limiter/threaded_store.hpp"
+#include "store/redis/connection/socket_dialer.hpp"
+#include "store/redis/redis_store.hpp"
+
+namespace ratewell {
+namespace {
+
+void log_to_standard_error(LogLevel /*level*/, std::string_view line) {
+  std::cerr << fmt::format("ratewell: {}\n", line);
+}
+
+/// An option that the URL makes idle is a mistake, and with TLS a dangerous one.
+void check_fit(const Options& options, const redis::Location& location) {
+  const TlsFiles& tls = options.tls;
+  if (!location.tls && !(tls.ca.empty() && tls.certificate.empty() && tls.key.empty())) {
+    throw ConfigError("a CA or client certificate needs a store that starts with rediss://");
+  }
+  if (tls.certificate.empty() && !tls.key.empty()) {
+    throw ConfigError("a client key needs its certificate");
+  }
+  if (!location.uses_sentinel() && !options.sentinel_password.empty()) {
+    throw ConfigError("a Sentinel password needs a store that starts with redis+sentinel://");
+  }
+  if (!options.password_file.empty() && !location.credentials.password.empty()) {
+    throw ConfigError(
+        "give the password in the store URL or in a file, not both; for a user with "
+        "a password file, write redis://user:@host");
+  }
+}
+
+redis::Settings redis_settings(const Options& options) {
+  constexpr std::size_t longest_prefix = 128;
+  // A brace would become the hash tag, and put every key in one Cluster slot.
+  const auto is_allowed = [](char c) { return c > ' ' && c <= '~' && c != '{' && c != '}'; };
+  if (options.prefix.size() > longest_prefix || !std::ranges::all_of(options.prefix, is_allowed)) {
+    throw ConfigError(
+        fmt::format("the prefix {} must be up to {} ASCII characters, with no space or brace",
+                    quote(options.prefix), longest_prefix));
+  }
+  if (options.store_timeout < std::chrono::milliseconds(1) ||
+      options.store_timeout > std::chrono::hours(1)) {
+    throw ConfigError("the store time-out must be from 1 ms to 1 hour");
+  }
+  if (options.nodes < 1 || options.nodes > most_nodes) {
+    throw ConfigError(fmt::format("nodes must be from 1 to {}", most_nodes));
+  }
+  const redis::Location location = redis::parse_url(trim(options.store)).or_throw();
+  check_fit(options, location);
+  return {.location = location,
+          .prefix = options.prefix,
+          .timeout = options.store_timeout,
+          .password_file = options.password_file,
+          .sentinel_credentials = {options.sentinel_user, options.sentinel_password},
+          .clock = options.clock};
+}
+
+Digester digester_for(const Options& options) {
+  if (is_memory_store(options.store)) return {};
+  return Digester(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET")));
+}
+
+}  // namespace
+
+bool is_memory_store(std::string_view url) { return lower_case(trim(url)) == "memory"; }
+
+Backend::Backend(const Options& options, std::optional<Micros> linger)
+    : log_(options.log ? options.log : log_to_standard_error),
+      digester_(digester_for(options)),
+      health_(log_) {
+  if (is_memory_store(options.store)) {
+    memory_ = std::make_shared<memory::MemoryStore>(
+        options.clock ? options.clock : std::make_shared<SteadyClock>(), options.max_memory);
+    return;
+  }
+  redis_ = redis_settings(options);
+  if (linger) redis_->linger = *linger;
+  // A denial is kept for a while in real time, which says nothing of a test's or a replay's clock.
+  if (!options.clock || std::dynamic_pointer_cast<SystemClock>(options.clock)) {
+    redis_->changes = std::make_shared<redis::Changes>();
+  }
+  if (redis_->location.tls)
+    tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client);
+  if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
+}
+
+std::vector<std::shared_ptr<Store>> Backend::stores_on(const std::vector<EventLoop*>& loops) {
+  std::vector<std::shared_ptr<Store>> stores(loops.size(), memory_);
+  if (!redis_) return stores;
+  std::vector<std::future<MaybeFailed>> outcomes;
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    stores[i] = std::make_shared<redis::RedisStore>(
+        *loops[i], redis::make_socket_dialer(*loops[i], redis_->location, tls_.get()), *redis_,
+        health_, fallback_.get(), std::random_device()());
+    const auto opened = std::make_shared<std::promise<MaybeFailed>>();
+    outcomes.push_back(opened->get_future());
+    loops[i]->post([&store = *stores[i], opened] {
+      store.open([opened](MaybeFailed failure) { opened->set_value(std::move(failure)); });
+    });
+  }
+  for (auto& outcome : outcomes) {
+    if (const auto failure = outcome.get()) {
+      for (EventLoop* loop : loops) loop->stop();
+      throw ConfigError(failure->message);
+    }
+  }
+  return stores;
+}
+
+std::size_t Backend::states_held() const {
+  if (memory_) return memory_->size();
+  return fallback_ ? fallback_->size() : 0;
+}
+
+std::shared_ptr<Store> Backend::store_for_any_thread() {
+  if (!redis_) return memory_;
+  return std::make_shared<ThreadedStore>(
+      [this](EventLoop& loop) { return stores_on({&loop}).front(); });
+}
+
+}  // namespace ratewell

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "algorithms/state.hpp"
+#include "ratewell/options.hpp"
+
+namespace ratewell {
+
+/// 128 bits of a cryptographic digest of a subject. Stores never see the subject itself.
+using Digest = std::array<std::uint8_t, 16>;
+
+/// One limit's part in a job. The state that it addresses belongs to the limit's name, the quota's
+/// algorithm, period, alignment and zone, and the subject.
+struct Charge {
+  std::string_view limit;
+  Digest subject{};
+  Demand demand;
+  /// Unset, the store's default applies.
+  std::optional<OnStoreFailure> on_store_failure{};
+  /// Filled in by the store.
+  Reading reading{};
+};
+
+}  // namespace ratewell

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/container/inlined_vector.h>
+
+#include "model/charge.hpp"
+#include "model/subject.hpp"
+#include "ratewell/decision.hpp"
+
+namespace ratewell {
+
+enum class Role : std::uint8_t {
+  /// All of these must fit, and are charged as one.
+  enforced,
+  /// One of these must fit, and those that do are charged.
+  any_of,
+  /// Must fit, but is charged whatever the verdict.
+  spent,
+  // The rest have no say, and are carried out if the request goes ahead.
+  shadow,
+  refunded,
+};
+
+struct PlannedCharge {
+  PlannedCharge(const Charge& what, std::string_view shown_as, Role as = Role::enforced)
+      : charge(what), name(shown_as), role(as) {}
+
+  /// Call it once `subject` is whole.
+  void seal(const Digester& digest) { charge.subject = digest(subject); }
+
+  Charge charge;
+  /// For reports. It never reaches a store.
+  Subject subject;
+  /// What decisions and metrics call it. It needs no escaping anywhere.
+  std::string_view name;
+  Role role;
+  /// The attribute whose absence makes it deny. The store is then not asked.
+  std::string missing;
+};
+
+/// What every dialect of rules resolves a request to. A decision has one limit for each charge, in
+/// this order. No two in one role address the same state, and all point into the rules.
+struct Plan {
+  absl::InlinedVector<PlannedCharge, 2> charges;
+  std::vector<SkippedLimit> skipped;
+};
+
+}  // namespace ratewell

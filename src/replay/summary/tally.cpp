@@ -1,0 +1,128 @@
+#include "replay/summary/tally.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "model/state_id.hpp"
+#include "replay/summary/traffic.hpp"
+#include "rules/syntax/quota_spec.hpp"
+
+namespace ratewell::replay {
+namespace {
+
+constexpr std::size_t most_denied_shown = 10;
+
+std::string text_of(const Subject& subject) {
+  std::string text;
+  for (const auto& [name, value] : subject.parts()) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, printable(value));
+  }
+  return text.empty() ? "everyone" : text;
+}
+
+std::vector<DeniedSubject> top_of(const Frequent<Subject>& denied) {
+  std::vector<DeniedSubject> top;
+  for (const auto& entry : denied.entries()) top.push_back({text_of(entry.note), entry.count});
+  std::ranges::sort(top, [](const DeniedSubject& a, const DeniedSubject& b) {
+    return std::tie(b.denied, a.subject) < std::tie(a.denied, b.subject);
+  });
+  top.resize(std::min(top.size(), most_denied_shown));
+  return top;
+}
+
+}  // namespace
+
+Tally::Tally(const RuleSet& rules) : rules_(rules) {
+  for (const Limit& limit : rules.limits()) {
+    by_name_[limit.name] = &add_limit(limit.name, describe(limit), limit.quota);
+    if (limit.falls_back_to_all) continue;
+    for (const std::string& attribute : limit.attributes_read()) never_seen_.insert(attribute);
+  }
+}
+
+Tally::OfLimit& Tally::add_limit(std::string_view name, std::string rule, const Quota& quota) {
+  return limits_.emplace_back(OfLimit{{std::string(name), std::move(rule), quota}});
+}
+
+Tally::OfLimit& Tally::of(const PlannedCharge& planned) {
+  if (const auto found = by_name_.find(for_abseil(planned.charge.limit)); found != by_name_.end()) {
+    return *found->second;
+  }
+  const Quota& quota = planned.charge.demand.quota;
+  OfLimit& limit = add_limit(planned.name, "the requests' own, first " + describe(quota), quota);
+  by_name_.emplace(planned.charge.limit, &limit);
+  return limit;
+}
+
+void Tally::add(const Record& record, const Decision& decision, const Plan& plan) {
+  from_ = std::min(from_, record.time);
+  to_ = record.time;
+  for (const auto& [name, value] : record.request.attributes) note_attribute(name);
+  if (!record.request.key.empty()) note_attribute("key");
+  const bool is_check = record.operation == Operation::check;
+  if (is_check) {
+    requests_.add(decision.allowed());
+    add_outcome(traffic_, record.time, decision.allowed());
+    for (const auto& [name, missing] : decision.skipped) {
+      LimitSummary& summary = by_name_.at(name)->summary;
+      if (summary.not_judged++ == 0) summary.missing = missing;
+    }
+  }
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    const PlannedCharge& planned = plan.charges[i];
+    const bool is_allowed = decision.limits[i].allowed();
+    OfLimit& limit = of(planned);
+    if (is_check) {
+      limit.summary.requests.add(is_allowed);
+      add_outcome(limit.summary.traffic, record.time, is_allowed);
+    }
+    if (!planned.missing.empty() || record.operation == Operation::peek) continue;
+    const std::uint64_t subject = StateId::of(planned.charge).high;
+    const Demand& demand = planned.charge.demand;
+    const bool is_overridden =
+        planned.name == planned.charge.limit && demand.quota != limit.summary.quota;
+    limit.peaks.add(subject, record.operation, demand, record.time, !is_overridden);
+    if (is_allowed) continue;
+    limit.affected.add(subject, 0);
+    limit.denied_most.add(subject, [&] { return planned.subject.abridged(); });
+  }
+}
+
+void Tally::note_attribute(std::string_view name) {
+  if (!never_seen_.empty()) never_seen_.erase(lower_case(name));
+}
+
+void Tally::note_what_the_log_lacks(const Limit& rule, LimitSummary& summary) const {
+  if (summary.requests.total() > 0) {
+    std::ranges::copy_if(rule.attributes_read(), std::back_inserter(summary.judged_without),
+                         [this](const std::string& name) { return never_seen_.contains(name); });
+    return;
+  }
+  for (const Condition& condition : rule.match) {
+    if (never_seen_.contains(condition.attribute())) summary.missing = condition.attribute();
+  }
+}
+
+LimitSummary Tally::summarise(const OfLimit& limit) const {
+  LimitSummary summary = limit.summary;
+  if (const Limit* rule = rules_.find(summary.name)) note_what_the_log_lacks(*rule, summary);
+  summary.subjects_seen = limit.peaks.sample().subjects();
+  summary.subjects_affected = std::min(limit.affected.subjects(), summary.subjects_seen);
+  summary.is_estimated = limit.peaks.sample().weight() > 1 || !limit.denied_most.is_exact();
+  summary.peaks = limit.peaks.summarise(summary.quota.count);
+  summary.denied_most = top_of(limit.denied_most);
+  summary.traffic = on_steps_of(traffic_, summary.traffic);
+  return summary;
+}
+
+Summary Tally::summarise(const LineCounts& lines) const {
+  Summary summary{lines, from_, to_, requests_, traffic_};
+  for (const OfLimit& limit : limits_) summary.limits.push_back(summarise(limit));
+  return summary;
+}
+
+}  // namespace ratewell::replay

@@ -1,0 +1,191 @@
+#include "rules/envoy/resolve.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "model/state_id.hpp"
+#include "rules/native/resolve.hpp"
+#include "rules/request/canonical.hpp"
+
+namespace ratewell::envoy {
+namespace {
+
+constexpr std::size_t max_descriptors = 256;
+
+MaybeFailed check_ranges(const Question& question) {
+  if (question.domain.empty()) return bad_request("the domain must not be empty");
+  if (question.descriptors.empty() || question.descriptors.size() > max_descriptors) {
+    return bad_request(fmt::format("a request has 1 to {} descriptors", max_descriptors));
+  }
+  for (const Descriptor& descriptor : question.descriptors) {
+    if (descriptor.entries.size() >= max_attributes - 1) return too_many_attributes();
+    if (descriptor.cost > max_amount)
+      return bad_request(fmt::format("hits_addend is at most {}", max_amount));
+  }
+  return std::nullopt;
+}
+
+/// A descriptor as a request under our own rules.
+Request as_request(const Question& question, const Descriptor& descriptor) {
+  Request request{.attributes = {{"domain", std::string(question.domain)}},
+                  .cost = descriptor.cost,
+                  .max_delay = question.max_delay};
+  const auto value_of = [&](std::string_view name) {
+    const auto found = std::ranges::find(request.attributes, name, &Attribute::name);
+    return found == request.attributes.end() ? nullptr : &found->value;
+  };
+  for (const auto& [key, value] : descriptor.entries) {
+    // Envoy's actions often repeat a key, such as generic_key.
+    const std::string plain = as_plain_name(key);
+    std::string name = plain;
+    for (int count = 2; value_of(name) != nullptr; ++count)
+      name = fmt::format("{}.{}", plain, count);
+    request.attributes.push_back({std::move(name), std::string(value)});
+  }
+  const std::string* address = value_of("remote_address");
+  if (address != nullptr && value_of("ip") == nullptr && IpAddress::parse(*address)) {
+    request.attributes.push_back({"ip", *address});
+  }
+  return request;
+}
+
+class DescriptorResolver {
+ public:
+  DescriptorResolver(const Digester& digest, const Question& question)
+      : digest_(digest), question_(question) {
+    result_.matches.resize(question.descriptors.size());
+  }
+
+  Resolution by_config(const Node& domain) && {
+    std::vector<Found> found;
+    absl::flat_hash_set<std::string_view> replaced;
+    for (const Descriptor& descriptor : question_.descriptors) {
+      const Rule* rule =
+          found.emplace_back(walk(descriptor.own_limit ? nullptr : &domain, descriptor)).rule;
+      if (rule != nullptr) replaced.insert(rule->replaces.begin(), rule->replaces.end());
+    }
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      const auto& [rule, subject] = found[i];
+      if (add_own_limit(i) || rule == nullptr) continue;
+      result_.matches[i].is_unlimited = !rule->quota;
+      result_.matches[i].given_name = rule->given_name;
+      if (!rule->quota || replaced.contains(rule->given_name)) continue;
+      const bool is_spent =
+          rule->charges_after && rule->role != Role::shadow && question_.descriptors[i].cost > 0;
+      add(i,
+          plan_for(i, *rule->quota, subject, rule->shown_name, is_spent ? Role::spent : rule->role),
+          Repeat::adds);
+    }
+    return std::move(result_);
+  }
+
+  Result<Resolution> by_rules(const RuleSet& rules) && {
+    std::vector<std::pair<std::size_t, PlannedCharge>> lacking;
+    for (std::size_t i = 0; i < question_.descriptors.size() && !rules.limits().empty(); ++i) {
+      if (add_own_limit(i)) continue;
+      Plan plan;
+      const Request request = as_request(question_, question_.descriptors[i]);
+      if (auto failure = ratewell::resolve(rules, digest_, Operation::check, request, plan)) {
+        return *failure;
+      }
+      for (PlannedCharge& planned : plan.charges) {
+        // The descriptors describe one request, so a limit that several of them reach counts it
+        // once.
+        if (planned.missing.empty()) {
+          add(i, std::move(planned), Repeat::is_same_use);
+        } else {
+          lacking.emplace_back(i, std::move(planned));
+        }
+      }
+      std::ranges::move(plan.skipped, std::back_inserter(result_.plan.skipped));
+    }
+    // One descriptor's lack of an attribute is nothing if another has it.
+    absl::flat_hash_set<std::string> judged;
+    for (const PlannedCharge& planned : result_.plan.charges) judged.emplace(planned.name);
+    for (auto& [i, planned] : lacking) {
+      if (judged.emplace(planned.name).second) add(i, std::move(planned), Repeat::is_same_use);
+    }
+    std::erase_if(result_.plan.skipped,
+                  [&](const SkippedLimit& each) { return !judged.insert(each.name).second; });
+    return std::move(result_);
+  }
+
+ private:
+  enum class Repeat : std::uint8_t { adds, is_same_use };
+
+  struct Found {
+    const Rule* rule;
+    Subject subject;
+  };
+
+  /// Entry by entry, with no backtracking. The rule must be on the node that the last one reaches.
+  [[nodiscard]] Found walk(const Node* node, const Descriptor& descriptor) const {
+    Subject subject;
+    subject.add("domain", question_.domain);
+    for (const auto& [key, value] : descriptor.entries) {
+      if (node != nullptr) node = node->child(key, value);
+      subject.add("key", key);
+      node != nullptr && node->shares_threshold ? subject.add("pattern", node->value)
+                                                : subject.add("value", value);
+    }
+    return {node != nullptr && node->rule ? &*node->rule : nullptr, std::move(subject)};
+  }
+
+  [[nodiscard]] PlannedCharge plan_for(std::size_t i, const Quota& quota, const Subject& subject,
+                                       std::string_view name, Role role) const {
+    // The subject says it all, so naming or moving a rule keeps its counts.
+    PlannedCharge planned(
+        {state_name, {}, {quota, question_.descriptors[i].cost, question_.max_delay}}, name, role);
+    planned.subject = subject;
+    planned.seal(digest_);
+    return planned;
+  }
+
+  bool add_own_limit(std::size_t i) {
+    const Descriptor& descriptor = question_.descriptors[i];
+    if (!descriptor.own_limit) return false;
+    result_.matches[i].given_name = "";
+    add(i,
+        plan_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject, descriptors_own_limit,
+                 Role::enforced),
+        Repeat::adds);
+    return true;
+  }
+
+  void add(std::size_t i, PlannedCharge planned, Repeat repeat) {
+    if (question_.descriptors[i].is_refund) planned.role = Role::refunded;
+    auto& charges = result_.plan.charges;
+    const auto [entry, is_new] = positions_.try_emplace(
+        std::pair(StateId::of(planned.charge), planned.role), charges.size());
+    result_.matches[i].charges.push_back(entry->second);
+    if (is_new) return charges.push_back(std::move(planned));
+
+    Demand& earlier = charges[entry->second].charge.demand;
+    const Demand& later = planned.charge.demand;
+    earlier.cost = repeat == Repeat::adds ? std::min(earlier.cost + later.cost, max_amount + 1)
+                                          : std::max(earlier.cost, later.cost);
+    if (later.quota.capacity < earlier.quota.capacity) earlier.quota = later.quota;
+  }
+
+  const Digester& digest_;
+  const Question& question_;
+  Resolution result_;
+  absl::flat_hash_map<std::pair<StateId, Role>, std::size_t> positions_;
+};
+
+}  // namespace
+
+Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
+                           const Question& question) {
+  if (auto failure = check_ranges(question)) return *failure;
+  const auto domain = config.domains.find(for_abseil(question.domain));
+  DescriptorResolver resolver(digest, question);
+  if (domain != config.domains.end()) return std::move(resolver).by_config(domain->second);
+  return std::move(resolver).by_rules(rules);
+}
+
+}  // namespace ratewell::envoy

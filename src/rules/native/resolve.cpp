@@ -1,0 +1,202 @@
+#include "rules/native/resolve.hpp"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "rules/request/attributes.hpp"
+#include "rules/request/canonical.hpp"
+#include "rules/syntax/quota_spec.hpp"
+
+namespace ratewell {
+namespace {
+
+class Resolver {
+ public:
+  Resolver(const RuleSet& rules, const Digester& digest, const Request& request,
+           const Attributes& attributes, Operation operation, Plan& plan, Unrecorded unrecorded)
+      : rules_(rules),
+        digest_(digest),
+        request_(request),
+        attributes_(attributes),
+        operation_(operation),
+        plan_(plan),
+        unrecorded_(unrecorded) {}
+
+  MaybeFailed run() {
+    if (auto failure = choose_limits()) return failure;
+    if (operation_ == Operation::reset && plan_.charges.size() > 1) {
+      return bad_request("several limits apply; a reset needs 'limit' to name one");
+    }
+    return std::nullopt;
+  }
+
+ private:
+  MaybeFailed choose_limits() {
+    if (!request_.rate.empty()) return use_callers_limit();
+    if (request_.burst || request_.algorithm) {
+      return bad_request("'burst' and 'algorithm' are part of a caller's own limit; add 'rate'");
+    }
+    if (rules_.limits().empty()) {
+      return bad_request("there are no rules, so a request needs its own 'key' and 'rate'");
+    }
+    if (!request_.limit.empty()) return use_named_limit();
+    for (const std::size_t position : rules_.index().candidates(attributes_)) {
+      if (auto failure = consider(rules_.limits()[position])) return failure;
+    }
+    return std::nullopt;
+  }
+
+  MaybeFailed use_callers_limit() {
+    if (!request_.limit.empty()) {
+      return bad_request("'rate' brings a limit of its own, so it cannot go with 'limit'");
+    }
+    const std::string_view key = attributes_["key"];
+    if (key.empty()) return bad_request("'rate' needs a 'key' that says whom to count");
+    const auto quota = make_quota(request_.rate, request_.algorithm, request_.burst);
+    if (!quota) return quota.failure();
+    // No rule can have this name, so the state is apart from theirs.
+    PlannedCharge& planned = plan_.charges.emplace_back(
+        Charge{"@caller", {}, {*quota, request_.cost, request_.max_delay}}, callers_limit);
+    planned.subject.add("key", key);
+    planned.seal(digest_);
+    return std::nullopt;
+  }
+
+  MaybeFailed use_named_limit() {
+    const Limit* limit = rules_.find(request_.limit);
+    if (limit == nullptr) {
+      std::vector<std::string_view> names;
+      for (const Limit& known : rules_.limits()) names.push_back(known.name);
+      return bad_request(fmt::format("no limit is named {}; {}", quote(request_.limit),
+                                     suggest(request_.limit, names)));
+    }
+    if (const Fallbacks* missing = first_missing(*limit)) {
+      return bad_request(
+          fmt::format("limit '{}' needs the attribute '{}'", limit->name, describe(*missing)));
+    }
+    return consider(*limit);
+  }
+
+  [[nodiscard]] bool applies(const Limit& limit) const {
+    // A caller who names the limit need not repeat what would have selected it.
+    const auto matches = [&](const Condition& condition) {
+      return condition.holds(attributes_, PathFit::any_reading) ||
+             (!request_.limit.empty() && attributes_[condition.attribute()].empty());
+    };
+    return std::ranges::all_of(limit.match, matches) &&
+           (limit.unless.empty() || !all_hold(limit.unless, attributes_, PathFit::every_reading));
+  }
+
+  MaybeFailed consider(const Limit& limit) {
+    if (!applies(limit)) return std::nullopt;
+    const Fallbacks* missing = first_missing(limit);
+    const OnMissing on_missing = missing != nullptr && std::ranges::any_of(*missing, unrecorded_)
+                                     ? OnMissing::skip
+                                     : limit.on_missing;
+    if (missing != nullptr && on_missing != OnMissing::share) {
+      if (on_missing == OnMissing::deny && decides(operation_)) {
+        add(limit, 0).missing = describe(*missing);
+      } else {
+        plan_.skipped.push_back({limit.name, describe(*missing)});
+      }
+      return std::nullopt;
+    }
+
+    const auto cost = cost_of(limit);
+    if (!cost) {
+      const auto& name = std::get<std::string>(limit.cost);
+      // A shadow limit must not turn a request away, even with an error.
+      if (!limit.shadow && !(attributes_[name].empty() && unrecorded_(name))) return cost.failure();
+      plan_.skipped.push_back({limit.name, name});
+      return std::nullopt;
+    }
+    PlannedCharge& planned = add(limit, *cost);
+    if (missing == nullptr) write_subject(limit, planned.subject);
+    planned.seal(digest_);
+    return std::nullopt;
+  }
+
+  PlannedCharge& add(const Limit& limit, Amount cost) {
+    return plan_.charges.emplace_back(
+        Charge{limit.name,
+               {},
+               {limit.quota_for(attributes_), cost, request_.max_delay},
+               limit.on_store_failure},
+        limit.name, limit.shadow ? Role::shadow : Role::enforced);
+  }
+
+  [[nodiscard]] Result<Amount> cost_of(const Limit& limit) const {
+    if (const auto* fixed = std::get_if<Amount>(&limit.cost)) return *fixed;
+    const auto* name = std::get_if<std::string>(&limit.cost);
+    if (name == nullptr || operation_ == Operation::reset) return request_.cost;
+    if (!attributes_[*name].empty()) return parse_whole(*name, attributes_[*name], 0, max_amount);
+    return bad_request(fmt::format(
+        "limit '{}' takes its cost from the attribute '{}', which is missing", limit.name, *name));
+  }
+
+  [[nodiscard]] const std::string* first_present(const Fallbacks& names) const {
+    const auto found =
+        std::ranges::find_if(names, [&](const auto& name) { return !attributes_[name].empty(); });
+    return found == names.end() ? nullptr : &*found;
+  }
+
+  [[nodiscard]] const Fallbacks* first_missing(const Limit& limit) const {
+    if (limit.falls_back_to_all) return nullptr;
+    const auto found = std::ranges::find_if(
+        limit.per, [&](const Fallbacks& names) { return first_present(names) == nullptr; });
+    return found == limit.per.end() ? nullptr : &*found;
+  }
+
+  void write_subject(const Limit& limit, Subject& subject) const {
+    absl::InlinedVector<std::string_view, 4> names;
+    for (const Fallbacks& fallbacks : limit.per) {
+      if (const std::string* name = first_present(fallbacks)) names.push_back(*name);
+    }
+    if (names.empty() && limit.falls_back_to_all) {
+      for (const auto& attribute : attributes_.all()) names.push_back(attribute.name);
+    }
+    // Reordering `per` must not give anyone a fresh start.
+    if (names.size() > 1) std::ranges::sort(names);
+
+    const auto& ip = attributes_.ip();
+    for (const std::string_view name : names) {
+      if (name == "ip" && ip && !ip->is_v4()) {
+        subject.add(name, ip->masked(rules_.ipv6_prefix()).text());
+      } else if (limit.ignore_case) {
+        subject.add(name, fold_case(attributes_[name]));
+      } else {
+        subject.add(name, attributes_[name]);
+      }
+    }
+  }
+
+  const RuleSet& rules_;
+  const Digester& digest_;
+  const Request& request_;
+  const Attributes& attributes_;
+  Operation operation_;
+  Plan& plan_;
+  Unrecorded unrecorded_;
+};
+
+}  // namespace
+
+MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
+                    const Request& request, Plan& plan, Unrecorded unrecorded) {
+  if (request.cost < 0 || request.cost > max_amount) {
+    return parse_cost(std::to_string(request.cost)).failure();
+  }
+  if (request.max_delay && (*request.max_delay < Millis::zero() ||
+                            *request.max_delay > std::chrono::floor<Millis>(max_debt_time))) {
+    return bad_request("max_delay must be from 0 to 20 years");
+  }
+  Attributes attributes;
+  if (auto failure = attributes.read(request)) return failure;
+  return Resolver(rules, digest, request, attributes, operation, plan, unrecorded).run();
+}
+
+}  // namespace ratewell

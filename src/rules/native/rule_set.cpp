@@ -1,0 +1,87 @@
+#include "rules/native/rule_set.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <absl/strings/str_join.h>
+#include <fmt/format.h>
+
+#include "rules/syntax/quota_spec.hpp"
+
+namespace ratewell {
+
+std::set<std::string> Limit::attributes_read() const {
+  std::set<std::string> names;
+  const auto add = [&](const std::vector<Condition>& conditions) {
+    for (const Condition& condition : conditions) names.insert(condition.attribute());
+  };
+  add(match);
+  add(unless);
+  for (const Override& each : overrides) add(each.match);
+  for (const Fallbacks& fallbacks : per) names.insert(fallbacks.begin(), fallbacks.end());
+  if (const auto* source = std::get_if<std::string>(&cost)) names.insert(*source);
+  return names;
+}
+
+std::string describe(const Fallbacks& names) { return absl::StrJoin(names, " | "); }
+
+std::string describe(const Limit& limit) {
+  std::string subject;
+  for (const Fallbacks& names : limit.per) {
+    subject += (subject.empty() ? "per " : " and ") + describe(names);
+  }
+  return fmt::format("{}, {}{}", describe(limit.quota),
+                     subject.empty() ? "shared by everyone" : subject,
+                     limit.shadow ? ", shadow" : "");
+}
+
+const Quota& Limit::quota_for(const Attributes& attributes) const {
+  if (overrides.empty()) return quota;
+  for (const std::size_t position : override_index.candidates(attributes)) {
+    const Override& candidate = overrides[position];
+    // As with `unless`, dot segments must not earn a client more.
+    const bool gives_more =
+        candidate.quota.count > quota.count || candidate.quota.capacity > quota.capacity;
+    if (all_hold(candidate.match, attributes,
+                 gives_more ? PathFit::every_reading : PathFit::any_reading)) {
+      return candidate.quota;
+    }
+  }
+  return quota;
+}
+
+RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)
+    : limits_(std::move(limits)), index_(limits_), ipv6_prefix_(ipv6_prefix) {
+  for (std::size_t position = 0; position < limits_.size(); ++position) {
+    Limit& limit = limits_[position];
+    positions_.emplace(limit.name, position);
+    limit.override_index = MatchIndex(limit.overrides);
+    for (const std::string& name : limit.attributes_read()) readers_[name].push_back(position);
+  }
+  for (const auto& [name, readers] : readers_) {
+    reads_headers_ = reads_headers_ || name.starts_with("header.");
+    reads_query_ = reads_query_ || name.starts_with("query.");
+  }
+}
+
+bool RuleSet::depends_on(const std::string& attribute, const Attributes& others) const {
+  const auto may_hold = [&](const Condition& condition) {
+    return others[condition.attribute()].empty() || condition.holds(others, PathFit::any_reading);
+  };
+  return std::ranges::any_of(readers_.at(attribute), [&](std::size_t position) {
+    return !limits_[position].shadow && std::ranges::all_of(limits_[position].match, may_hold);
+  });
+}
+
+RuleSet RuleSet::of_one(const Quota& quota) {
+  const Limit limit{
+      .name = "default", .quota = quota, .per = {{"key", "ip"}}, .falls_back_to_all = true};
+  return {{limit}, default_ipv6_prefix};
+}
+
+const Limit* RuleSet::find(const std::string& name) const {
+  const auto found = positions_.find(name);
+  return found == positions_.end() ? nullptr : &limits_[found->second];
+}
+
+}  // namespace ratewell

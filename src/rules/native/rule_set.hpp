@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "algorithms/quota.hpp"
+#include "base/text.hpp"
+#include "ratewell/options.hpp"
+#include "rules/native/condition.hpp"
+#include "rules/native/match_index.hpp"
+
+namespace ratewell {
+
+inline constexpr std::size_t max_limits = 10'000;
+inline constexpr int default_ipv6_prefix = 64;
+
+enum class OnMissing : std::uint8_t { skip, deny, share };
+
+/// One item of `per`: attribute names, of which the first that the request has is used.
+using Fallbacks = std::vector<std::string>;
+
+/// As messages show it: "api_key | ip".
+std::string describe(const Fallbacks& names);
+
+struct Override {
+  std::vector<Condition> match;
+  Quota quota;
+};
+
+/// The request's own cost, a fixed one, or the name of the attribute that holds it.
+using CostSource = std::variant<std::monostate, Amount, std::string>;
+
+struct Limit {
+  std::string name;
+  Quota quota;
+  std::vector<Fallbacks> per{};
+  /// With `per` missing, the subject is all the request's attributes. Only `--rate` sets this.
+  bool falls_back_to_all = false;
+  bool ignore_case = false;
+  bool shadow = false;
+  OnMissing on_missing = OnMissing::skip;
+  std::optional<OnStoreFailure> on_store_failure{};
+  CostSource cost{};
+  std::vector<Condition> match{};
+  std::vector<Condition> unless{};
+  std::vector<Override> overrides{};
+  MatchIndex override_index{};
+
+  [[nodiscard]] const Quota& quota_for(const Attributes& attributes) const;
+  [[nodiscard]] std::set<std::string> attributes_read() const;
+};
+
+/// For people: "5/minute sliding_log, per ip".
+std::string describe(const Limit& limit);
+
+/// Limits with unique names, in file order. Immutable.
+class RuleSet {
+ public:
+  RuleSet() = default;
+  RuleSet(std::vector<Limit> limits, int ipv6_prefix);
+
+  /// The single limit that `--rate` stands for.
+  static RuleSet of_one(const Quota& quota);
+
+  [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
+  [[nodiscard]] const Limit* find(const std::string& name) const;
+  [[nodiscard]] const MatchIndex& index() const { return index_; }
+  /// Whether any limit looks at the attribute with this lower-case name.
+  [[nodiscard]] bool reads(std::string_view attribute) const {
+    return readers_.contains(for_abseil(attribute));
+  }
+  [[nodiscard]] bool reads_headers() const { return reads_headers_; }
+  [[nodiscard]] bool reads_query() const { return reads_query_; }
+  /// Whether the attribute could change the verdict on a request that has `others`.
+  [[nodiscard]] bool depends_on(const std::string& attribute, const Attributes& others) const;
+  [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
+
+ private:
+  std::vector<Limit> limits_;
+  absl::flat_hash_map<std::string, std::size_t> positions_;
+  MatchIndex index_;
+  /// The positions of the limits that read each attribute.
+  absl::flat_hash_map<std::string, std::vector<std::size_t>> readers_;
+  bool reads_headers_ = false;
+  bool reads_query_ = false;
+  int ipv6_prefix_ = default_ipv6_prefix;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,208 @@
+#include "rules/native/rules_file.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "rules/request/canonical.hpp"
+#include "rules/syntax/quota_spec.hpp"
+#include "rules/syntax/yaml_tree.hpp"
+
+namespace ratewell {
+namespace {
+
+using Kind = YamlNode::Kind;
+
+constexpr std::size_t longest_limit_name = 64;
+
+/// The position of the value among `choices`.
+std::size_t read_choice(const YamlNode& node, std::string_view what,
+                        std::initializer_list<std::string_view> choices) {
+  return node.or_fail(parse_choice(what, node.text(what), choices));
+}
+
+std::string read_name(const YamlNode& limit) {
+  const YamlNode* node = limit.find("name");
+  if (node == nullptr) limit.fail("this limit needs a name, as in 'name: login'");
+  const std::string& name = node->text("name");
+  if (!is_plain_name(name) || name.size() > longest_limit_name) {
+    node->fail(fmt::format("name {} must be 1 to {} lower-case letters, digits, '_', '.' and '-'",
+                           quote(name), longest_limit_name));
+  }
+  return name;
+}
+
+QuotaSpec read_quota(const YamlNode& limit) {
+  const YamlNode* rate = limit.find("rate");
+  if (rate == nullptr) limit.fail("this limit needs a rate, as in 'rate: 5/minute'");
+  QuotaSpec spec{.rate = rate->or_fail(parse_rate(rate->text("rate")))};
+  // Each key is checked against those before it, so that a conflict is reported on its own line.
+  if (const YamlNode* node = limit.find("algorithm")) {
+    spec.algorithm = node->or_fail(parse_algorithm(node->text("algorithm")));
+    (void)node->or_fail(make_quota(spec));
+  }
+  if (const YamlNode* node = limit.find("burst")) {
+    spec.burst = node->or_fail(parse_burst(node->text("burst")));
+    (void)node->or_fail(make_quota(spec));
+  }
+  if (const YamlNode* node = limit.find("align")) {
+    spec.aligned = read_choice(*node, "align", {"clock"}) == 0;
+    (void)node->or_fail(make_quota(spec));
+  }
+  if (const YamlNode* node = limit.find("timezone")) {
+    spec.zone = node->or_fail(parse_time_zone(node->text("timezone")));
+    (void)node->or_fail(make_quota(spec));
+  }
+  return spec;
+}
+
+std::vector<Fallbacks> read_per(const YamlNode& node) {
+  std::vector<Fallbacks> per;
+  for (const YamlNode* item : node.one_or_many("per")) {
+    const std::string& text = item->text("per");
+    if (text.find(',') != std::string::npos) {
+      item->fail("several attributes go in a list, as in 'per: [user, path]'");
+    }
+    Fallbacks names = absl::StrSplit(text, '|');
+    for (std::string& name : names) name = item->or_fail(canonical_name(trim(name)));
+    per.push_back(std::move(names));
+  }
+  if (per.size() > max_attributes) {
+    node.fail(fmt::format("per lists at most {} attributes", max_attributes));
+  }
+  return per;
+}
+
+std::vector<Condition> read_conditions(const YamlNode& node, std::string_view what) {
+  if (node.kind != Kind::map) {
+    node.fail(
+        fmt::format("{0} takes attributes and patterns, as in '{0}: {{path: /login}}'", what));
+  }
+  if (node.members.size() > max_attributes) {
+    node.fail(fmt::format("{} lists at most {} attributes", what, max_attributes));
+  }
+  std::vector<Condition> conditions;
+  for (const auto& [key, value] : node.members) {
+    // The rest is a value, which may be a secret.
+    if (key->scalar.find(':') != std::string::npos) {
+      key->fail(fmt::format("write a space after the colon that follows {}",
+                            quote(key->scalar.substr(0, key->scalar.find(':')))));
+    }
+    Condition condition(key->or_fail(canonical_name(key->scalar)));
+    const std::string label = fmt::format("'{}'", condition.attribute());
+    if (std::ranges::count(conditions, condition.attribute(), &Condition::attribute) > 0) {
+      key->fail(label + " is given twice; several patterns go in one list");
+    }
+    for (const YamlNode* pattern : value->one_or_many(label)) {
+      if (auto failure = condition.add_pattern(pattern->text(label))) {
+        pattern->fail(failure->message);
+      }
+    }
+    conditions.push_back(std::move(condition));
+  }
+  return conditions;
+}
+
+CostSource read_cost(const YamlNode& node) {
+  const std::string_view text = trim(node.text("cost"));
+  if (text.find_first_of("0123456789+-.") == 0) return node.or_fail(parse_cost(text));
+  return node.or_fail(canonical_name(text));
+}
+
+Override read_override(const YamlNode& node, const QuotaSpec& base, Algorithm algorithm) {
+  node.expect_keys("an override", {"match", "rate", "burst"});
+  const YamlNode* match = node.find("match");
+  const YamlNode* rate = node.find("rate");
+  const YamlNode* burst = node.find("burst");
+  if (match == nullptr || (rate == nullptr && burst == nullptr)) {
+    node.fail("an override needs a match, and a rate or burst: '{match: {plan: pro}, rate: 50/s}'");
+  }
+  QuotaSpec spec = base;
+  spec.algorithm = algorithm;
+  spec.burst.reset();
+  if (rate != nullptr) spec.rate = rate->or_fail(parse_rate(rate->text("rate")));
+  if (burst != nullptr) spec.burst = burst->or_fail(parse_burst(burst->text("burst")));
+  if (spec.rate.period != base.rate.period || spec.rate.is_month != base.rate.is_month) {
+    node.fail("an override shares its limit's state, so its rate must have the same period");
+  }
+  return {read_conditions(*match, "match"), node.or_fail(make_quota(spec))};
+}
+
+Limit read_limit(const YamlNode& node) {
+  node.expect_keys("a limit", {"name", "rate", "algorithm", "burst", "align", "timezone", "per",
+                               "ignore_case", "on_missing", "match", "unless", "overrides", "cost",
+                               "shadow", "on_store_failure"});
+  std::string name = read_name(node);
+  const QuotaSpec spec = read_quota(node);
+  Limit limit{.name = std::move(name),
+              .quota = node.or_fail(make_quota(spec)),
+              .ignore_case = node.is_set("ignore_case"),
+              .shadow = node.is_set("shadow")};
+  if (const YamlNode* cost = node.find("cost")) limit.cost = read_cost(*cost);
+  if (const YamlNode* overrides = node.find("overrides")) {
+    for (const YamlNode* item : overrides->one_or_many("overrides")) {
+      limit.overrides.push_back(read_override(*item, spec, limit.quota.algorithm));
+    }
+  }
+  if (const YamlNode* per = node.find("per")) limit.per = read_per(*per);
+  if (const YamlNode* match = node.find("match")) limit.match = read_conditions(*match, "match");
+  if (const YamlNode* unless = node.find("unless")) {
+    limit.unless = read_conditions(*unless, "unless");
+  }
+  if (const YamlNode* choice = node.find("on_missing")) {
+    limit.on_missing =
+        static_cast<OnMissing>(read_choice(*choice, "on_missing", {"skip", "deny", "share"}));
+  }
+  if (const YamlNode* choice = node.find("on_store_failure")) {
+    limit.on_store_failure =
+        choice->or_fail(parse_on_store_failure(choice->text("on_store_failure")));
+  }
+  return limit;
+}
+
+std::vector<Limit> read_limits(const YamlNode& root) {
+  const YamlNode* list = root.find("limits");
+  if (list == nullptr || list->kind != Kind::list || list->items.empty()) {
+    (list != nullptr ? *list : root)
+        .fail("there are no limits; write 'limits:' and under it '- {name: api, rate: 100/s}'");
+  }
+  if (list->items.size() > max_limits) {
+    list->fail(fmt::format("there are {} limits; the most is {}", list->items.size(), max_limits));
+  }
+  std::vector<Limit> limits;
+  absl::flat_hash_map<std::string, int> line_of_name;
+  for (const YamlNode* item : list->items) {
+    const Limit& limit = limits.emplace_back(read_limit(*item));
+    const auto [first, is_new] = line_of_name.emplace(limit.name, item->line);
+    if (!is_new) {
+      item->fail(fmt::format("the limit on line {} is also named '{}'; rename one", first->second,
+                             limit.name));
+    }
+  }
+  return limits;
+}
+
+}  // namespace
+
+RuleSet parse_rules(std::string_view yaml, std::string source) {
+  const YamlTree tree(yaml, std::move(source));
+  const YamlNode& root = tree.root();
+  if (root.kind == Kind::map && root.find("domain") != nullptr) {
+    root.fail(
+        "this is a file for envoyproxy/ratelimit; give its folder, to serve as --envoy-config");
+  }
+  if (root.kind != Kind::null) root.expect_keys("the file", {"limits", "ipv6_prefix"});
+  std::int64_t ipv6_prefix = default_ipv6_prefix;
+  if (const YamlNode* node = root.find("ipv6_prefix")) {
+    ipv6_prefix = node->or_fail(parse_whole("ipv6_prefix", node->text("ipv6_prefix"), 1, 128));
+  }
+  return {read_limits(root), static_cast<int>(ipv6_prefix)};
+}
+
+}  // namespace ratewell

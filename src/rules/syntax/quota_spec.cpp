@@ -1,0 +1,153 @@
+#include "rules/syntax/quota_spec.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace ratewell {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::days;
+
+// In the order of the enumeration, then the alias.
+constexpr std::array<std::string_view, 6> algorithm_names{
+    "sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket", "gcra"};
+
+Algorithm default_algorithm(const QuotaSpec& spec) {
+  if (spec.burst) return Algorithm::token_bucket;
+  return spec.rate.is_month ? Algorithm::fixed_window : Algorithm::sliding_log;
+}
+
+Alignment alignment_of(const QuotaSpec& spec) {
+  if (spec.rate.is_month) return Alignment::month;
+  if (!spec.aligned) return Alignment::first_request;
+  if (spec.rate.period == days(1)) return Alignment::day;
+  return spec.rate.period == days(7) ? Alignment::week : Alignment::epoch;
+}
+
+MaybeFailed check_burst(const Quota& quota) {
+  if (!quota.is_bucket()) {
+    return bad_request(fmt::format("burst is for token_bucket and leaky_bucket, not {}",
+                                   name_of(quota.algorithm)));
+  }
+  if (quota.count == 0) return bad_request("a rate of 0 denies everything, and takes no burst");
+  if (quota.capacity < 1 || quota.capacity > max_amount) {
+    return parse_burst(std::to_string(quota.capacity)).failure();
+  }
+  const Wide largest = Wide(max_fill_time.count()) * quota.count / quota.period.count();
+  if (quota.capacity <= largest) return std::nullopt;
+  return bad_request(
+      fmt::format("a burst of {} takes over 10 years to refill; at this rate the largest is {}",
+                  quota.capacity, static_cast<Amount>(largest)));
+}
+
+std::string describe_period(const Quota& quota) {
+  if (quota.alignment == Alignment::month) return "month";
+  constexpr std::array<std::pair<Micros, std::string_view>, 5> units{
+      {{days(1), "day"}, {1h, "hour"}, {1min, "minute"}, {1s, "s"}, {1ms, "ms"}}};
+  const auto& [length, name] = *std::ranges::find_if(
+      units, [&](const auto& unit) { return quota.period % unit.first == 0us; });
+  if (quota.period == length) return std::string(name);
+  return fmt::format("{}{}", quota.period / length, length < 1s ? name : name.substr(0, 1));
+}
+
+}  // namespace
+
+Result<Quota> make_quota(const QuotaSpec& spec) {
+  const Quota quota{.algorithm = spec.algorithm.value_or(default_algorithm(spec)),
+                    .alignment = alignment_of(spec),
+                    .count = spec.rate.count,
+                    .period = spec.rate.period,
+                    .capacity = spec.burst.value_or(spec.rate.count),
+                    .zone = spec.zone.value_or(absl::UTCTimeZone())};
+  if (quota.algorithm != Algorithm::fixed_window) {
+    if (spec.rate.is_month) {
+      return bad_request(fmt::format("a calendar month is for fixed_window; for {}, write 30d",
+                                     name_of(quota.algorithm)));
+    }
+    if (spec.aligned) {
+      return bad_request(fmt::format("align is not for {}; write 'algorithm: fixed_window'",
+                                     name_of(quota.algorithm)));
+    }
+  }
+  if (spec.zone && !quota.follows_calendar()) {
+    return bad_request(
+        "timezone is for a month, or for one day or week with 'algorithm: fixed_window' and "
+        "'align: clock'");
+  }
+  if (spec.burst) {
+    if (auto failure = check_burst(quota)) return *failure;
+  }
+  return quota;
+}
+
+Result<Quota> make_quota(std::string_view rate, std::optional<Algorithm> algorithm,
+                         std::optional<Amount> burst) {
+  const auto parsed = parse_rate(rate);
+  if (!parsed) return parsed.failure();
+  return make_quota({.rate = *parsed, .algorithm = algorithm, .burst = burst});
+}
+
+Result<Algorithm> parse_algorithm(std::string_view text) {
+  std::string name = lower_case(trim(text));
+  std::ranges::replace_if(name, [](char c) { return c == '-' || c == ' '; }, '_');
+  if (name == "gcra") return Algorithm::token_bucket;
+  const auto* found = std::ranges::find(algorithm_names, name);
+  if (found != algorithm_names.end()) {
+    return static_cast<Algorithm>(found - algorithm_names.begin());
+  }
+  return bad_request(
+      fmt::format("unknown algorithm {}; {}", quote(text), suggest(name, algorithm_names)));
+}
+
+Result<absl::TimeZone> parse_time_zone(std::string_view text) {
+  const std::string name(trim(text));
+  // Abseil would also take a path, or "localtime", which differs from host to host.
+  const bool is_plain =
+      !name.empty() && absl::ascii_isupper(name.front()) && std::ranges::all_of(name, [](char c) {
+        return absl::ascii_isalnum(c) || c == '/' || c == '_' || c == '+' || c == '-';
+      });
+  absl::TimeZone zone;
+  if (name == "Etc/UTC" || lower_case(name) == "utc") return zone;
+  if (is_plain && absl::LoadTimeZone(name, &zone)) return zone;
+  return bad_request(
+      fmt::format("unknown time zone {}; write its IANA name with its capitals, as in "
+                  "Europe/Paris, and have tzdata installed",
+                  quote(text)));
+}
+
+Result<Amount> parse_burst(std::string_view text) {
+  return parse_whole("burst", text, 1, max_amount);
+}
+
+Result<Amount> parse_cost(std::string_view text) {
+  return parse_whole("cost", text, 0, max_amount);
+}
+
+Result<OnStoreFailure> parse_on_store_failure(std::string_view text) {
+  const auto position = parse_choice("on_store_failure", text, {"local", "allow", "deny"});
+  if (!position) return position.failure();
+  return static_cast<OnStoreFailure>(*position);
+}
+
+std::string_view name_of(Algorithm algorithm) {
+  return algorithm_names.at(static_cast<std::size_t>(algorithm));
+}
+
+std::string describe(const Quota& quota) {
+  std::string text =
+      fmt::format("{}/{} {}", quota.count, describe_period(quota), name_of(quota.algorithm));
+  if (quota.is_bucket()) text += fmt::format(", burst {}", quota.capacity);
+  if (quota.alignment != Alignment::first_request) text += ", aligned";
+  if (quota.zone != absl::UTCTimeZone()) text += " to " + quota.zone.name();
+  return text;
+}
+
+}  // namespace ratewell

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "algorithms/quota.hpp"
+#include "base/result.hpp"
+#include "ratewell/options.hpp"
+#include "rules/syntax/rate.hpp"
+
+namespace ratewell {
+
+/// The parts of a quota as a user gives them, before defaults and checks.
+struct QuotaSpec {
+  Rate rate;
+  std::optional<Algorithm> algorithm{};
+  std::optional<Amount> burst{};
+  bool aligned = false;
+  std::optional<absl::TimeZone> zone{};
+};
+
+Result<Quota> make_quota(const QuotaSpec& spec);
+Result<Quota> make_quota(std::string_view rate, std::optional<Algorithm> algorithm,
+                         std::optional<Amount> burst);
+
+Result<Algorithm> parse_algorithm(std::string_view text);
+Result<absl::TimeZone> parse_time_zone(std::string_view text);
+Result<Amount> parse_burst(std::string_view text);
+Result<Amount> parse_cost(std::string_view text);
+Result<OnStoreFailure> parse_on_store_failure(std::string_view text);
+
+std::string_view name_of(Algorithm algorithm);
+
+/// For people: "100/s token_bucket, burst 200".
+std::string describe(const Quota& quota);
+
+}  // namespace ratewell

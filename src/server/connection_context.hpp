@@ -1,0 +1,18 @@
+#pragma once
+
+#include "server/admin_access.hpp"
+#include "server/metrics/monitor.hpp"
+#include "server/server_options.hpp"
+#include "server/worker.hpp"
+
+namespace ratewell {
+
+/// What a front end needs in order to serve one connection.
+struct Desk {
+  Worker& worker;
+  Monitor& monitor;
+  const AdminAccess& access;
+  const ServerOptions& options;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,120 @@
+#include "server/dashboard/data.hpp"
+
+#include <numeric>
+#include <set>
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "rules/native/rule_set.hpp"
+#include "rules/syntax/quota_spec.hpp"
+
+namespace ratewell {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::size_t most_subjects_shown = 10;
+
+template <class Range>
+json::array array_of(const Range& range) {
+  return json::array(range.begin(), range.end());
+}
+
+json::object json_of(const Histogram::Snapshot& durations) {
+  return {{"bounds", array_of(durations.bounds)},
+          {"counts", array_of(durations.counts)},
+          {"sum", durations.sum}};
+}
+
+json::object json_of(const DecisionCounts::OfLimit& counts) {
+  json::object outcomes;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    outcomes[DecisionCounts::limit_outcomes.at(i)] = counts.at(i)[0] + counts.at(i)[1];
+  }
+  return outcomes;
+}
+
+/// A pattern for any other attribute may be someone's key.
+std::string masked_text(const std::vector<Condition>& conditions) {
+  constexpr std::size_t most_patterns_shown = 4;
+  std::vector<std::string> parts;
+  for (const Condition& condition : conditions) {
+    const std::string& name = condition.attribute();
+    const bool is_public = name == "ip" || name == "method" || name == "host" || name == "path";
+    std::vector<std::string> shown =
+        is_public ? condition.patterns() : std::vector<std::string>{"***"};
+    if (shown.size() > most_patterns_shown) {
+      shown.resize(most_patterns_shown);
+      shown.emplace_back("...");
+    }
+    parts.push_back(printable(fmt::format("{}={}", name, fmt::join(shown, "|"))));
+  }
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
+json::object json_of(const Limit& limit) {
+  // What it takes to name a subject, and to get the quota that is that subject's.
+  std::set<std::string> asks;
+  for (const Fallbacks& names : limit.per) asks.insert(names.begin(), names.end());
+  std::set<std::string> overrides;
+  for (const Override& each : limit.overrides) {
+    overrides.insert(fmt::format("{} for {}", describe(each.quota), masked_text(each.match)));
+    for (const Condition& condition : each.match) asks.insert(condition.attribute());
+  }
+  const auto* cost = std::get_if<std::string>(&limit.cost);
+  return {{"name", limit.name},
+          {"rule", describe(limit)},
+          {"match", masked_text(limit.match)},
+          {"unless", masked_text(limit.unless)},
+          {"overrides", array_of(overrides)},
+          {"asks", array_of(asks)},
+          {"cost", cost != nullptr ? json::value(*cost) : json::value()}};
+}
+
+}  // namespace
+
+std::string id_of(const DeniedSubjects::Entry& entry) { return fmt::format("{:016x}", entry.key); }
+
+std::string live_json(Monitor& monitor, Instant now) {
+  const DecisionCounts::Totals totals = monitor.totals();
+  json::object limits;
+  for (const auto& [name, counts] : totals.limits) limits[name] = json_of(counts);
+  json::object requests;
+  for (std::size_t i = 0; i < totals.requests.size(); ++i) {
+    requests[DecisionCounts::request_outcomes.at(i)] = totals.requests.at(i);
+  }
+  json::array denied_most;
+  for (const DeniedSubjects::Entry& entry : monitor.denied_most(now)) {
+    if (denied_most.size() == most_subjects_shown) break;
+    denied_most.push_back({{"id", id_of(entry)},
+                           {"limit", entry.note.name},
+                           {"subject", masked_text(entry.note)},
+                           {"denied", entry.count}});
+  }
+  const Backend& backend = monitor.backend();
+  return json::serialize(json::object{
+      {"started", monitor.started.time_since_epoch() / Micros(1)},
+      {"time_ms", now.time_since_epoch() / Millis(1)},
+      {"health", json::parse(monitor.health_json(/*may_see_rules=*/true))},
+      {"rules_version", monitor.rules().reloads},
+      {"requests", requests},
+      {"failures", std::reduce(totals.failures.begin(), totals.failures.end())},
+      {"store_us",
+       json_of(backend.is_redis() ? backend.health().call_durations.snapshot() : totals.durations)},
+      {"limits", limits},
+      {"denied_most", denied_most}});
+}
+
+std::string rules_json(const RuleBook& rules) {
+  json::array limits;
+  for (const Limit& limit : rules.native.parsed()->limits()) limits.push_back(json_of(limit));
+  for (const auto& [name, quotas] : rules.envoy.names) {
+    limits.push_back({{"name", name}, {"rule", fmt::to_string(fmt::join(quotas, " or "))}});
+  }
+  return json::serialize(limits);
+}
+
+}  // namespace ratewell

@@ -1,0 +1,86 @@
+#include "server/dashboard/routes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "pages/pages.hpp"
+#include "server/dashboard/data.hpp"
+#include "server/http/admin_guard.hpp"
+#include "server/http/replies.hpp"
+
+namespace ratewell::http {
+namespace {
+
+struct PageFile {
+  std::string_view path;
+  std::string_view type;
+  const std::string_view* content;
+};
+
+constexpr std::array<PageFile, 6> page_files{{
+    {"/", "text/html; charset=utf-8", &pages::dashboard},
+    {"/dashboard/page.css", "text/css; charset=utf-8", &pages::page_css},
+    {"/dashboard/page.js", "text/javascript", &pages::page_js},
+    {"/dashboard/charts.js", "text/javascript", &pages::charts_js},
+    {"/dashboard/dashboard.js", "text/javascript", &pages::dashboard_js},
+    {"/dashboard/subjects.js", "text/javascript", &pages::subjects_js},
+}};
+
+HttpResponse private_reply(std::string_view type, std::string body) {
+  return {Status::ok,
+          "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+          "Content-Security-Policy: default-src 'self'; img-src data:; base-uri 'none'; "
+          "form-action 'none'; frame-ancestors 'none'\r\n",
+          type, std::move(body)};
+}
+
+/// By its id, so that an operator can free a subject whose values are masked.
+void act_on_denied(const Desk& desk, Operation operation, std::string_view id, Responder respond) {
+  auto entries = desk.monitor.denied_most(desk.worker.scheduler().now());
+  const auto found = std::ranges::find(entries, id, id_of);
+  if (found == entries.end()) {
+    return respond(problem(Status::not_found, "that subject is no longer among the denied"));
+  }
+  const auto note = std::make_shared<DeniedSubjects::Note>(std::move(found->note));
+  const auto make_plan = [&](Plan& plan) {
+    plan.charges.emplace_back(Charge{note->state_name, note->digest, {note->quota, 1}}, note->name);
+    return MaybeFailed();
+  };
+  desk.worker.decide(operation, make_plan, Instant::max(),
+                     [note, operation, respond = std::move(respond)](const Decision& decision) {
+                       respond(api_reply(operation, decision, HeaderStyle::none));
+                     });
+}
+
+}  // namespace
+
+bool is_dashboard_route(std::string_view path) {
+  return path == "/" || path.starts_with("/dashboard/");
+}
+
+void serve_dashboard(const Desk& desk, const HttpRequest& request, Responder respond) {
+  const std::string_view path = request.path();
+  const bool acts = path == "/dashboard/peek" || path == "/dashboard/reset";
+  if (acts && request.method != "POST") return respond(wrong_method(request, "POST"));
+  if (!acts && !request.only_reads()) return respond(wrong_method(request, "GET, HEAD"));
+  if (const auto* file = std::ranges::find(page_files, path, &PageFile::path);
+      file != page_files.end()) {
+    return respond(private_reply(file->type, std::string(*file->content)));
+  }
+
+  if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
+  if (acts) {
+    return act_on_denied(desk, path.ends_with("peek") ? Operation::peek : Operation::reset,
+                         request.query(), std::move(respond));
+  }
+  if (path == "/dashboard/live") {
+    return respond(
+        private_reply(json_type, live_json(desk.monitor, desk.worker.scheduler().now())));
+  }
+  if (path != "/dashboard/rules") return respond(no_such_route(request));
+  respond(private_reply(json_type, rules_json(*desk.monitor.rules().rules)));
+}
+
+}  // namespace ratewell::http

@@ -1,0 +1,54 @@
+#include "server/metrics/decision_counts.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace ratewell {
+namespace {
+
+// Positions in the lists of outcomes.
+enum Outcome : std::uint8_t {
+  allowed = 0,
+  denied = 1,
+  shadow_denied = 2,
+  skipped = 3,
+  unjudged = 2
+};
+
+template <std::size_t Size>
+void add_each(std::array<std::uint64_t, Size>& total, const std::array<std::uint64_t, Size>& more) {
+  std::ranges::transform(total, more, total.begin(), std::plus());
+}
+
+}  // namespace
+
+void DecisionCounts::add(Operation operation, const Decision& decision, Micros duration) {
+  durations_.observe(duration.count());
+  const std::scoped_lock lock(mutex_);
+  if (const Failed* failure = decision.failure()) {
+    ++own_.failures.at(static_cast<std::size_t>(failure->cause));
+    return;
+  }
+  if (operation != Operation::check) return;
+
+  const Outcome verdict = decision.allowed() ? allowed : denied;
+  ++own_.requests.at(decision.limits.empty() ? unjudged : verdict);
+  for (const LimitDecision& limit : decision.limits) {
+    const Outcome refusal = limit.shadow ? shadow_denied : denied;
+    ++own_.limits[limit.name].at(limit.allowed() ? allowed : refusal).at(decision.degraded ? 1 : 0);
+  }
+  for (const SkippedLimit& limit : decision.skipped) ++own_.limits[limit.name][skipped][0];
+}
+
+void DecisionCounts::add_to(Totals& totals) const {
+  durations_.add_to(totals.durations);
+  const std::scoped_lock lock(mutex_);
+  add_each(totals.requests, own_.requests);
+  add_each(totals.failures, own_.failures);
+  for (const auto& [name, counts] : own_.limits) {
+    OfLimit& total = totals.limits[name];
+    for (std::size_t i = 0; i < counts.size(); ++i) add_each(total.at(i), counts.at(i));
+  }
+}
+
+}  // namespace ratewell

@@ -1,0 +1,154 @@
+#include "server/metrics/monitor.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+
+#include <fmt/format.h>
+
+#include "wire/decision_json.hpp"
+
+namespace ratewell {
+namespace {
+
+/// Writes Prometheus's text format. Label values are names of ours, which need no escaping.
+class Exposition {
+ public:
+  void start(std::string_view name, std::string_view type, std::string_view help) {
+    name_ = fmt::format("ratewell_{}", name);
+    fmt::format_to(std::back_inserter(text_), "# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
+                   type);
+  }
+
+  template <class Number>
+  void sample(std::string_view labels, Number value) {
+    fmt::format_to(std::back_inserter(text_), "{}{} {}\n", name_, labels, value);
+  }
+
+  template <class Number>
+  void gauge(std::string_view name, std::string_view help, Number value) {
+    start(name, "gauge", help);
+    sample("", value);
+  }
+
+  void counters(std::string_view name, std::string_view help, std::string_view label,
+                std::span<const std::string_view> kinds, std::span<const std::uint64_t> counts) {
+    start(name, "counter", help);
+    for (std::size_t i = 0; i < kinds.size(); ++i) {
+      sample(fmt::format(R"({{{}="{}"}})", label, kinds[i]), counts[i]);
+    }
+  }
+
+  void histogram(std::string_view name, std::string_view help, const Histogram::Snapshot& data,
+                 double per_unit) {
+    start(name, "histogram", help);
+    std::uint64_t count = 0;
+    for (std::size_t i = 0; i < data.bounds.size(); ++i) {
+      count += data.counts.at(i);
+      sample(
+          fmt::format(R"(_bucket{{le="{}"}})", static_cast<double>(data.bounds.at(i)) / per_unit),
+          count);
+    }
+    count += data.counts.back();
+    sample(R"(_bucket{le="+Inf"})", count);
+    sample("_sum", static_cast<double>(data.sum) / per_unit);
+    sample("_count", count);
+  }
+
+  std::string take() && { return std::move(text_); }
+
+ private:
+  std::string name_;
+  std::string text_;
+};
+
+void write_limit(Exposition& out, const std::string& name, const DecisionCounts::OfLimit& counts) {
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const std::string_view outcome = DecisionCounts::limit_outcomes.at(i);
+    for (const bool degraded : {false, true}) {
+      if (degraded && outcome == "skipped") continue;
+      out.sample(
+          fmt::format(R"({{limit="{}",outcome="{}",degraded="{}"}})", name, outcome, degraded),
+          counts.at(i).at(degraded ? 1 : 0));
+    }
+  }
+}
+
+}  // namespace
+
+DecisionCounts::Totals Monitor::totals() const {
+  DecisionCounts::Totals totals;
+  for (const DecisionCounts& counts : counts_) counts.add_to(totals);
+  return totals;
+}
+
+std::vector<DeniedSubjects::Entry> Monitor::denied_most(Instant now) {
+  using Entry = DeniedSubjects::Entry;
+  std::vector<Entry> all;
+  for (DeniedSubjects& denied : denied_) denied.append_to(all, now);
+  std::ranges::stable_sort(all, {}, &Entry::key);
+  std::vector<Entry> merged;
+  for (Entry& entry : all) {
+    if (!merged.empty() && merged.back().key == entry.key) {
+      merged.back().count += entry.count;
+    } else {
+      merged.push_back(std::move(entry));
+    }
+  }
+  std::ranges::stable_sort(merged, std::greater(), &Entry::count);
+  return merged;
+}
+
+std::vector<std::string> Monitor::warnings() const {
+  std::vector<std::string> all = backend_.health().warnings();
+  std::ranges::move(notices.current(), std::back_inserter(all));
+  return all;
+}
+
+std::string Monitor::health_json(bool may_see_rules) const {
+  const auto problems = backend_.health().problems();
+  LiveRules::Status rules = rules_.status();
+  // The cause quotes the file, which may have keys in it.
+  if (rules.error && !may_see_rules) rules.error = "the rules did not reload; the log says why";
+  return fmt::format(R"({{"status":"{}","store":{{"kind":"{}","problems":{}}},)"
+                     R"("rules":{{"limits":{},"error":{}}},"warnings":{}}})"
+                     "\n",
+                     problems.empty() ? "ok" : "degraded", backend_.is_redis() ? "redis" : "memory",
+                     json_strings(problems), rules.rules->limit_count(),
+                     rules.error ? json_string(*rules.error) : "null", json_strings(warnings()));
+}
+
+std::string Monitor::metrics_text() const {
+  constexpr double micros_per_second = 1e6;
+  DecisionCounts::Totals totals = this->totals();
+  const LiveRules::Status rules = rules_.status();
+  const redis::Health& store = backend_.health();
+
+  Exposition out;
+  out.start("decisions_total", "counter", "Checks, by limit and that limit's own verdict.");
+  // Zeros let an alert see the first denial, but under thousands of rules they would be megabytes.
+  const bool lists_unused = rules.rules->limit_count() <= 500;
+  for (const std::string& name : rules.rules->limit_names()) {
+    if (lists_unused || totals.limits.contains(name)) write_limit(out, name, totals.limits[name]);
+  }
+  out.counters("requests_total", "Checks, by their verdict. No limit applied to the unjudged.",
+               "outcome", DecisionCounts::request_outcomes, totals.requests);
+  out.counters("failures_total", "Calls that got no decision.", "cause", DecisionCounts::causes,
+               totals.failures);
+  out.histogram("decision_duration_seconds", "Time to a decision, without any delay.",
+                totals.durations, micros_per_second);
+  out.histogram("redis_call_duration_seconds", "Time for Redis to answer a script call.",
+                store.call_durations.snapshot(), micros_per_second);
+  out.histogram("redis_batch_size", "Requests in a script call.", store.batch_sizes.snapshot(), 1);
+  out.gauge("redis_servers_down", "Redis servers that are failing.", store.problems().size());
+  out.gauge("keys_held", "Subjects' states in this process.", backend_.states_held());
+  out.gauge("connections", "Open client connections.", connections.load());
+  out.counters("rules_reloads_total", "Times that the rules file was read again.", "result",
+               std::array<std::string_view, 2>{"ok", "failed"},
+               std::array{rules.reloads, rules.failed_reloads});
+  out.gauge("rules_stale", "1 while a bad file keeps older rules in force.", rules.error ? 1 : 0);
+  out.gauge("warnings", "Warnings listed in /healthz.", warnings().size());
+  return std::move(out).take();
+}
+
+}  // namespace ratewell

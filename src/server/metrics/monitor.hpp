@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "limiter/store_factory.hpp"
+#include "server/dashboard/denied_subjects.hpp"
+#include "server/metrics/decision_counts.hpp"
+#include "server/metrics/notices.hpp"
+#include "server/reload/live_rules.hpp"
+
+namespace ratewell {
+
+/// Gathers what the server knows about itself, for its operators. Thread-safe.
+class Monitor {
+ public:
+  Monitor(const Backend& backend, const LiveRules& rules, std::size_t loops)
+      : notices(backend.log()), backend_(backend), rules_(rules), counts_(loops), denied_(loops) {}
+
+  const Instant started = std::chrono::steady_clock::now();
+  Notices notices;
+  std::atomic<std::int64_t> connections = 0;
+  DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
+  DeniedSubjects& denied_on(std::size_t loop) { return denied_.at(loop); }
+
+  [[nodiscard]] DecisionCounts::Totals totals() const;
+  /// Over all loops, most denied first.
+  [[nodiscard]] std::vector<DeniedSubjects::Entry> denied_most(Instant now);
+  [[nodiscard]] const Backend& backend() const { return backend_; }
+  [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
+
+  [[nodiscard]] std::string health_json(bool may_see_rules) const;
+  /// In Prometheus's text format. There is no series for any client.
+  [[nodiscard]] std::string metrics_text() const;
+
+ private:
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+  const Backend& backend_;
+  const LiveRules& rules_;
+  std::vector<DecisionCounts> counts_;
+  std::vector<DeniedSubjects> denied_;
+};
+
+}  // namespace ratewell

@@ -1,0 +1,34 @@
+#include "server/metrics/notices.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+namespace ratewell {
+
+void Notices::note_skip(const SkippedLimit& skipped) {
+  const std::scoped_lock lock(mutex_);
+  if (!skipped_.insert(skipped.name).second) return;
+  log_(LogLevel::warning,
+       fmt::format("limit '{}' was skipped for a request without '{}'; if that is wrong, send the "
+                   "attribute or set on_missing (logged once)",
+                   skipped.name, skipped.missing));
+}
+
+void Notices::warn(std::string_view warning) {
+  const Instant now = std::chrono::steady_clock::now();
+  const std::scoped_lock lock(mutex_);
+  Instant& until = current_until_[std::string(warning)];
+  if (std::exchange(until, now + std::chrono::minutes(10)) <= now) log_(LogLevel::warning, warning);
+}
+
+std::vector<std::string> Notices::current() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> warnings;
+  for (const auto& [warning, until] : current_until_) {
+    if (until > std::chrono::steady_clock::now()) warnings.push_back(warning);
+  }
+  return warnings;
+}
+
+}  // namespace ratewell

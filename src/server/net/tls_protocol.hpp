@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/tls_context.hpp"
+#include "server/net/protocol.hpp"
+
+struct ssl_st;
+
+namespace ratewell {
+
+/// TLS around another protocol, to which it is the wire.
+class TlsProtocol final : public Protocol, private Wire {
+ public:
+  /// `alpn` is the inner protocol's name in the handshake.
+  TlsProtocol(Wire& wire, TlsContext& context, std::string_view alpn,
+              const std::function<std::shared_ptr<Protocol>(Wire&)>& make_inner);
+
+  void on_input(std::string_view& input) override;
+  void wind_down() override { inner_->wind_down(); }
+  void on_stall() override;
+  void on_close() override { inner_->on_close(); }
+  [[nodiscard]] Phase phase() const override;
+
+ private:
+  [[nodiscard]] const IpAddress& peer() const override { return wire_.peer(); }
+  std::string& output() override { return plain_output_; }
+  void wake() override { wire_.wake(); }
+
+  bool decrypt_more(std::string_view& input);
+  void encrypt_output();
+
+  Wire& wire_;
+  std::string_view alpn_;
+  std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
+  bool broken_ = false;
+  std::string plain_input_;
+  std::string plain_output_;
+  std::shared_ptr<Protocol> inner_;
+};
+
+}  // namespace ratewell

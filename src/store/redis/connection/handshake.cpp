@@ -1,0 +1,118 @@
+#include "store/redis/connection/handshake.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "store/redis/script/scripts.hpp"
+
+namespace ratewell::redis {
+namespace {
+
+constexpr std::size_t longest_password = 4096;
+
+Fault login_fault(const Reply& error) {
+  // Redis may repeat a command's arguments in an error, so none of this one is shown.
+  if (is_passing(error)) return {"it takes no logins at the moment"};
+  if (error.mentions("without any password configured")) {
+    return {"it needs no password, and was given one", true};
+  }
+  return {"it refused the user name or password", true};
+}
+
+Fault probe_fault(const Reply& error) {
+  if (!error.mentions("(for TIME)")) return fault_from(error);
+  return {"it refuses TIME in scripts; allow that, or use --clock local", true};
+}
+
+std::string_view info_field(std::string_view info, std::string_view name) {
+  const std::size_t at = info.find(fmt::format("\n{}:", name));
+  if (at == std::string_view::npos) return {};
+  info.remove_prefix(at + name.size() + 2);
+  return info.substr(0, info.find('\r'));
+}
+
+}  // namespace
+
+Result<Credentials> current_credentials(const Settings& settings) {
+  if (settings.password_file.empty()) return settings.location.credentials;
+  const auto content = read_file(settings.password_file, longest_password);
+  if (!content) return content.failure();
+  std::string_view password = *content;
+  if (password.starts_with(byte_order_mark)) password.remove_prefix(byte_order_mark.size());
+  password = password.substr(0, password.find_first_of("\r\n"));
+  if (password.empty()) return bad_request("the password file's first line is empty");
+  return Credentials{settings.location.credentials.user, std::string(password)};
+}
+
+void log_in(Session& session, const Credentials& credentials, const FaultHandler& on_fault) {
+  const auto& [user, password] = credentials;
+  if (user.empty() && password.empty()) return;
+  session.send(user.empty() ? command({"AUTH", password}) : command({"AUTH", user, password}),
+               [on_fault](const Reply& reply) {
+                 if (reply.is_error()) on_fault(login_fault(reply));
+               });
+}
+
+void prove_usable(Session& session, const Settings& settings, std::string_view hash_tag,
+                  const FaultHandler& on_fault, std::function<void()> on_usable) {
+  if (const std::int64_t database = settings.location.database; database != 0) {
+    session.send(command({"SELECT", std::to_string(database)}), [on_fault](const Reply& reply) {
+      if (reply.is_error()) on_fault(fault_from(reply));
+    });
+  }
+  if (settings.location.uses_sentinel()) {
+    // Where an ACL forbids ROLE, the probe's write stands in for it.
+    session.send(command({"ROLE"}), [on_fault](const Reply& reply) {
+      if (!reply.items.empty() && reply.items[0].text != "master") on_fault({"it is a replica"});
+    });
+  }
+  const std::string key = fmt::format("{}probe:{{{}}}", settings.prefix, hash_tag);
+  session.send(command({"EVAL", probe_script, "1", key, settings.clock ? "" : "time"}),
+               [on_fault, on_usable = std::move(on_usable)](const Reply& reply) {
+                 if (reply.is_error() && !reply.is_about_slots()) {
+                   return on_fault(probe_fault(reply));
+                 }
+                 on_usable();
+               });
+}
+
+bool is_passing(const Reply& error) {
+  constexpr std::array<std::string_view, 8> codes{
+      "LOADING", "BUSY", "MASTERDOWN", "READONLY", "OOM", "MISCONF", "NOREPLICAS", "CLUSTERDOWN"};
+  // Before Redis 7, an error inside a script comes as ERR, with the real code further on.
+  return error.mentions("max number of clients") || error.mentions("cluster is down") ||
+         std::ranges::any_of(codes, [&](std::string_view code) {
+           return error.error_code() == code || error.mentions(fmt::format("-{} ", code)) ||
+                  error.text.starts_with(fmt::format("ERR {} ", code));
+         });
+}
+
+bool wants_login(const Reply& error) {
+  return error.error_code() == "NOAUTH" || error.mentions("unauthenticated");
+}
+
+Fault fault_from(const Reply& error) {
+  constexpr std::size_t longest_shown = 240;
+  if (wants_login(error)) return {"it needs a password, and was given none", true};
+  // An error that a script raised ends in the script's digest and line, which help no operator.
+  const std::size_t end =
+      error.mentions("on @user_script") ? error.text.rfind(" script: ") : error.text.size();
+  const std::size_t length = std::min(end, longest_shown);
+  return {"it said: " + printable(error.text.substr(0, length)), !is_passing(error)};
+}
+
+std::optional<std::string> evicting_policy(const Reply& info) {
+  const std::string_view policy = info_field(info.text, "maxmemory_policy");
+  if (policy.empty() || policy == "noeviction" || info_field(info.text, "maxmemory") == "0") {
+    return std::nullopt;
+  }
+  return printable(policy);
+}
+
+}  // namespace ratewell::redis

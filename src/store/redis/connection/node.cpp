@@ -1,0 +1,246 @@
+#include "store/redis/connection/node.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "store/redis/connection/handshake.hpp"
+#include "store/redis/script/keys.hpp"
+
+namespace ratewell::redis {
+namespace {
+
+// Two, so that Redis works on one batch while we read the last reply and gather the next.
+constexpr std::size_t max_flights = 2;
+constexpr std::size_t enough_for_a_call = 64;
+constexpr std::size_t max_waiting = 32'768;
+constexpr std::chrono::seconds heartbeat_interval(5);
+
+Failed overloaded() {
+  return {Cause::overloaded, "Redis answers, but cannot keep up with the calls; try again"};
+}
+
+/// Tickets share a call if they agree on this.
+auto call_of(const Ticket& ticket) {
+  return std::tuple(ticket.slot, ticket.asking,
+                    ticket.alone ? key_of("", ticket.job->charges.front()) : "");
+}
+
+}  // namespace
+
+Node::Node(Context& context, Owner& owner, HostPort address)
+    : context_(context),
+      owner_(owner),
+      address_(std::move(address)),
+      name_("Redis at " + address_.text()),
+      timer_(context.scheduler.make_timer()),
+      queue_ticker_(context.scheduler.make_timer()),
+      pace_(context.settings.timeout) {}
+
+void Node::connect() {
+  const Settings& settings = context_.settings;
+  const auto fail = [this](const Fault& fault) { on_fault(fault); };
+  const auto credentials = current_credentials(settings);
+  if (!credentials) {
+    session_.reset();
+    return timer_->set({}, [fail, why = credentials.failure().message] { fail({why, true}); });
+  }
+  session_ = std::make_unique<Session>(context_.scheduler, context_.dialer, address_,
+                                       outage_ ? context_.probe_timeout() : settings.timeout,
+                                       [this](const Fault& fault) { on_lost(fault); });
+  log_in(*session_, *credentials, fail);
+  prove_usable(*session_, settings, owner_.probe_tag(*this), fail, [this] {
+    // Connecting may take longer, but a server whose answers do would fail again at once.
+    session_->set_timeout(context_.settings.timeout);
+    beat();
+  });
+}
+
+void Node::retire() {
+  context_.health.report_up(this, name_, "is no longer needed");
+  context_.health.set_warning(name_, std::nullopt);
+}
+
+/// Finds a dead connection before a request does, and watches the eviction policy.
+void Node::beat() {
+  session_->send(command({"INFO", "memory"}),
+                 [this, sent_at = context_.scheduler.now()](const Reply& info) {
+                   auto warning = evicting_policy(info);
+                   if (warning) {
+                     warning = fmt::format(
+                         "{} may evict our keys, which hands out fresh quota; change its "
+                         "maxmemory-policy from {} to noeviction",
+                         name_, *warning);
+                   }
+                   context_.health.set_warning(name_, warning);
+                   timer_->set(heartbeat_interval, [this] {
+                     if (ready_) beat();
+                   });
+                   if (ready_) return;
+                   pace_.restart(std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at));
+                   on_usable();
+                 });
+}
+
+void Node::on_usable() {
+  ready_ = true;
+  outage_.reset();
+  context_.health.report_up(this, name_);
+  owner_.on_node_changed(nullptr);
+  flush();
+}
+
+void Node::on_lost(const Fault& fault) {
+  context_.denials.forget();
+  // Redis and proxies close idle connections. That is no failure unless we cannot return.
+  const bool was_idle = std::exchange(ready_, false) && flights_.empty() && !fault.is_silence;
+  was_idle ? connect() : on_fault(fault);
+}
+
+void Node::on_fault(const Fault& fault) {
+  const Failed failure{Cause::store_unavailable,
+                       fmt::format("{} is unusable: {}", name_, fault.message)};
+  const Fault named{failure.message, fault.is_misconfiguration};
+  session_.reset();
+  ready_ = false;
+  context_.health.report_down(this, name_, named);
+  const bool was_down = std::exchange(outage_, failure).has_value();
+  // Often it was only the connection, so the first probe comes sooner.
+  timer_->set(context_.probe_interval() / (was_down ? 1 : 10), [this] { connect(); });
+  if (was_down) return;
+  context_.denials.forget();
+  owner_.on_node_changed(&named);
+
+  // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
+  charges_in_flight_ = 0;
+  for (const Flight& flight : std::exchange(flights_, {})) {
+    for (const Ticket& ticket : flight.tickets) owner_.on_unanswered(*ticket.job, failure);
+  }
+  for (const Ticket& ticket : std::exchange(waiting_, {}))
+    owner_.on_unanswered(*ticket.job, failure);
+}
+
+void Node::submit(Ticket ticket) {
+  if (outage_) return owner_.on_unanswered(*ticket.job, *outage_);
+  if (waiting_.size() >= max_waiting) return ticket.job->fail(overloaded());
+  ticket.queued_at = queue_ticks_;
+  waiting_.push_back(ticket);
+  if (!is_gathering_) gather();
+}
+
+/// Flushes once a turn of the loop brings nothing new. Most of what a call costs Redis is fixed, so
+/// a busy loop makes few large calls, while a lone request still goes at once.
+void Node::gather() {
+  is_gathering_ = true;
+  context_.scheduler.post([node = weak_from_this(), gathered = waiting_.size()] {
+    const auto self = node.lock();
+    if (!self) return;
+    self->is_gathering_ = false;
+    const std::size_t waiting = self->waiting_.size();
+    waiting > gathered&& waiting < enough_for_a_call ? self->gather() : self->flush();
+  });
+}
+
+void Node::flush() {
+  const std::size_t batch_limit = pace_.batch_limit(context_.scheduler.now());
+  while (ready_ && !waiting_.empty() && has_room(batch_limit)) {
+    std::vector<Ticket> tickets = take_waiting(batch_limit);
+    std::erase_if(tickets,
+                  [this](const Ticket& ticket) { return context_.drop_if_expired(*ticket.job); });
+    if (!context_.by_slot && !tickets.empty()) {
+      launch(std::move(tickets));
+      continue;
+    }
+    std::ranges::stable_sort(tickets, {}, call_of);
+    for (auto first = tickets.begin(); first != tickets.end();) {
+      const auto end = std::ranges::upper_bound(first, tickets.end(), call_of(*first), {}, call_of);
+      launch({std::exchange(first, end), end});
+    }
+  }
+  if (!watching_queue_) watch_queue();
+}
+
+bool Node::has_room(std::size_t batch_limit) const {
+  // Calls by slot are small, so it takes many of them to keep Redis as busy.
+  return context_.by_slot ? charges_in_flight_ <= batch_limit : flights_.size() < max_flights;
+}
+
+std::vector<Ticket> Node::take_waiting(std::size_t most_charges) {
+  std::vector<Ticket> tickets;
+  for (std::size_t charges = 0; !waiting_.empty(); waiting_.pop_front()) {
+    charges += waiting_.front().job->charges.size();
+    if (charges > most_charges && !tickets.empty()) break;
+    tickets.push_back(waiting_.front());
+  }
+  return tickets;
+}
+
+void Node::launch(std::vector<Ticket> tickets) {
+  std::vector<Job*> jobs(tickets.size());
+  std::ranges::transform(tickets, jobs.begin(), &Ticket::job);
+  std::size_t charges = 0;
+  for (const Job* job : jobs) charges += job->charges.size();
+  charges_in_flight_ += charges;
+  flights_.push_back({std::move(tickets), Batch(std::move(jobs), context_.settings),
+                      context_.scheduler.now(), charges, charges_in_flight_});
+  send(std::prev(flights_.end()), Batch::Script::by_digest);
+}
+
+void Node::send(FlightHandle flight, Batch::Script script) {
+  if (flight->tickets.front().asking) session_->send(command({"ASKING"}), [](const Reply&) {});
+  session_->send(flight->batch.command(script),
+                 [this, flight, script](const Reply& reply) { on_reply(flight, script, reply); });
+}
+
+void Node::on_reply(FlightHandle flight, Batch::Script script, const Reply& reply) {
+  if (reply.error_code() == "NOSCRIPT" && script == Batch::Script::by_digest) {
+    return send(flight, Batch::Script::in_full);
+  }
+  if (reply.is_error() && !reply.is_about_slots()) return on_fault(fault_from(reply));
+  const Instant now = context_.scheduler.now();
+  bool has_time = false;
+  const auto learn = [&](const Job& job, std::span<const State* const> states, Time ran_at) {
+    context_.denials.learn(job, states, {flight->launched_at, now, ran_at});
+    if (context_.fallback == nullptr) return;
+    if (!std::exchange(has_time, true)) context_.fallback->note_time(ran_at);
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      context_.fallback->remember(job.charges[i], *states[i], ran_at);
+    }
+  };
+  if (!reply.is_error() && !flight->batch.read_reply(reply, learn)) {
+    return on_fault({"its reply makes no sense"});
+  }
+  std::vector<Ticket> tickets = std::move(flight->tickets);
+  pace_.on_reply(flight->launched_at, now, flight->charges_in_flight);
+  charges_in_flight_ -= flight->charges;
+  context_.health.call_durations.observe((now - flight->launched_at) / Micros(1));
+  context_.health.batch_sizes.observe(std::ssize(tickets));
+  flights_.erase(flight);
+  if (reply.is_error()) {
+    owner_.on_turned_away(*this, reply, std::move(tickets));
+    return flush();
+  }
+  if (waiting_.size() >= enough_for_a_call) flush();
+  for (const Ticket& ticket : tickets) ticket.job->finish();
+  if (!waiting_.empty() && !is_gathering_) gather();
+}
+
+/// Refuses what has waited longer than Redis may stay silent. By then a silent Redis has failed, so
+/// this one is only busy, and that must not pass for an outage: local answers would add capacity.
+void Node::watch_queue() {
+  while (!waiting_.empty() && queue_ticks_ - waiting_.front().queued_at > ticks_per_timeout + 2) {
+    Job* job = waiting_.front().job;
+    waiting_.pop_front();
+    job->fail(overloaded());
+  }
+  watching_queue_ = !waiting_.empty();
+  if (!watching_queue_) return;
+  queue_ticker_->set(Micros(context_.settings.timeout) / ticks_per_timeout, [this] {
+    ++queue_ticks_;
+    watch_queue();
+  });
+}
+
+}  // namespace ratewell::redis

@@ -1,0 +1,305 @@
+#include "store/redis/script/batch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/format.h>
+
+#include "model/state_id.hpp"
+#include "store/redis/script/keys.hpp"
+#include "store/redis/script/packing.hpp"
+#include "store/redis/script/scripts.hpp"
+#include "store/redis/script/state_format.hpp"
+
+namespace ratewell::redis {
+namespace {
+
+enum class Action : std::uint8_t { take = 1, give, forget, undo };
+
+constexpr double redis_clock = -1;
+constexpr double by_calendar = -1;
+
+double number(Amount amount) { return static_cast<double>(amount); }
+double number(Micros duration) { return number(duration.count()); }
+double number(Time time) { return number(time.time_since_epoch()); }
+
+bool is_log(const Charge& charge) {
+  return charge.demand.quota.algorithm == Algorithm::sliding_log;
+}
+
+Action action_of(Operation operation, const Demand& demand) {
+  if (operation == Operation::reset) return Action::forget;
+  if (operation == Operation::give_back) return Action::undo;
+  return ceiling(operation, demand) ? Action::take : Action::give;
+}
+
+/// What a log's expiries, or an aligned window's start, are a multiple of. For a bucket, 1 if it is
+/// rate-free.
+double step_of(const Quota& quota) {
+  if (quota.is_rate_free) return 1;
+  if (quota.algorithm == Algorithm::sliding_log) return number(SlidingLog::granularity(quota));
+  if (quota.follows_calendar()) return by_calendar;
+  return quota.alignment == Alignment::epoch ? number(quota.period) : 0;
+}
+
+/// How far beyond its state's end a key's expiry is set. Every charge moves a bucket's end, and
+/// with some time in hand, most of them can leave the expiry alone.
+Micros lease_of(const Quota& quota) {
+  if (!quota.is_bucket()) return Micros::zero();
+  return std::min<Micros>(quota.window() / 2, std::chrono::minutes(10));
+}
+
+/// The edges of the window at `time` and of its two neighbours.
+std::array<Time, 4> boundaries_around(const Quota& quota, Time time) {
+  const Window window = window_at(quota, time);
+  return {window_at(quota, window.start - Micros(1)).start, window.start, window.end,
+          window_at(quota, window.end).end};
+}
+
+/// The distinct things that a batch's charges ask, apart from their keys.
+class Terms {
+ public:
+  explicit Terms(Time time) : time_(time) {}
+
+  /// From 1, as Lua counts.
+  std::uint16_t number_of(Operation operation, const Demand& demand) {
+    // Searching a few is quicker than hashing, and to list a term twice does no harm.
+    constexpr std::size_t most_searched = 16;
+    for (std::size_t i = 0; i < std::min(listed_.size(), most_searched); ++i) {
+      if (listed_[i].first == operation && *listed_[i].second == demand) {
+        return static_cast<std::uint16_t>(i + 1);
+      }
+    }
+    listed_.emplace_back(operation, &demand);
+    append(operation, demand);
+    return count();
+  }
+
+  [[nodiscard]] std::uint16_t count() const { return static_cast<std::uint16_t>(listed_.size()); }
+  [[nodiscard]] const std::string& packed() const { return packed_; }
+
+ private:
+  void append(Operation operation, const Demand& demand) {
+    const Quota& quota = demand.quota;
+    const bool writes =
+        operation == Operation::reset || (operation != Operation::peek && demand.cost > 0);
+    const auto extras = extras_of(operation, demand);
+    pack(packed_, kind_of(quota.algorithm), tag_of(quota.algorithm), action_of(operation, demand),
+         writes, static_cast<std::uint8_t>(extras.size()),
+         number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
+         step_of(quota), number(lease_of(quota)), number(ceiling(operation, demand).value_or(0)),
+         number(demand.cost));
+    for (const double extra : extras) pack(packed_, extra);
+  }
+
+  [[nodiscard]] std::vector<double> extras_of(Operation operation, const Demand& demand) const {
+    if (operation == Operation::give_back) {
+      const Receipt& receipt = demand.receipt;
+      return {number(receipt.charged_at), number(receipt.mark), number(receipt.fraction)};
+    }
+    if (const auto longest = longest_delay(operation, demand)) return {number(*longest)};
+    if (!demand.quota.follows_calendar()) return {};
+    const auto [a, b, c, d] = boundaries_around(demand.quota, time_);
+    return {number(a), number(b), number(c), number(d)};
+  }
+
+  Time time_;
+  std::vector<std::pair<Operation, const Demand*>> listed_;
+  std::string packed_;
+};
+
+/// The jobs as the script reads them. Most have one charge, with the same term as the job before
+/// and the next key or the same one, and a run of those is one group.
+class JobGroups {
+ public:
+  void add_single(std::uint16_t term, std::uint16_t key) {
+    if (!std::exchange(in_run_, true) || !extend_run(term, key)) {
+      numbers_.insert(numbers_.end(), {0, term, key, key, 1});
+    }
+  }
+
+  void start_multiple(std::size_t charges) {
+    numbers_.push_back(static_cast<std::uint16_t>(charges));
+    in_run_ = false;
+  }
+  void add_to_multiple(std::uint16_t term, std::uint16_t key) {
+    numbers_.insert(numbers_.end(), {term, key});
+  }
+
+  /// Lua unpacks a MessagePack array in one call.
+  [[nodiscard]] std::string message_pack() const {
+    std::string out;
+    const auto append = [&](char type, std::size_t value) {
+      out += {type, static_cast<char>(value / 256), static_cast<char>(value % 256)};
+    };
+    append('\xDC', numbers_.size());
+    for (const std::uint16_t value : numbers_) append('\xCD', value);
+    return out;
+  }
+
+ private:
+  bool extend_run(std::uint16_t term, std::uint16_t key) {
+    const auto run = std::span(numbers_).last<4>();
+    const std::uint16_t first_key = run[1];
+    std::uint16_t& last_key = run[2];
+    std::uint16_t& times = run[3];
+    if (run[0] != term) return false;
+    if (times == 1 && key == last_key + 1) {
+      last_key = key;
+    } else if (first_key == last_key && key == last_key) {
+      ++times;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  std::vector<std::uint16_t> numbers_;
+  bool in_run_ = false;
+};
+
+}  // namespace
+
+/// The state that each charge met in Redis, handed out in the order of the charges.
+class Batch::FoundStates {
+ public:
+  FoundStates(const Batch& batch, std::string_view values, std::string_view log_summaries)
+      : next_key_(batch.key_numbers_.begin()),
+        values_(values),
+        log_summaries_(log_summaries),
+        states_(batch.key_count_) {}
+
+  /// Null for a key that holds something else. A change to a value is seen by later charges.
+  State* next(const Charge& charge) {
+    const std::size_t index = *next_key_++ - 1;
+    std::optional<State>& state = states_[index];
+    if (is_log(charge)) {
+      state = unpack_log_summary(log_summaries_);
+      log_summaries_.remove_prefix(log_summary_bytes);
+    } else if (!state) {
+      state = unpack_value(values_.substr(index * value_bytes), charge.demand.quota.algorithm);
+    }
+    return state ? &*state : nullptr;
+  }
+
+ private:
+  std::vector<std::uint16_t>::const_iterator next_key_;
+  std::string_view values_;
+  std::string_view log_summaries_;
+  std::vector<std::optional<State>> states_;
+};
+
+Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
+    : jobs_(std::move(jobs)),
+      settings_(&settings),
+      built_at_(settings.clock ? settings.clock->now() : SystemClock().now()) {
+  const std::string keys = number_keys();
+
+  Terms terms(built_at_);
+  JobGroups groups;
+  auto key_number = key_numbers_.begin();
+  for (const Job* job : jobs_) {
+    const bool is_single = job->charges.size() == 1;
+    if (!is_single) groups.start_multiple(job->charges.size());
+    for (const Charge& charge : job->charges) {
+      const std::uint16_t term = terms.number_of(job->operation, charge.demand);
+      is_single ? groups.add_single(term, *key_number++)
+                : groups.add_to_multiple(term, *key_number++);
+    }
+  }
+
+  std::string plan;
+  pack(plan, settings.clock ? number(built_at_) : redis_clock, number(settings.linger),
+       value_key_count_, terms.count());
+  append_argument(arguments_, std::to_string(key_count_));
+  arguments_ += keys;
+  append_argument(arguments_, plan + terms.packed());
+  append_argument(arguments_, groups.message_pack());
+}
+
+/// Returns the distinct keys as arguments.
+std::string Batch::number_keys() {
+  std::vector<const Charge*> charges;
+  charges.reserve(jobs_.size());
+  for (const Job* job : jobs_) {
+    for (const Charge& charge : job->charges) charges.push_back(&charge);
+  }
+  key_numbers_.resize(charges.size());
+  absl::flat_hash_map<StateId, std::uint16_t> numbers(charges.size());
+  std::string keys;
+  keys.reserve(64 * charges.size());
+  KeySpeller speller(settings_->prefix);
+  for (const bool logs : {false, true}) {
+    value_key_count_ = key_count_;
+    for (std::size_t i = 0; i < charges.size(); ++i) {
+      if (is_log(*charges[i]) != logs) continue;
+      if (logs) ++log_charge_count_;
+      const auto [entry, is_new] = numbers.try_emplace(StateId::of(*charges[i]), key_count_ + 1);
+      key_numbers_[i] = entry->second;
+      if (!is_new) continue;
+      ++key_count_;
+      append_argument(keys, speller.key_of(*charges[i]));
+    }
+  }
+  return keys;
+}
+
+std::string Batch::command(Script script) const {
+  std::string out;
+  append_array_header(out, key_count_ + std::size_t{5});
+  append_argument(out, script == Script::in_full ? "EVAL" : "EVALSHA");
+  append_argument(out, script == Script::in_full ? batch_script : batch_script_sha1);
+  return out + arguments_;
+}
+
+bool Batch::read_reply(const Reply& reply, Observer observe) const {
+  if (reply.items.size() != 4) return false;
+  const Time now{Micros(reply.items[0].integer)};
+  const std::string& values = reply.items[1].text;
+  const std::string& log_summaries = reply.items[2].text;
+  const std::vector<Reply>& refused = reply.items[3].items;
+  if (values.size() != value_key_count_ * value_bytes ||
+      log_summaries.size() != log_charge_count_ * log_summary_bytes) {
+    return false;
+  }
+
+  FoundStates found(*this, values, log_summaries);
+  std::vector<const State*> states;
+  auto next_refused = refused.begin();
+  for (std::int64_t position = 0; Job * job : jobs_) {
+    job->accepted = next_refused == refused.end() || next_refused->integer != position++;
+    if (!job->accepted) ++next_refused;
+    states.clear();
+    for (Charge& charge : job->charges) {
+      State* state = found.next(charge);
+      if (auto failure = read_charge(*job, charge, state, now)) job->failure = std::move(failure);
+      states.push_back(state);
+    }
+    if (!job->failure) observe(*job, states, now);
+  }
+  return true;
+}
+
+MaybeFailed Batch::read_charge(const Job& job, Charge& charge, State* state, Time now) const {
+  if (state == nullptr) {
+    return Failed{Cause::foreign_state,
+                  fmt::format("the Redis key {} holds another program's value or a newer format; "
+                              "delete it, or choose another prefix",
+                              key_of(settings_->prefix, charge))};
+  }
+  if (job.accepted) {
+    change(job.operation, charge.demand, *state, now);
+  } else if (charge.demand.quota.follows_calendar()) {
+    const auto boundaries = boundaries_around(charge.demand.quota, built_at_);
+    if (now < boundaries.front() || now >= boundaries.back()) {
+      return Failed{Cause::store_unavailable,
+                    "Redis's clock and this host's are over a day apart; set them right"};
+    }
+  }
+  charge.reading = read(job.operation, job.accepted, charge.demand, *state, now);
+  return std::nullopt;
+}
+
+}  // namespace ratewell::redis

@@ -1,0 +1,62 @@
+#include "store/redis/script/state_format.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "store/redis/script/keys.hpp"
+#include "store/redis/script/packing.hpp"
+
+namespace ratewell::redis {
+namespace {
+
+/// The tag that the script gives a key that does not exist.
+constexpr std::uint16_t absent_tag = 0xFE;
+constexpr std::int64_t exact_below = std::int64_t{1} << 53U;
+
+template <std::size_t Count>
+std::optional<std::array<std::int64_t, Count>> unpack_numbers(std::string_view packed) {
+  std::array<std::int64_t, Count> numbers{};
+  for (std::int64_t& number : numbers) {
+    const auto stored = unpack<double>(packed);
+    const bool in_range = stored >= 0 && stored < static_cast<double>(exact_below);
+    if (!in_range) return std::nullopt;
+    number = static_cast<std::int64_t>(stored);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::uint8_t kind_of(Algorithm algorithm) {
+  return static_cast<std::uint8_t>(unused_state(algorithm).index() + 1);
+}
+
+std::uint16_t tag_of(Algorithm algorithm) {
+  return static_cast<std::uint16_t>(0xFE + (256 * ((16 * format_version) + kind_of(algorithm))));
+}
+
+std::optional<State> unpack_value(std::string_view packed, Algorithm algorithm) {
+  const auto tag = unpack<std::uint16_t>(packed);
+  const auto numbers = unpack_numbers<3>(packed);
+  if (!numbers) return std::nullopt;
+  const auto [time, first, second] = *numbers;
+  if (tag == absent_tag && time + first + second == 0) return unused_state(algorithm);
+  if (tag != tag_of(algorithm) || time + first + second >= exact_below) return std::nullopt;
+
+  const Time ends_at{Micros(time)};
+  if (algorithm == Algorithm::sliding_window) return SlidingWindow{ends_at, first, second};
+  if (algorithm == Algorithm::fixed_window) return FixedWindow{ends_at, first};
+  return Bucket{ends_at, first, std::max<Amount>(second, 1)};
+}
+
+std::optional<State> unpack_log_summary(std::string_view packed) {
+  const auto numbers = unpack_numbers<4>(packed);
+  if (!numbers) return std::nullopt;
+  const auto [used, empty_at, oldest, oldest_expired_at] = *numbers;
+  SlidingLog log;
+  if (oldest > 0) log.append(oldest, Time(Micros(oldest_expired_at)));
+  if (used > oldest) log.append(used - oldest, Time(Micros(empty_at)));
+  return log;
+}
+
+}  // namespace ratewell::redis

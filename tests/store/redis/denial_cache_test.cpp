@@ -1,0 +1,85 @@
+#include "store/redis/denial_cache.hpp"
+
+#include <gtest/gtest.h>
+
+#include "support/simulated_redis.hpp"
+#include "support/store_under_test.hpp"
+
+namespace ratewell::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Denials : public testing::Test {
+ protected:
+  [[nodiscard]] InlineJob job_for(Operation operation, Amount cost = 1,
+                                  std::uint32_t subject = 0) const {
+    InlineJob job;
+    job.operation = operation;
+    job.charges = {ask(operation, hourly, cost, subject).charges[0]};
+    return job;
+  }
+
+  /// Redis refuses a check in a round trip of 2 ms.
+  void refuse(Micros wait) {
+    InlineJob job = job_for(check);
+    const State state = Bucket{new_year + wait};
+    job.charges[0].reading = read(check, false, job.charges[0].demand, state, new_year);
+    const Instant sent_at = time.now();
+    time.run_for(2ms);
+    denials.learn(job, std::array{&state}, {sent_at, time.now(), new_year});
+  }
+
+  bool answers(InlineJob job) { return denials.answer(job, time); }
+
+  void SetUp() override { time.run_for(1s); }
+
+  Quota hourly = quota(Algorithm::token_bucket, "1/hour");
+  VirtualTime time;
+  redis::Changes changes;
+  redis::RecentDenials denials{&changes};
+};
+
+TEST_F(Denials, ARepeatIsAnsweredWithTheWaitThatIsLeft) {
+  refuse(1min);
+  time.run_for(97ms);
+  InlineJob job = job_for(check);
+  ASSERT_TRUE(denials.answer(job, time));
+  EXPECT_FALSE(job.accepted);
+  EXPECT_EQ(job.charges[0].reading.wait, 1min - 97ms);
+  time.run_for(1ms);
+  EXPECT_FALSE(answers(job_for(check)));
+}
+
+TEST_F(Denials, NoneIsAnsweredPastItsWait) {
+  refuse(30ms);
+  time.run_for(27ms);
+  EXPECT_TRUE(answers(job_for(check)));
+  time.run_for(1ms);
+  EXPECT_FALSE(answers(job_for(check)));
+}
+
+TEST_F(Denials, AnyOtherQuestionGoesToRedis) {
+  refuse(1min);
+  EXPECT_FALSE(answers(job_for(peek)));
+  EXPECT_FALSE(answers(job_for(check, 0)));
+  EXPECT_FALSE(answers(job_for(check, 1, 7)));
+  EXPECT_TRUE(answers(job_for(check)));
+  hourly = quota(Algorithm::token_bucket, "2/hour");
+  EXPECT_FALSE(answers(job_for(check)));
+}
+
+TEST_F(Denials, AChangeOnAnotherLoopEndsIt) {
+  redis::RecentDenials other_loop(&changes);
+  for (const Operation operation : {refund, reset, give_back, charge}) {
+    time.run_for(1ms);
+    refuse(1min);
+    ASSERT_TRUE(answers(job_for(check)));
+    InlineJob change = job_for(operation);
+    EXPECT_FALSE(other_loop.answer(change, time));
+    EXPECT_FALSE(answers(job_for(check)));
+  }
+}
+
+}  // namespace
+}  // namespace ratewell::test
