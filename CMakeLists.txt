@@ -5,6 +5,14 @@ project(ratewell VERSION 0.1.0 LANGUAGES CXX
 option(RATEWELL_BUILD_PROGRAM "Build the ratewell program and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RATEWELL_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(RATEWELL_BUILD_FUZZERS "Build the libFuzzer targets; needs Clang" OFF)
+option(RATEWELL_CCACHE "Compile through ccache, if it is installed" OFF)
+
+if(RATEWELL_CCACHE)
+  find_program(RATEWELL_CCACHE_PROGRAM ccache)
+  if(RATEWELL_CCACHE_PROGRAM)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${RATEWELL_CCACHE_PROGRAM})
+  endif()
+endif()
 
 include(cmake/Layers.cmake)
 add_subdirectory(src)

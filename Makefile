@@ -11,10 +11,13 @@ define prepare
 	cmake --build --preset $(1) -j $(JOBS)
 endef
 
-.PHONY: build run install package test test-interop sanitize fuzz lint format bench clean
+.PHONY: build dev run install package test test-interop sanitize fuzz lint format bench clean
 
 build:
 	$(call prepare,release)
+
+dev:
+	$(call prepare,dev,test)
 
 run: build
 	build/ratewell serve --rules $(RULES)
