@@ -48,7 +48,7 @@ void Bucket::take(Amount cost, const Quota& quota, Time now) {
   *this = with_backlog(ahead + backlog_of(cost, quota), quota.refill(), now);
 }
 
-void Bucket::give(Amount cost, const Quota& quota, Time now) {
+void Bucket::refund(Amount cost, const Quota& quota, Time now) {
   *this = under(quota, *this);
   *this = with_backlog(backlog_of(*this, now) - backlog_of(cost, quota), refill, now);
 }

@@ -18,7 +18,7 @@ struct Bucket {
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
   [[nodiscard]] Time expires_at() const { return full_at + Micros(fraction > 0 ? 1 : 0); }
   void take(Amount cost, const Quota& quota, Time now);
-  void give(Amount cost, const Quota& quota, Time now);
+  void refund(Amount cost, const Quota& quota, Time now);
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
 
   /// How long the `cost` just taken waits for what was ahead of it to drain.

@@ -26,13 +26,13 @@ struct FixedWindow {
     count += cost;
   }
 
-  void give(Amount cost, const Quota& quota, Time now) {
+  void refund(Amount cost, const Quota& quota, Time now) {
     count = used(quota, now) - cost;
     if (count <= 0) *this = {};
   }
 
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now) {
-    if (ends_at == receipt.mark) give(cost, quota, now);
+    if (ends_at == receipt.mark) refund(cost, quota, now);
   }
 
   bool operator==(const FixedWindow&) const = default;

@@ -32,7 +32,7 @@ void SlidingLog::take(Amount cost, const Quota& quota, Time now) {
   append(cost, expiry);
 }
 
-void SlidingLog::give(Amount cost, const Quota& /*quota*/, Time now) {
+void SlidingLog::refund(Amount cost, const Quota& /*quota*/, Time now) {
   drop_expired(now);
   const Amount kept = total() - cost;
   if (kept <= 0) {

@@ -21,7 +21,7 @@ class SlidingLog {
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
   [[nodiscard]] Time expires_at() const;
   void take(Amount cost, const Quota& quota, Time now);
-  void give(Amount cost, const Quota& quota, Time now);
+  void refund(Amount cost, const Quota& quota, Time now);
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
 
   /// Adds a use. One that would expire no later than the newest entry joins it.

@@ -39,7 +39,7 @@ void SlidingWindow::take(Amount cost, const Quota& quota, Time now) {
   current += cost;
 }
 
-void SlidingWindow::give(Amount cost, const Quota& quota, Time now) {
+void SlidingWindow::refund(Amount cost, const Quota& quota, Time now) {
   *this = rolled(*this, quota.period, now);
   const Amount from_current = std::min(cost, current);
   current -= from_current;

@@ -16,7 +16,7 @@ struct SlidingWindow {
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
   [[nodiscard]] Time expires_at() const { return faded_at; }
   void take(Amount cost, const Quota& quota, Time now);
-  void give(Amount cost, const Quota& quota, Time now);
+  void refund(Amount cost, const Quota& quota, Time now);
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
 
   bool operator==(const SlidingWindow&) const = default;

@@ -62,8 +62,8 @@ void change(Operation operation, const Demand& demand, State& state, Time now) {
   } else if (demand.cost == 0 || operation == Operation::peek) {
     return;
   } else if (operation == Operation::refund) {
-    std::visit([&](auto& held) { held.give(demand.cost, demand.quota, now); }, state);
-  } else if (operation == Operation::give_back) {
+    std::visit([&](auto& held) { held.refund(demand.cost, demand.quota, now); }, state);
+  } else if (operation == Operation::undo) {
     std::visit([&](auto& held) { held.undo(demand.cost, demand.receipt, demand.quota, now); },
                state);
   } else {

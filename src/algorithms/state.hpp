@@ -24,7 +24,7 @@ concept AlgorithmState = requires(T state, Amount amount, const Quota& quota, Ti
   { state.expires_at() } -> std::same_as<Time>;
   // Adds or gives back an amount above 0.
   state.take(amount, quota, now);
-  state.give(amount, quota, now);
+  state.refund(amount, quota, now);
   // Gives back one particular charge, or as much of it as is certain to leave no extra capacity.
   state.undo(amount, Receipt(), quota, now);
 };
@@ -39,8 +39,8 @@ State unused_state(Algorithm algorithm);
 Time expires_at(const State& state);
 Amount used(const State& state, const Quota& quota, Time now);
 
-/// `give_back` is for the store's own use, when a job that it took in parts is denied.
-enum class Operation : std::uint8_t { check, peek, charge, refund, reset, give_back };
+/// `undo` is for the store's own use, when a job that it took in parts is denied.
+enum class Operation : std::uint8_t { check, peek, charge, refund, reset, undo };
 
 /// Whether the operation asks for a verdict.
 constexpr bool decides(Operation operation) {
@@ -58,7 +58,7 @@ struct Demand {
   Amount cost = 0;
   /// A leaky bucket denies a request that it would delay for longer.
   std::optional<Micros> max_delay{};
-  /// For a give-back.
+  /// For an undo.
   Receipt receipt{};
 
   bool operator==(const Demand&) const = default;

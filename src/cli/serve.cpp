@@ -110,7 +110,7 @@ std::string sample_query(const RuleSet& rules) {
   const Limit& limit = rules.limits().front();
   std::vector<std::string> pairs;
   if (!limit.match.empty()) pairs.push_back("limit=" + limit.name);
-  for (const Fallbacks& names : limit.per) {
+  for (const AttributeChoice& names : limit.per) {
     pairs.push_back(names[0] + (names[0] == "ip" ? "=203.0.113.7" : "=alice"));
   }
   if (const auto* cost = std::get_if<std::string>(&limit.cost)) pairs.push_back(*cost + "=1");

@@ -127,7 +127,7 @@ void Call::follow_up(PlannedCharge& planned) {
   } else if (planned.role == Role::any_of) {
     if (goes_ahead() || charge.reading.receipt.mark == Time{}) return;
     charge.demand.receipt = charge.reading.receipt;
-    add_side_job(planned, Operation::give_back);
+    add_side_job(planned, Operation::undo);
   } else if (!failure) {
     const Operation own = planned.role == Role::refunded ? Operation::refund : operation;
     add_side_job(planned, goes_ahead() ? own : Operation::peek);
@@ -176,7 +176,7 @@ void Call::SideJob::finish() {
   Charge& charge = planned->charge;
   if (failure) {
     accepted = false;
-  } else if (operation == Operation::give_back) {
+  } else if (operation == Operation::undo) {
     charge.reading.remaining += charge.demand.cost;
   } else if (planned->role != Role::spent || operation == Operation::check || !accepted) {
     // What was spent and did not fit stays a denial.

@@ -14,13 +14,13 @@ namespace ratewell {
 /// Rules joined to a store: all that a front end needs. As thread-safe as that store is.
 class Engine {
  public:
-  Engine(const Rules& rules, const Backend& backend, std::shared_ptr<Store> store)
+  Engine(const Rules& rules, const StoreFactory& stores, std::shared_ptr<Store> store)
       : rules_(rules.parsed()),
-        backend_(backend),
+        stores_(stores),
         store_(std::move(store)),
         is_immediate_(store_->finishes_at_once()) {}
 
-  [[nodiscard]] const Digester& digester() const { return backend_.digester(); }
+  [[nodiscard]] const Digester& digester() const { return stores_.digester(); }
 
   /// Calls `done(Decision&&, const Plan&)` exactly once, before returning or later on the store's
   /// thread. The engine must last until then.
@@ -53,7 +53,7 @@ class Engine {
   };
 
   std::shared_ptr<const RuleSet> rules_;
-  const Backend& backend_;
+  const StoreFactory& stores_;
   std::shared_ptr<Store> store_;
   bool is_immediate_;
 };

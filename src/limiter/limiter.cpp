@@ -12,8 +12,8 @@ class Limiter::Impl {
  public:
   Impl(const Rules& rules, const Options& options)
       : clock_(options.clock ? options.clock : std::make_shared<SteadyClock>()),
-        backend_(options),
-        engine_(rules, backend_, backend_.store_for_any_thread()) {}
+        stores_(options),
+        engine_(rules, stores_, stores_.store_for_any_thread()) {}
 
   void wait_for_callbacks() { callbacks_.wait_for_all(); }
 
@@ -52,7 +52,7 @@ class Limiter::Impl {
  private:
   std::shared_ptr<Clock> clock_;
   Callbacks callbacks_;
-  Backend backend_;
+  StoreFactory stores_;
   Engine engine_;
 };
 

@@ -75,7 +75,7 @@ Digester digester_for(const Options& options) {
 
 bool is_memory_store(std::string_view url) { return lower_case(trim(url)) == "memory"; }
 
-Backend::Backend(const Options& options, std::optional<Micros> linger)
+StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
     : log_(options.log ? options.log : log_to_standard_error),
       digester_(digester_for(options)),
       health_(log_) {
@@ -88,14 +88,14 @@ Backend::Backend(const Options& options, std::optional<Micros> linger)
   if (linger) redis_->linger = *linger;
   // A denial is kept for a while in real time, which says nothing of a test's or a replay's clock.
   if (!options.clock || std::dynamic_pointer_cast<SystemClock>(options.clock)) {
-    redis_->changes = std::make_shared<redis::Changes>();
+    redis_->changes = std::make_shared<redis::ChangeTimes>();
   }
   if (redis_->location.tls)
     tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client);
   if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
 }
 
-std::vector<std::shared_ptr<Store>> Backend::stores_on(const std::vector<EventLoop*>& loops) {
+std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<EventLoop*>& loops) {
   std::vector<std::shared_ptr<Store>> stores(loops.size(), memory_);
   if (!redis_) return stores;
   std::vector<std::future<MaybeFailed>> outcomes;
@@ -118,12 +118,12 @@ std::vector<std::shared_ptr<Store>> Backend::stores_on(const std::vector<EventLo
   return stores;
 }
 
-std::size_t Backend::states_held() const {
+std::size_t StoreFactory::states_held() const {
   if (memory_) return memory_->size();
   return fallback_ ? fallback_->size() : 0;
 }
 
-std::shared_ptr<Store> Backend::store_for_any_thread() {
+std::shared_ptr<Store> StoreFactory::store_for_any_thread() {
   if (!redis_) return memory_;
   return std::make_shared<ThreadedStore>(
       [this](EventLoop& loop) { return stores_on({&loop}).front(); });

@@ -21,10 +21,10 @@ inline constexpr std::int64_t most_nodes = 1'000'000;
 bool is_memory_store(std::string_view url);
 
 /// The store that `Options` name, as shared by all the threads of a process. Thread-safe.
-class Backend {
+class StoreFactory {
  public:
   /// Throws `ConfigError`. Redis keys outlive their state by `linger`, if that is given.
-  explicit Backend(const Options& options, std::optional<Micros> linger = std::nullopt);
+  explicit StoreFactory(const Options& options, std::optional<Micros> linger = std::nullopt);
 
   [[nodiscard]] bool is_redis() const { return redis_.has_value(); }
   /// A store for use on each loop alone, which must be stopped before the store is destroyed.

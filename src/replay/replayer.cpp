@@ -31,19 +31,19 @@ struct AwaitedJob final : Job {
 
 Replayer::Replayer(const Rules& rules, const Options& options)
     : rules_(rules),
-      backend_(private_to_this_run(options, clock_), key_linger),
-      store_(backend_.store_for_any_thread()),
-      engine_(rules, backend_, store_) {}
+      stores_(private_to_this_run(options, clock_), key_linger),
+      store_(stores_.store_for_any_thread()),
+      engine_(rules, stores_, store_) {}
 
 Replayer::~Replayer() { remove_keys(); }
 
 void Replayer::judge(const Record& record, Observer observe) {
   clock_->set(record.time);
   const auto make_plan = [&](Plan& plan) {
-    MaybeFailed failure = resolve(*rules_.parsed(), backend_.digester(), record.operation,
+    MaybeFailed failure = resolve(*rules_.parsed(), stores_.digester(), record.operation,
                                   record.request, plan, record.unrecorded);
     for (const PlannedCharge& planned : plan.charges) {
-      if (backend_.is_redis()) touched_.emplace(redis::key_of("", planned.charge), planned.charge);
+      if (stores_.is_redis()) touched_.emplace(redis::key_of("", planned.charge), planned.charge);
     }
     return failure;
   };
@@ -61,7 +61,7 @@ void Replayer::remove_keys() {
     store_->submit(job);
     finished.wait();
     if (job.failure) {
-      backend_.log()(LogLevel::warning, "the replay's keys are left to expire in Redis");
+      stores_.log()(LogLevel::warning, "the replay's keys are left to expire in Redis");
       return;
     }
   }

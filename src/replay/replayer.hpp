@@ -29,7 +29,7 @@ class Replayer {
 
   std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
   Rules rules_;
-  Backend backend_;
+  StoreFactory stores_;
   std::shared_ptr<Store> store_;
   Engine engine_;
   /// A charge for each Redis key that was addressed. Finding them by SCAN needs more permission.

@@ -8,7 +8,7 @@
 namespace ratewell {
 
 /// What a front end needs in order to serve one connection.
-struct Desk {
+struct ConnectionContext {
   Worker& worker;
   Monitor& monitor;
   const AdminAccess& access;

@@ -28,10 +28,11 @@ bool is_loopback(const HostPort& address) {
   return ip && ip->is_loopback();
 }
 
-std::shared_ptr<Protocol> make_protocol(Service service, const Desk& desk, Wire& wire) {
-  if (service == Service::http) return std::make_shared<http::HttpProtocol>(wire, desk);
-  if (service == Service::resp) return std::make_shared<resp::RespProtocol>(wire, desk);
-  return std::make_shared<grpc::GrpcProtocol>(wire, desk);
+std::shared_ptr<Protocol> make_protocol(Service service, const ConnectionContext& context,
+                                        Transport& transport) {
+  if (service == Service::http) return std::make_shared<http::HttpProtocol>(transport, context);
+  if (service == Service::resp) return std::make_shared<resp::RespProtocol>(transport, context);
+  return std::make_shared<grpc::GrpcProtocol>(transport, context);
 }
 
 /// Stops the loops before the members declared ahead of it go, even if a constructor throws.
@@ -48,17 +49,17 @@ class Server::Impl {
  public:
   Impl(const RuleSources& sources, const Options& store_options, ServerOptions options)
       : options_(std::move(options)),
-        backend_(store_options),
-        rules_(sources, backend_.log()),
-        monitor_(backend_, rules_, options_.threads),
+        stores_(store_options),
+        rules_(sources, stores_.log()),
+        monitor_(stores_, rules_, options_.threads),
         loops_(options_.threads),
         listener_(pointers_to(loops_), options_.clients, monitor_) {
     if (!options_.tls.certificate.empty()) tls_.emplace(options_.tls, TlsContext::Side::server);
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
-    const auto stores = backend_.stores_on(pointers_to(loops_));
+    const auto on_loops = stores_.stores_on(pointers_to(loops_));
     for (std::size_t i = 0; i < loops_.size(); ++i) {
       workers_.emplace_back(
-          loops_[i], rules_.status().rules, backend_, stores[i], monitor_.counts_of(i),
+          loops_[i], rules_.status().rules, stores_, on_loops[i], monitor_.counts_of(i),
           options_.has_dashboard ? &monitor_.denied_on(i) : nullptr, monitor_.notices);
     }
     listener_.start();
@@ -69,7 +70,7 @@ class Server::Impl {
 
   ~Impl() {
     rules_.stop_following();
-    listener_.wind_down();
+    listener_.drain();
     listener_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay +
                                shutdown_grace);
   }
@@ -79,23 +80,24 @@ class Server::Impl {
 
  private:
   void open(Endpoint& endpoint) {
-    Listener::Door& door = listener_.bind(endpoint.address);
-    endpoint.address = door.address;
+    Listener::Binding& binding = listener_.bind(endpoint.address);
+    endpoint.address = binding.address;
     const AdminAccess& access =
-        access_.emplace_back(options_.admin_token, is_loopback(door.address));
-    door.make_protocol = [this, &endpoint, &access](std::size_t loop,
-                                                    Wire& wire) -> std::shared_ptr<Protocol> {
-      const auto make_plain = [&](Wire& plain) {
+        access_.emplace_back(options_.admin_token, is_loopback(binding.address));
+    binding.make_protocol = [this, &endpoint, &access](
+                                std::size_t loop,
+                                Transport& transport) -> std::shared_ptr<Protocol> {
+      const auto make_plain = [&](Transport& plain) {
         return make_protocol(endpoint.service, {workers_[loop], monitor_, access, options_}, plain);
       };
-      if (!endpoint.uses_tls || !tls_) return make_plain(wire);
+      if (!endpoint.uses_tls || !tls_) return make_plain(transport);
       return std::make_shared<TlsProtocol>(
-          wire, *tls_, endpoint.service == Service::grpc ? "h2" : "http/1.1", make_plain);
+          transport, *tls_, endpoint.service == Service::grpc ? "h2" : "http/1.1", make_plain);
     };
   }
 
   ServerOptions options_;
-  Backend backend_;
+  StoreFactory stores_;
   LiveRules rules_;
   Monitor monitor_;
   std::optional<TlsContext> tls_;

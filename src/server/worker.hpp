@@ -16,12 +16,12 @@ namespace ratewell {
 /// One event loop's share of the server, which every protocol on that loop calls.
 class Worker {
  public:
-  Worker(EventLoop& loop, const std::shared_ptr<const RuleBook>& rules, const Backend& backend,
+  Worker(EventLoop& loop, const std::shared_ptr<const RuleBook>& rules, const StoreFactory& stores,
          std::shared_ptr<Store> store, DecisionCounts& counts, DeniedSubjects* denied,
          Notices& notices)
       : loop_(loop),
-        rules_(counted_apart(rules)),
-        engine_(rules_->native, backend, std::move(store)),
+        rules_(with_own_refcount(rules)),
+        engine_(rules_->native, stores, std::move(store)),
         counts_(counts),
         denied_(denied),
         notices_(notices) {}
@@ -33,7 +33,7 @@ class Worker {
   /// Thread-safe. Calls under way keep the rules that they started with.
   void set_rules(const std::shared_ptr<const RuleBook>& rules) {
     loop_.post([this, rules] {
-      rules_ = counted_apart(rules);
+      rules_ = with_own_refcount(rules);
       // Its notes point to states and quotas that these rules may not have.
       if (denied_ != nullptr) denied_->clear();
     });
@@ -79,8 +79,8 @@ class Worker {
   }
 
  private:
-  /// Every call copies the pointer, and a count that all loops shared would slow them all.
-  static std::shared_ptr<const RuleBook> counted_apart(std::shared_ptr<const RuleBook> rules) {
+  /// Every call copies the pointer, and a shared reference count would be contended.
+  static std::shared_ptr<const RuleBook> with_own_refcount(std::shared_ptr<const RuleBook> rules) {
     const RuleBook* book = rules.get();
     return {std::make_shared<decltype(rules)>(std::move(rules)), book};
   }

@@ -79,8 +79,8 @@ void fuzz_envoy_config(std::string_view input) try {
   envoy::Config config;
   envoy::add_domain(config, input, "");
   for (const std::string_view domain : {"d", "other"}) {
-    const envoy::Question question{domain,
-                                   {{{{"a", "x"}, {"a", "yz"}}}, {{{"a", "x"}}}, {{{"a", "x"}}}}};
+    const envoy::DescriptorRequest question{
+        domain, {{{{"a", "x"}, {"a", "yz"}}}, {{{"a", "x"}}}, {{{"a", "x"}}}}};
     const auto resolution = envoy::resolve(config, sample_rules(), digester(), question);
     if (succeeded(resolution)) carry_out(resolution->plan);
   }

@@ -48,7 +48,7 @@ Ask ask(Operation operation, const Quota& quota, Amount cost, std::uint32_t subj
 }
 
 Ask undoing(Ask taken, const Answer& answer) {
-  taken.operation = Operation::give_back;
+  taken.operation = Operation::undo;
   for (std::size_t i = 0; i < taken.charges.size(); ++i) {
     taken.charges[i].demand.receipt = answer.readings[i].receipt;
   }
@@ -77,9 +77,9 @@ std::ostream& operator<<(std::ostream& out, const Answer& answer) {
 
 // A manual clock says nothing of real time, so no key may expire during a test.
 StoreUnderTest::StoreUnderTest(StoreKind kind)
-    : backend_(options_for(kind, clock), std::chrono::hours(1)) {}
+    : stores_(options_for(kind, clock), std::chrono::hours(1)) {}
 
-StoreUnderTest::StoreUnderTest(const Options& options) : backend_(options) {}
+StoreUnderTest::StoreUnderTest(const Options& options) : stores_(options) {}
 
 std::vector<Answer> StoreUnderTest::run_together(const std::vector<Ask>& asks) {
   std::vector<PromisedJob> jobs(asks.size());

@@ -70,9 +70,9 @@ class StoreUnderTest {
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>(new_year);
 
  private:
-  Backend backend_;
+  StoreFactory stores_;
   EventLoop loop_;
-  std::shared_ptr<Store> store_ = backend_.stores_on({&loop_}).front();
+  std::shared_ptr<Store> store_ = stores_.stores_on({&loop_}).front();
 };
 
 }  // namespace ratewell::test

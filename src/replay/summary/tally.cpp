@@ -24,7 +24,7 @@ std::string text_of(const Subject& subject) {
   return text.empty() ? "everyone" : text;
 }
 
-std::vector<DeniedSubject> top_of(const Frequent<Subject>& denied) {
+std::vector<DeniedSubject> top_of(const HeavyHitters<Subject>& denied) {
   std::vector<DeniedSubject> top;
   for (const auto& entry : denied.entries()) top.push_back({text_of(entry.note), entry.count});
   std::ranges::sort(top, [](const DeniedSubject& a, const DeniedSubject& b) {

@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "base/frequent.hpp"
+#include "base/heavy_hitters.hpp"
 #include "model/plan.hpp"
 #include "replay/summary/peak_use.hpp"
 #include "replay/summary/summary.hpp"
@@ -28,7 +28,7 @@ class Tally {
     LimitSummary summary;
     PeakUse peaks{};
     SubjectSample affected{};
-    Frequent<Subject> denied_most{50'000};
+    HeavyHitters<Subject> denied_most{50'000};
   };
 
   OfLimit& add_limit(std::string_view name, std::string rule, const Quota& quota);

@@ -18,7 +18,7 @@
 namespace ratewell::envoy {
 namespace {
 
-/// That service takes a key with no value for an absent one.
+/// envoyproxy/ratelimit takes a key with no value for an absent one.
 const YamlNode* present(const YamlNode& map, std::string_view key) {
   const YamlNode* node = map.find(key);
   return node != nullptr && node->kind != YamlNode::Kind::null ? node : nullptr;
@@ -56,7 +56,7 @@ Quota read_window(const YamlNode& node) {
       *unit);
 }
 
-/// That service's keys, with our `rate`, `algorithm` and `burst` over them.
+/// envoyproxy/ratelimit's keys, with our `rate`, `algorithm` and `burst` over them.
 Quota read_extended_quota(const YamlNode& node) {
   QuotaSpec spec;
   if (const YamlNode* algorithm = present(node, "algorithm")) {

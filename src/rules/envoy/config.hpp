@@ -35,7 +35,7 @@ inline constexpr std::array<Unit, 7> units{{{"second", std::chrono::seconds(1), 
                                             {"month", std::chrono::days(30), 5},
                                             {"year", std::chrono::days(365), 6}}};
 
-/// That service's only algorithm: fixed windows, aligned to the epoch.
+/// envoyproxy/ratelimit's only algorithm: fixed windows, aligned to the epoch.
 Quota aligned_window(Amount count, const Unit& unit);
 
 /// A `rate_limit`, with its descriptor's flags.

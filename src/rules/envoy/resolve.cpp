@@ -16,12 +16,12 @@ namespace {
 
 constexpr std::size_t max_descriptors = 256;
 
-MaybeFailed check_ranges(const Question& question) {
-  if (question.domain.empty()) return bad_request("the domain must not be empty");
-  if (question.descriptors.empty() || question.descriptors.size() > max_descriptors) {
+MaybeFailed check_ranges(const DescriptorRequest& asked) {
+  if (asked.domain.empty()) return bad_request("the domain must not be empty");
+  if (asked.descriptors.empty() || asked.descriptors.size() > max_descriptors) {
     return bad_request(fmt::format("a request has 1 to {} descriptors", max_descriptors));
   }
-  for (const Descriptor& descriptor : question.descriptors) {
+  for (const Descriptor& descriptor : asked.descriptors) {
     if (descriptor.entries.size() >= max_attributes - 1) return too_many_attributes();
     if (descriptor.cost > max_amount)
       return bad_request(fmt::format("hits_addend is at most {}", max_amount));
@@ -30,10 +30,10 @@ MaybeFailed check_ranges(const Question& question) {
 }
 
 /// A descriptor as a request under our own rules.
-Request as_request(const Question& question, const Descriptor& descriptor) {
-  Request request{.attributes = {{"domain", std::string(question.domain)}},
+Request as_request(const DescriptorRequest& asked, const Descriptor& descriptor) {
+  Request request{.attributes = {{"domain", std::string(asked.domain)}},
                   .cost = descriptor.cost,
-                  .max_delay = question.max_delay};
+                  .max_delay = asked.max_delay};
   const auto value_of = [&](std::string_view name) {
     const auto found = std::ranges::find(request.attributes, name, &Attribute::name);
     return found == request.attributes.end() ? nullptr : &found->value;
@@ -55,15 +55,15 @@ Request as_request(const Question& question, const Descriptor& descriptor) {
 
 class DescriptorResolver {
  public:
-  DescriptorResolver(const Digester& digest, const Question& question)
-      : digest_(digest), question_(question) {
-    result_.matches.resize(question.descriptors.size());
+  DescriptorResolver(const Digester& digest, const DescriptorRequest& asked)
+      : digest_(digest), asked_(asked) {
+    result_.matches.resize(asked.descriptors.size());
   }
 
   Resolution by_config(const Node& domain) && {
     std::vector<Found> found;
     absl::flat_hash_set<std::string_view> replaced;
-    for (const Descriptor& descriptor : question_.descriptors) {
+    for (const Descriptor& descriptor : asked_.descriptors) {
       const Rule* rule =
           found.emplace_back(walk(descriptor.own_limit ? nullptr : &domain, descriptor)).rule;
       if (rule != nullptr) replaced.insert(rule->replaces.begin(), rule->replaces.end());
@@ -75,7 +75,7 @@ class DescriptorResolver {
       result_.matches[i].given_name = rule->given_name;
       if (!rule->quota || replaced.contains(rule->given_name)) continue;
       const bool is_spent =
-          rule->charges_after && rule->role != Role::shadow && question_.descriptors[i].cost > 0;
+          rule->charges_after && rule->role != Role::shadow && asked_.descriptors[i].cost > 0;
       add(i,
           plan_for(i, *rule->quota, subject, rule->shown_name, is_spent ? Role::spent : rule->role),
           Repeat::adds);
@@ -85,10 +85,10 @@ class DescriptorResolver {
 
   Result<Resolution> by_rules(const RuleSet& rules) && {
     std::vector<std::pair<std::size_t, PlannedCharge>> lacking;
-    for (std::size_t i = 0; i < question_.descriptors.size() && !rules.limits().empty(); ++i) {
+    for (std::size_t i = 0; i < asked_.descriptors.size() && !rules.limits().empty(); ++i) {
       if (add_own_limit(i)) continue;
       Plan plan;
-      const Request request = as_request(question_, question_.descriptors[i]);
+      const Request request = as_request(asked_, asked_.descriptors[i]);
       if (auto failure = ratewell::resolve(rules, digest_, Operation::check, request, plan)) {
         return *failure;
       }
@@ -103,7 +103,7 @@ class DescriptorResolver {
       }
       std::ranges::move(plan.skipped, std::back_inserter(result_.plan.skipped));
     }
-    // One descriptor's lack of an attribute is nothing if another has it.
+    // A limit that lacks an attribute in one descriptor may still be judged by another.
     absl::flat_hash_set<std::string> judged;
     for (const PlannedCharge& planned : result_.plan.charges) judged.emplace(planned.name);
     for (auto& [i, planned] : lacking) {
@@ -125,7 +125,7 @@ class DescriptorResolver {
   /// Entry by entry, with no backtracking. The rule must be on the node that the last one reaches.
   [[nodiscard]] Found walk(const Node* node, const Descriptor& descriptor) const {
     Subject subject;
-    subject.add("domain", question_.domain);
+    subject.add("domain", asked_.domain);
     for (const auto& [key, value] : descriptor.entries) {
       if (node != nullptr) node = node->child(key, value);
       subject.add("key", key);
@@ -137,16 +137,16 @@ class DescriptorResolver {
 
   [[nodiscard]] PlannedCharge plan_for(std::size_t i, const Quota& quota, const Subject& subject,
                                        std::string_view name, Role role) const {
-    // The subject says it all, so naming or moving a rule keeps its counts.
-    PlannedCharge planned(
-        {state_name, {}, {quota, question_.descriptors[i].cost, question_.max_delay}}, name, role);
+    // The state is keyed by the descriptor alone, so naming or moving a rule keeps its counts.
+    PlannedCharge planned({state_name, {}, {quota, asked_.descriptors[i].cost, asked_.max_delay}},
+                          name, role);
     planned.subject = subject;
     planned.seal(digest_);
     return planned;
   }
 
   bool add_own_limit(std::size_t i) {
-    const Descriptor& descriptor = question_.descriptors[i];
+    const Descriptor& descriptor = asked_.descriptors[i];
     if (!descriptor.own_limit) return false;
     result_.matches[i].given_name = "";
     add(i,
@@ -157,7 +157,7 @@ class DescriptorResolver {
   }
 
   void add(std::size_t i, PlannedCharge planned, Repeat repeat) {
-    if (question_.descriptors[i].is_refund) planned.role = Role::refunded;
+    if (asked_.descriptors[i].is_refund) planned.role = Role::refunded;
     auto& charges = result_.plan.charges;
     const auto [entry, is_new] = positions_.try_emplace(
         std::pair(StateId::of(planned.charge), planned.role), charges.size());
@@ -172,7 +172,7 @@ class DescriptorResolver {
   }
 
   const Digester& digest_;
-  const Question& question_;
+  const DescriptorRequest& asked_;
   Resolution result_;
   absl::flat_hash_map<std::pair<StateId, Role>, std::size_t> positions_;
 };
@@ -180,10 +180,10 @@ class DescriptorResolver {
 }  // namespace
 
 Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
-                           const Question& question) {
-  if (auto failure = check_ranges(question)) return *failure;
-  const auto domain = config.domains.find(for_abseil(question.domain));
-  DescriptorResolver resolver(digest, question);
+                           const DescriptorRequest& asked) {
+  if (auto failure = check_ranges(asked)) return *failure;
+  const auto domain = config.domains.find(for_abseil(asked.domain));
+  DescriptorResolver resolver(digest, asked);
   if (domain != config.domains.end()) return std::move(resolver).by_config(domain->second);
   return std::move(resolver).by_rules(rules);
 }

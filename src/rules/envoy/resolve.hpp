@@ -27,7 +27,7 @@ struct Descriptor {
   bool is_refund = false;
 };
 
-struct Question {
+struct DescriptorRequest {
   std::string_view domain;
   std::vector<Descriptor> descriptors;
   Millis max_delay{};
@@ -50,6 +50,6 @@ struct Resolution {
 
 /// Judges by `config` if it has the domain, and otherwise by `rules`.
 Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
-                           const Question& question);
+                           const DescriptorRequest& asked);
 
 }  // namespace ratewell::envoy

@@ -74,7 +74,7 @@ class Resolver {
       return bad_request(fmt::format("no limit is named {}; {}", quote(request_.limit),
                                      suggest(request_.limit, names)));
     }
-    if (const Fallbacks* missing = first_missing(*limit)) {
+    if (const AttributeChoice* missing = first_missing(*limit)) {
       return bad_request(
           fmt::format("limit '{}' needs the attribute '{}'", limit->name, describe(*missing)));
     }
@@ -93,7 +93,7 @@ class Resolver {
 
   MaybeFailed consider(const Limit& limit) {
     if (!applies(limit)) return std::nullopt;
-    const Fallbacks* missing = first_missing(limit);
+    const AttributeChoice* missing = first_missing(limit);
     const OnMissing on_missing = missing != nullptr && std::ranges::any_of(*missing, unrecorded_)
                                      ? OnMissing::skip
                                      : limit.on_missing;
@@ -138,23 +138,23 @@ class Resolver {
         "limit '{}' takes its cost from the attribute '{}', which is missing", limit.name, *name));
   }
 
-  [[nodiscard]] const std::string* first_present(const Fallbacks& names) const {
+  [[nodiscard]] const std::string* first_present(const AttributeChoice& names) const {
     const auto found =
         std::ranges::find_if(names, [&](const auto& name) { return !attributes_[name].empty(); });
     return found == names.end() ? nullptr : &*found;
   }
 
-  [[nodiscard]] const Fallbacks* first_missing(const Limit& limit) const {
+  [[nodiscard]] const AttributeChoice* first_missing(const Limit& limit) const {
     if (limit.falls_back_to_all) return nullptr;
     const auto found = std::ranges::find_if(
-        limit.per, [&](const Fallbacks& names) { return first_present(names) == nullptr; });
+        limit.per, [&](const AttributeChoice& names) { return first_present(names) == nullptr; });
     return found == limit.per.end() ? nullptr : &*found;
   }
 
   void write_subject(const Limit& limit, Subject& subject) const {
     absl::InlinedVector<std::string_view, 4> names;
-    for (const Fallbacks& fallbacks : limit.per) {
-      if (const std::string* name = first_present(fallbacks)) names.push_back(*name);
+    for (const AttributeChoice& choice : limit.per) {
+      if (const std::string* name = first_present(choice)) names.push_back(*name);
     }
     if (names.empty() && limit.falls_back_to_all) {
       for (const auto& attribute : attributes_.all()) names.push_back(attribute.name);

@@ -18,16 +18,16 @@ std::set<std::string> Limit::attributes_read() const {
   add(match);
   add(unless);
   for (const Override& each : overrides) add(each.match);
-  for (const Fallbacks& fallbacks : per) names.insert(fallbacks.begin(), fallbacks.end());
+  for (const AttributeChoice& choice : per) names.insert(choice.begin(), choice.end());
   if (const auto* source = std::get_if<std::string>(&cost)) names.insert(*source);
   return names;
 }
 
-std::string describe(const Fallbacks& names) { return absl::StrJoin(names, " | "); }
+std::string describe(const AttributeChoice& names) { return absl::StrJoin(names, " | "); }
 
 std::string describe(const Limit& limit) {
   std::string subject;
-  for (const Fallbacks& names : limit.per) {
+  for (const AttributeChoice& names : limit.per) {
     subject += (subject.empty() ? "per " : " and ") + describe(names);
   }
   return fmt::format("{}, {}{}", describe(limit.quota),

@@ -24,10 +24,10 @@ inline constexpr int default_ipv6_prefix = 64;
 enum class OnMissing : std::uint8_t { skip, deny, share };
 
 /// One item of `per`: attribute names, of which the first that the request has is used.
-using Fallbacks = std::vector<std::string>;
+using AttributeChoice = std::vector<std::string>;
 
 /// As messages show it: "api_key | ip".
-std::string describe(const Fallbacks& names);
+std::string describe(const AttributeChoice& names);
 
 struct Override {
   std::vector<Condition> match;
@@ -40,7 +40,7 @@ using CostSource = std::variant<std::monostate, Amount, std::string>;
 struct Limit {
   std::string name;
   Quota quota;
-  std::vector<Fallbacks> per{};
+  std::vector<AttributeChoice> per{};
   /// With `per` missing, the subject is all the request's attributes. Only `--rate` sets this.
   bool falls_back_to_all = false;
   bool ignore_case = false;

@@ -62,14 +62,14 @@ QuotaSpec read_quota(const YamlNode& limit) {
   return spec;
 }
 
-std::vector<Fallbacks> read_per(const YamlNode& node) {
-  std::vector<Fallbacks> per;
+std::vector<AttributeChoice> read_per(const YamlNode& node) {
+  std::vector<AttributeChoice> per;
   for (const YamlNode* item : node.one_or_many("per")) {
     const std::string& text = item->text("per");
     if (text.find(',') != std::string::npos) {
       item->fail("several attributes go in a list, as in 'per: [user, path]'");
     }
-    Fallbacks names = absl::StrSplit(text, '|');
+    AttributeChoice names = absl::StrSplit(text, '|');
     for (std::string& name : names) name = item->or_fail(canonical_name(trim(name)));
     per.push_back(std::move(names));
   }

@@ -58,7 +58,7 @@ std::string masked_text(const std::vector<Condition>& conditions) {
 json::object json_of(const Limit& limit) {
   // What it takes to name a subject, and to get the quota that is that subject's.
   std::set<std::string> asks;
-  for (const Fallbacks& names : limit.per) asks.insert(names.begin(), names.end());
+  for (const AttributeChoice& names : limit.per) asks.insert(names.begin(), names.end());
   std::set<std::string> overrides;
   for (const Override& each : limit.overrides) {
     overrides.insert(fmt::format("{} for {}", describe(each.quota), masked_text(each.match)));
@@ -94,7 +94,7 @@ std::string live_json(Monitor& monitor, Instant now) {
                            {"subject", masked_text(entry.note)},
                            {"denied", entry.count}});
   }
-  const Backend& backend = monitor.backend();
+  const StoreFactory& stores = monitor.stores();
   return json::serialize(json::object{
       {"started", monitor.started.time_since_epoch() / Micros(1)},
       {"time_ms", now.time_since_epoch() / Millis(1)},
@@ -103,7 +103,7 @@ std::string live_json(Monitor& monitor, Instant now) {
       {"requests", requests},
       {"failures", std::reduce(totals.failures.begin(), totals.failures.end())},
       {"store_us",
-       json_of(backend.is_redis() ? backend.health().call_durations.snapshot() : totals.durations)},
+       json_of(stores.is_redis() ? stores.health().call_durations.snapshot() : totals.durations)},
       {"limits", limits},
       {"denied_most", denied_most}});
 }

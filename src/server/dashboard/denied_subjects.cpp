@@ -39,7 +39,7 @@ void DeniedSubjects::add(const Decision& decision, const Plan& plan, Instant now
 
 void DeniedSubjects::clear() {
   const std::scoped_lock lock(mutex_);
-  this_minute_ = last_minute_ = Frequent<Note>(capacity);
+  this_minute_ = last_minute_ = HeavyHitters<Note>(capacity);
 }
 
 void DeniedSubjects::append_to(std::vector<Entry>& entries, Instant now) {
@@ -53,10 +53,10 @@ void DeniedSubjects::append_to(std::vector<Entry>& entries, Instant now) {
 void DeniedSubjects::catch_up(Instant now) {
   constexpr std::chrono::minutes minute(1);
   if (now < minute_ends_at_) return;
-  last_minute_ = std::exchange(this_minute_, Frequent<Note>(capacity));
+  last_minute_ = std::exchange(this_minute_, HeavyHitters<Note>(capacity));
   minute_ends_at_ += minute;
   if (now < minute_ends_at_) return;
-  last_minute_ = Frequent<Note>(capacity);
+  last_minute_ = HeavyHitters<Note>(capacity);
   minute_ends_at_ = now + minute;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/frequent.hpp"
+#include "base/heavy_hitters.hpp"
 #include "base/instant.hpp"
 #include "model/plan.hpp"
 
@@ -23,7 +23,7 @@ class DeniedSubjects {
     Digest digest;
     Quota quota;
   };
-  using Entry = Frequent<Note>::Entry;
+  using Entry = HeavyHitters<Note>::Entry;
 
   void add(const Decision& decision, const Plan& plan, Instant now);
   void clear();
@@ -37,8 +37,8 @@ class DeniedSubjects {
 
   std::mutex mutex_;
   Instant minute_ends_at_{};
-  Frequent<Note> this_minute_{capacity};
-  Frequent<Note> last_minute_{capacity};
+  HeavyHitters<Note> this_minute_{capacity};
+  HeavyHitters<Note> last_minute_{capacity};
 };
 
 /// As `name=value` pairs, with all but a hint of each value masked unless it is an IP address.

@@ -37,8 +37,9 @@ HttpResponse private_reply(std::string_view type, std::string body) {
 }
 
 /// By its id, so that an operator can free a subject whose values are masked.
-void act_on_denied(const Desk& desk, Operation operation, std::string_view id, Responder respond) {
-  auto entries = desk.monitor.denied_most(desk.worker.scheduler().now());
+void act_on_denied(const ConnectionContext& context, Operation operation, std::string_view id,
+                   Responder respond) {
+  auto entries = context.monitor.denied_most(context.worker.scheduler().now());
   const auto found = std::ranges::find(entries, id, id_of);
   if (found == entries.end()) {
     return respond(problem(Status::not_found, "that subject is no longer among the denied"));
@@ -48,10 +49,10 @@ void act_on_denied(const Desk& desk, Operation operation, std::string_view id, R
     plan.charges.emplace_back(Charge{note->state_name, note->digest, {note->quota, 1}}, note->name);
     return MaybeFailed();
   };
-  desk.worker.decide(operation, make_plan, Instant::max(),
-                     [note, operation, respond = std::move(respond)](const Decision& decision) {
-                       respond(api_reply(operation, decision, HeaderStyle::none));
-                     });
+  context.worker.decide(operation, make_plan, Instant::max(),
+                        [note, operation, respond = std::move(respond)](const Decision& decision) {
+                          respond(api_reply(operation, decision, HeaderStyle::none));
+                        });
 }
 
 }  // namespace
@@ -60,7 +61,8 @@ bool is_dashboard_route(std::string_view path) {
   return path == "/" || path.starts_with("/dashboard/");
 }
 
-void serve_dashboard(const Desk& desk, const HttpRequest& request, Responder respond) {
+void serve_dashboard(const ConnectionContext& context, const HttpRequest& request,
+                     Responder respond) {
   const std::string_view path = request.path();
   const bool acts = path == "/dashboard/peek" || path == "/dashboard/reset";
   if (acts && request.method != "POST") return respond(wrong_method(request, "POST"));
@@ -70,17 +72,17 @@ void serve_dashboard(const Desk& desk, const HttpRequest& request, Responder res
     return respond(private_reply(file->type, std::string(*file->content)));
   }
 
-  if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
+  if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   if (acts) {
-    return act_on_denied(desk, path.ends_with("peek") ? Operation::peek : Operation::reset,
+    return act_on_denied(context, path.ends_with("peek") ? Operation::peek : Operation::reset,
                          request.query(), std::move(respond));
   }
   if (path == "/dashboard/live") {
     return respond(
-        private_reply(json_type, live_json(desk.monitor, desk.worker.scheduler().now())));
+        private_reply(json_type, live_json(context.monitor, context.worker.scheduler().now())));
   }
   if (path != "/dashboard/rules") return respond(no_such_route(request));
-  respond(private_reply(json_type, rules_json(*desk.monitor.rules().rules)));
+  respond(private_reply(json_type, rules_json(*context.monitor.rules().rules)));
 }
 
 }  // namespace ratewell::http

@@ -10,6 +10,7 @@ namespace ratewell::http {
 bool is_dashboard_route(std::string_view path);
 
 /// The page and its files are open to all. What it shows needs the access that a reset does.
-void serve_dashboard(const Desk& desk, const HttpRequest& request, Responder respond);
+void serve_dashboard(const ConnectionContext& context, const HttpRequest& request,
+                     Responder respond);
 
 }  // namespace ratewell::http

@@ -41,13 +41,13 @@ Result<Descriptor> read_descriptor(const v3::RateLimitDescriptor& message, Amoun
 
 Result<Resolution> resolve_request(const Worker& worker, const RateLimitRequest& request,
                                    Millis max_delay) {
-  Question question{request.domain(), {}, max_delay};
+  DescriptorRequest asked{request.domain(), {}, max_delay};
   for (const v3::RateLimitDescriptor& message : request.descriptors()) {
     auto descriptor = read_descriptor(message, std::max(request.hits_addend(), 1U));
     if (!descriptor) return descriptor.failure();
-    question.descriptors.push_back(std::move(*descriptor));
+    asked.descriptors.push_back(std::move(*descriptor));
   }
-  return resolve(worker.envoy_config(), worker.rules(), worker.digester(), question);
+  return resolve(worker.envoy_config(), worker.rules(), worker.digester(), asked);
 }
 
 /// What a reply needs to know of a planned charge.

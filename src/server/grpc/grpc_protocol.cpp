@@ -130,11 +130,11 @@ struct GrpcProtocol::Callbacks {
   }
 };
 
-GrpcProtocol::GrpcProtocol(Wire& wire, const Desk& desk)
-    : wire_(&wire),
-      desk_(desk),
+GrpcProtocol::GrpcProtocol(Transport& transport, const ConnectionContext& context)
+    : transport_(&transport),
+      context_(context),
       session_(Callbacks::new_session(*this), nghttp2_session_del),
-      timer_(desk.worker.scheduler().make_timer()) {
+      timer_(context.worker.scheduler().make_timer()) {
   const nghttp2_settings_entry streams{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, max_streams};
   nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, &streams, 1);
   nghttp2_session_set_local_window_size(session_.get(), NGHTTP2_FLAG_NONE, 0, max_buffered_bytes);
@@ -152,24 +152,24 @@ void GrpcProtocol::on_input(std::string_view& input) {
                                                             : NGHTTP2_ENHANCE_YOUR_CALM);
     }
   }
-  while (wire_->output().size() < max_unsent_bytes) {
+  while (transport_->output().size() < max_unsent_bytes) {
     const std::uint8_t* bytes = nullptr;
     const auto size = nghttp2_session_mem_send(session_.get(), &bytes);
     broken_ = broken_ || size < 0;
     if (size <= 0) break;
-    wire_->output() += view_of(bytes, static_cast<std::size_t>(size));
+    transport_->output() += view_of(bytes, static_cast<std::size_t>(size));
   }
 }
 
 // First a GOAWAY that refuses nothing, so that calls already on their way are served. The answer to
 // the ping then shows that no more are coming.
-void GrpcProtocol::wind_down() {
+void GrpcProtocol::drain() {
   if (std::exchange(winding_down_, true)) return;
   nghttp2_submit_shutdown_notice(session_.get());
   nghttp2_submit_ping(session_.get(), NGHTTP2_FLAG_NONE, nullptr);
-  go_away_at_ = desk_.worker.scheduler().now() + go_away_patience;
+  go_away_at_ = context_.worker.scheduler().now() + go_away_patience;
   arm_timer(go_away_at_);
-  wire_->wake();
+  transport_->wake();
 }
 
 void GrpcProtocol::go_away() {
@@ -187,11 +187,11 @@ void GrpcProtocol::go_away() {
 
 void GrpcProtocol::on_stall() {
   broken_ = true;
-  wire_->wake();
+  transport_->wake();
 }
 
 void GrpcProtocol::on_close() {
-  wire_ = nullptr;
+  transport_ = nullptr;
   timer_.reset();
 }
 
@@ -210,7 +210,7 @@ GrpcProtocol::Stream* GrpcProtocol::find(StreamId id) {
 
 void GrpcProtocol::on_new_stream(StreamId id) {
   Stream& stream = streams_[id];
-  stream.call.emplace(desk_.worker.scheduler().now());
+  stream.call.emplace(context_.worker.scheduler().now());
   enter(stream, Stage::arriving, client_deadline());
 }
 
@@ -229,10 +229,10 @@ void GrpcProtocol::on_request_progress(StreamId id, bool is_complete) {
     return enter(*stream, Stage::arriving, std::min(stream->expires_at, incoming.deadline()));
 
   const IncomingCall complete = take_call(*stream);
-  const Question question = complete.question();
+  const CallRequest question = complete.question();
   enter(*stream, Stage::deciding, question.deadline);
   ++deciding_;
-  call(desk_, question,
+  call(context_, question,
        [self = shared_from_this(), id, method = question.method](const Answer& result) {
          --self->deciding_;
          self->answer(id, result, method == Method::watch_health);
@@ -260,7 +260,7 @@ void GrpcProtocol::enter(Stream& stream, Stage stage, Instant expires_at) {
 
 void GrpcProtocol::answer(StreamId id, const Answer& answer, bool keeps_watching) {
   Stream* stream = find(id);
-  if (wire_ == nullptr || stream == nullptr || stream->stage == Stage::answered) return;
+  if (transport_ == nullptr || stream == nullptr || stream->stage == Stage::answered) return;
   if (answer.code != Code::ok) return refuse(id, *stream, "200", answer);
   stream->unsent = framed(answer.content);
   keeps_watching && !winding_down_ ? enter(*stream, Stage::watching, Instant::max())
@@ -268,7 +268,7 @@ void GrpcProtocol::answer(StreamId id, const Answer& answer, bool keeps_watching
   const std::array headers{field(":status", "200"), field("content-type", "application/grpc")};
   const nghttp2_data_provider body{{}, Callbacks::read_reply};
   nghttp2_submit_response(session_.get(), id, headers.data(), headers.size(), &body);
-  wire_->wake();
+  transport_->wake();
 }
 
 void GrpcProtocol::refuse(StreamId id, Stream& stream, std::string_view http_status,
@@ -280,22 +280,22 @@ void GrpcProtocol::refuse(StreamId id, Stream& stream, std::string_view http_sta
                            field("grpc-accept-encoding", "identity"), field("grpc-status", code),
                            field("grpc-message", message)};
   nghttp2_submit_response(session_.get(), id, headers.data(), headers.size(), nullptr);
-  wire_->wake();
+  transport_->wake();
 }
 
 Instant GrpcProtocol::client_deadline() const {
-  return desk_.worker.scheduler().now() + desk_.options.clients.client_timeout;
+  return context_.worker.scheduler().now() + context_.options.clients.client_timeout;
 }
 
 void GrpcProtocol::arm_timer(Instant at) {
   if (at >= timer_due_ || !timer_) return;
   timer_due_ = at;
-  timer_->set(std::chrono::ceil<Micros>(at - desk_.worker.scheduler().now()),
+  timer_->set(std::chrono::ceil<Micros>(at - context_.worker.scheduler().now()),
               [this] { expire_streams(); });
 }
 
 void GrpcProtocol::expire_streams() {
-  const Instant now = desk_.worker.scheduler().now();
+  const Instant now = context_.worker.scheduler().now();
   timer_due_ = Instant::max();
   if (go_away_at_ <= now) go_away();
   Instant next = go_away_at_;
@@ -312,7 +312,7 @@ void GrpcProtocol::expire_streams() {
     next = std::min(next, stream.expires_at);
   }
   arm_timer(next);
-  wire_->wake();
+  transport_->wake();
 }
 
 }  // namespace ratewell::grpc

@@ -19,10 +19,10 @@ namespace ratewell::grpc {
 /// gRPC over HTTP/2. nghttp2 does the framing, flow control and pings, and guards against floods.
 class GrpcProtocol final : public Protocol, public std::enable_shared_from_this<GrpcProtocol> {
  public:
-  GrpcProtocol(Wire& wire, const Desk& desk);
+  GrpcProtocol(Transport& transport, const ConnectionContext& context);
 
   void on_input(std::string_view& input) override;
-  void wind_down() override;
+  void drain() override;
   void on_stall() override;
   void on_close() override;
   [[nodiscard]] Phase phase() const override;
@@ -55,8 +55,8 @@ class GrpcProtocol final : public Protocol, public std::enable_shared_from_this<
   void arm_timer(Instant at);
   [[nodiscard]] Instant client_deadline() const;
 
-  Wire* wire_;
-  Desk desk_;
+  Transport* transport_;
+  ConnectionContext context_;
   absl::node_hash_map<StreamId, Stream> streams_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   bool greeted_ = false;

@@ -24,7 +24,7 @@ class IncomingCall {
   /// Why it cannot be served, as soon as that is clear from what has arrived.
   [[nodiscard]] std::optional<Answer> refusal(bool is_complete) const;
   /// For a complete call with no refusal. It points into this object.
-  [[nodiscard]] Question question() const {
+  [[nodiscard]] CallRequest question() const {
     return {method_.value_or(Method()), message(), authorization_, deadline_};
   }
 

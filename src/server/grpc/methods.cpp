@@ -44,7 +44,7 @@ std::string health_message(HealthResponse::ServingStatus status) {
 }
 
 // Like /healthz, it is serving while Redis fails, since it still answers.
-Answer report_health(const Question& question) {
+Answer report_health(const CallRequest& question) {
   constexpr std::array<std::string_view, 3> services{"", "ratelimit",
                                                      "envoy.service.ratelimit.v3.RateLimitService"};
   HealthRequest request;
@@ -77,19 +77,20 @@ std::optional<Micros> parse_timeout(std::string_view text) {
   return micros(std::min<Wide>(ceil_div(Wide(*count) * nanos.at(unit), 1000), max_period.count()));
 }
 
-void call(const Desk& desk, const Question& question, std::function<void(Answer)> done) {
+void call(const ConnectionContext& context, const CallRequest& question,
+          std::function<void(Answer)> done) {
   if (question.method != Method::should_rate_limit) return done(report_health(question));
   envoy::RateLimitRequest request;
   if (!parse_into(request, question.message)) return done(unparsable());
   if (envoy::gives_capacity_back(request)) {
-    const auto verdict = desk.access.for_bearer(question.authorization);
+    const auto verdict = context.access.for_bearer(question.authorization);
     if (verdict != AdminAccess::Verdict::granted) {
-      return done({desk.access.has_token() ? Code::unauthenticated : Code::permission_denied,
+      return done({context.access.has_token() ? Code::unauthenticated : Code::permission_denied,
                    std::string(AdminAccess::explain(verdict))});
     }
   }
   envoy::should_rate_limit(
-      desk.worker, desk.options, request, question.deadline,
+      context.worker, context.options, request, question.deadline,
       [done = std::move(done)](const Result<envoy::Response>& response) {
         done(response ? Answer{Code::ok, response->SerializeAsString()}
                       : Answer{code_for(response.failure().cause), response.failure().message});

@@ -33,7 +33,7 @@ struct Answer {
   std::string content{};
 };
 
-struct Question {
+struct CallRequest {
   Method method = Method::should_rate_limit;
   std::string_view message;
   std::string_view authorization;
@@ -45,7 +45,8 @@ std::optional<Method> method_at(std::string_view path);
 std::optional<Micros> parse_timeout(std::string_view text);
 
 /// Calls `done` once, now or later. For a health watch, with its first message.
-void call(const Desk& desk, const Question& question, std::function<void(Answer)> done);
+void call(const ConnectionContext& context, const CallRequest& question,
+          std::function<void(Answer)> done);
 /// A health watch's last message.
 std::string not_serving();
 

@@ -22,61 +22,64 @@ Result<Request> read_request(const HttpRequest& request) {
   return std::move(parsed->request);
 }
 
-void refuse(const Desk& desk, const Failed& failure, const Responder& respond) {
-  desk.worker.count_unreadable(failure);
+void refuse(const ConnectionContext& context, const Failed& failure, const Responder& respond) {
+  context.worker.count_unreadable(failure);
   respond(failure_reply(failure));
 }
 
-void decide(const Desk& desk, Operation operation, const HttpRequest& request, Responder respond) {
+void decide(const ConnectionContext& context, Operation operation, const HttpRequest& request,
+            Responder respond) {
   if (request.method != "POST") return respond(wrong_method(request, "POST"));
   if (operation == Operation::refund || operation == Operation::reset) {
-    if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
+    if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   }
   const auto asked = read_request(request);
-  if (!asked) return refuse(desk, asked.failure(), respond);
-  desk.worker.decide(operation, *asked,
-                     [desk, operation, respond = std::move(respond)](const Decision& decision) {
-                       respond(api_reply(operation, decision, desk.options.headers));
-                     });
+  if (!asked) return refuse(context, asked.failure(), respond);
+  context.worker.decide(
+      operation, *asked,
+      [context, operation, respond = std::move(respond)](const Decision& decision) {
+        respond(api_reply(operation, decision, context.options.headers));
+      });
 }
 
-void forward_auth(const Desk& desk, Proxy proxy, const HttpRequest& question, const IpAddress& peer,
-                  Responder respond) {
+void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpRequest& question,
+                  const IpAddress& peer, Responder respond) {
   auto forwarded =
-      peer.is_in_any(desk.options.trusted_proxies)
-          ? read_forwarded(question, proxy, desk.options.trusted_proxies, desk.worker.rules())
+      peer.is_in_any(context.options.trusted_proxies)
+          ? read_forwarded(question, proxy, context.options.trusted_proxies, context.worker.rules())
           : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
   if (!forwarded) {
     // nginx shows nobody the body of our reply.
-    desk.monitor.notices.warn("forward auth refused a request: " + forwarded.failure().message);
-    return refuse(desk, forwarded.failure(), respond);
+    context.monitor.notices.warn("forward auth refused a request: " + forwarded.failure().message);
+    return refuse(context, forwarded.failure(), respond);
   }
   if (forwarded->hints_at_unlisted_proxy) {
-    desk.monitor.notices.warn(
+    context.monitor.notices.warn(
         "a client's address in X-Forwarded-For is private and has others before it; if that is a "
         "load "
         "balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
   }
-  if (const MaybeFailed& fault = forwarded->clients_fault) return refuse(desk, *fault, respond);
-  forwarded->request.max_delay = desk.options.max_delay;
-  desk.worker.decide(Operation::check, forwarded->request,
-                     [desk, proxy, respond = std::move(respond)](const Decision& decision) {
-                       desk.worker.hold(decision.delay(),
-                                        [respond, reply = forward_auth_reply(
-                                                      proxy, decision, desk.options.headers)]() {
-                                          respond(reply);
-                                        });
-                     });
+  if (const MaybeFailed& fault = forwarded->clients_fault) return refuse(context, *fault, respond);
+  forwarded->request.max_delay = context.options.max_delay;
+  context.worker.decide(
+      Operation::check, forwarded->request,
+      [context, proxy, respond = std::move(respond)](const Decision& decision) {
+        context.worker.hold(
+            decision.delay(),
+            [respond, reply = forward_auth_reply(proxy, decision, context.options.headers)]() {
+              respond(reply);
+            });
+      });
 }
 
-void ask_as_envoy(const Desk& desk, const HttpRequest& request, Responder respond) {
+void ask_as_envoy(const ConnectionContext& context, const HttpRequest& request, Responder respond) {
   if (request.method != "POST") return respond(wrong_method(request, "POST"));
   const auto question = envoy::request_from_json(request.body);
-  if (!question) return refuse(desk, question.failure(), respond);
+  if (!question) return refuse(context, question.failure(), respond);
   if (envoy::gives_capacity_back(*question)) {
-    if (const auto refusal = admin_refusal(desk.access, request)) return respond(*refusal);
+    if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   }
-  envoy::should_rate_limit(desk.worker, desk.options, *question, Instant::max(),
+  envoy::should_rate_limit(context.worker, context.options, *question, Instant::max(),
                            [respond = std::move(respond)](const Result<envoy::Response>& answer) {
                              if (!answer) return respond(failure_reply(answer.failure()));
                              const bool is_over =
@@ -86,7 +89,7 @@ void ask_as_envoy(const Desk& desk, const HttpRequest& request, Responder respon
                            });
 }
 
-HttpResponse describe_server(const Desk& desk, const HttpRequest& request) {
+HttpResponse describe_server(const ConnectionContext& context, const HttpRequest& request) {
   const std::string_view path = request.path();
   if (path != "/healthz" && path != "/healthcheck" && path != "/metrics" &&
       path != "/openapi.json") {
@@ -95,10 +98,10 @@ HttpResponse describe_server(const Desk& desk, const HttpRequest& request) {
   if (!request.only_reads()) return wrong_method(request, "GET, HEAD");
   if (path == "/healthcheck") return {Status::ok, "", "text/plain", "OK"};
   if (path == "/metrics")
-    return {Status::ok, "", "text/plain; version=0.0.4", desk.monitor.metrics_text()};
+    return {Status::ok, "", "text/plain; version=0.0.4", context.monitor.metrics_text()};
   // Health is always 200: a degraded limiter still answers, and a restart would lose what it knows.
   return {Status::ok, "", json_type,
-          path == "/healthz" ? desk.monitor.health_json(!admin_refusal(desk.access, request))
+          path == "/healthz" ? context.monitor.health_json(!admin_refusal(context.access, request))
                              : std::string(openapi_document)};
 }
 
@@ -106,21 +109,21 @@ HttpResponse describe_server(const Desk& desk, const HttpRequest& request) {
 
 // Routes are matched as they were sent. Resolving ".." would let the client's path, which Envoy
 // appends to its route, reach the others.
-void handle(const Desk& desk, const HttpRequest& request, const IpAddress& peer,
+void handle(const ConnectionContext& context, const HttpRequest& request, const IpAddress& peer,
             Responder respond) {
   constexpr std::string_view version = "/v1/";
   const std::string_view path = request.path();
   if (const auto operation =
           parse_operation(path.starts_with(version) ? path.substr(version.size()) : "")) {
-    return decide(desk, *operation, request, std::move(respond));
+    return decide(context, *operation, request, std::move(respond));
   }
   if (const auto proxy = proxy_of(path))
-    return forward_auth(desk, *proxy, request, peer, std::move(respond));
-  if (path == "/json") return ask_as_envoy(desk, request, std::move(respond));
-  if (desk.options.has_dashboard && is_dashboard_route(path)) {
-    return serve_dashboard(desk, request, std::move(respond));
+    return forward_auth(context, *proxy, request, peer, std::move(respond));
+  if (path == "/json") return ask_as_envoy(context, request, std::move(respond));
+  if (context.options.has_dashboard && is_dashboard_route(path)) {
+    return serve_dashboard(context, request, std::move(respond));
   }
-  respond(describe_server(desk, request));
+  respond(describe_server(context, request));
 }
 
 }  // namespace ratewell::http

@@ -10,6 +10,7 @@ namespace ratewell::http {
 extern const std::string_view openapi_document;
 
 /// Routes a request, and answers it now or later.
-void handle(const Desk& desk, const HttpRequest& request, const IpAddress& peer, Responder respond);
+void handle(const ConnectionContext& context, const HttpRequest& request, const IpAddress& peer,
+            Responder respond);
 
 }  // namespace ratewell::http

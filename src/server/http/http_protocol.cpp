@@ -12,12 +12,12 @@ void HttpProtocol::on_input(std::string_view& input) {
     if (progress == Progress::malformed) return end_with(parser_.refusal());
     if (progress != Progress::complete) break;
     const HttpRequest& request = parser_.request();
-    if (!request.keep_alive) wind_down();
-    handle(desk_, request, wire().peer(),
-           {shared_from_this(), open_turn(), {request.method == "HEAD", request.is_http_1_0}});
+    if (!request.keep_alive) drain();
+    handle(context_, request, transport().peer(),
+           {shared_from_this(), next_sequence(), {request.method == "HEAD", request.is_http_1_0}});
   }
   if (!owes_replies() && std::exchange(owes_continue_, false))
-    wire().output() += "HTTP/1.1 100 Continue\r\n\r\n";
+    transport().output() += "HTTP/1.1 100 Continue\r\n\r\n";
 }
 
 void HttpProtocol::on_stall() {
@@ -25,8 +25,8 @@ void HttpProtocol::on_stall() {
 }
 
 void HttpProtocol::end_with(const HttpResponse& response) {
-  wind_down();
-  Responder{shared_from_this(), open_turn(), {}}(response);
+  drain();
+  Responder{shared_from_this(), next_sequence(), {}}(response);
 }
 
 }  // namespace ratewell::http

@@ -10,7 +10,8 @@ namespace ratewell::http {
 /// HTTP/1.1, with keep-alive and pipelining.
 class HttpProtocol final : public PipelinedProtocol {
  public:
-  HttpProtocol(Wire& wire, const Desk& desk) : PipelinedProtocol(wire), desk_(desk) {}
+  HttpProtocol(Transport& transport, const ConnectionContext& context)
+      : PipelinedProtocol(transport), context_(context) {}
 
   void on_input(std::string_view& input) override;
   void on_stall() override;
@@ -19,7 +20,7 @@ class HttpProtocol final : public PipelinedProtocol {
   [[nodiscard]] bool is_in_request() const override { return parser_.is_in_request(); }
   void end_with(const HttpResponse& response);
 
-  Desk desk_;
+  ConnectionContext context_;
   RequestParser parser_;
   bool owes_continue_ = false;
 };

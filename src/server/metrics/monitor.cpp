@@ -100,20 +100,20 @@ std::vector<DeniedSubjects::Entry> Monitor::denied_most(Instant now) {
 }
 
 std::vector<std::string> Monitor::warnings() const {
-  std::vector<std::string> all = backend_.health().warnings();
+  std::vector<std::string> all = stores_.health().warnings();
   std::ranges::move(notices.current(), std::back_inserter(all));
   return all;
 }
 
 std::string Monitor::health_json(bool may_see_rules) const {
-  const auto problems = backend_.health().problems();
+  const auto problems = stores_.health().problems();
   LiveRules::Status rules = rules_.status();
   // The cause quotes the file, which may have keys in it.
   if (rules.error && !may_see_rules) rules.error = "the rules did not reload; the log says why";
   return fmt::format(R"({{"status":"{}","store":{{"kind":"{}","problems":{}}},)"
                      R"("rules":{{"limits":{},"error":{}}},"warnings":{}}})"
                      "\n",
-                     problems.empty() ? "ok" : "degraded", backend_.is_redis() ? "redis" : "memory",
+                     problems.empty() ? "ok" : "degraded", stores_.is_redis() ? "redis" : "memory",
                      json_strings(problems), rules.rules->limit_count(),
                      rules.error ? json_string(*rules.error) : "null", json_strings(warnings()));
 }
@@ -122,7 +122,7 @@ std::string Monitor::metrics_text() const {
   constexpr double micros_per_second = 1e6;
   DecisionCounts::Totals totals = this->totals();
   const LiveRules::Status rules = rules_.status();
-  const redis::Health& store = backend_.health();
+  const redis::Health& store = stores_.health();
 
   Exposition out;
   out.start("decisions_total", "counter", "Checks, by limit and that limit's own verdict.");
@@ -141,7 +141,7 @@ std::string Monitor::metrics_text() const {
                 store.call_durations.snapshot(), micros_per_second);
   out.histogram("redis_batch_size", "Requests in a script call.", store.batch_sizes.snapshot(), 1);
   out.gauge("redis_servers_down", "Redis servers that are failing.", store.problems().size());
-  out.gauge("keys_held", "Subjects' states in this process.", backend_.states_held());
+  out.gauge("keys_held", "Subjects' states in this process.", stores_.states_held());
   out.gauge("connections", "Open client connections.", connections.load());
   out.counters("rules_reloads_total", "Times that the rules file was read again.", "result",
                std::array<std::string_view, 2>{"ok", "failed"},

@@ -17,8 +17,8 @@ namespace ratewell {
 /// Gathers what the server knows about itself, for its operators. Thread-safe.
 class Monitor {
  public:
-  Monitor(const Backend& backend, const LiveRules& rules, std::size_t loops)
-      : notices(backend.log()), backend_(backend), rules_(rules), counts_(loops), denied_(loops) {}
+  Monitor(const StoreFactory& stores, const LiveRules& rules, std::size_t loops)
+      : notices(stores.log()), stores_(stores), rules_(rules), counts_(loops), denied_(loops) {}
 
   const Instant started = std::chrono::steady_clock::now();
   Notices notices;
@@ -29,7 +29,7 @@ class Monitor {
   [[nodiscard]] DecisionCounts::Totals totals() const;
   /// Over all loops, most denied first.
   [[nodiscard]] std::vector<DeniedSubjects::Entry> denied_most(Instant now);
-  [[nodiscard]] const Backend& backend() const { return backend_; }
+  [[nodiscard]] const StoreFactory& stores() const { return stores_; }
   [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
 
   [[nodiscard]] std::string health_json(bool may_see_rules) const;
@@ -39,7 +39,7 @@ class Monitor {
  private:
   [[nodiscard]] std::vector<std::string> warnings() const;
 
-  const Backend& backend_;
+  const StoreFactory& stores_;
   const LiveRules& rules_;
   std::vector<DecisionCounts> counts_;
   std::vector<DeniedSubjects> denied_;

@@ -32,9 +32,9 @@ void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()>
   advance();
 }
 
-void Connection::wind_down() {
+void Connection::drain() {
   if (!protocol_) return;
-  protocol_->wind_down();
+  protocol_->drain();
   wake();
 }
 
@@ -58,8 +58,7 @@ void Connection::advance() {
   advance_due_ = true;
   offer_input();
   const bool was_blocked = output_.size() >= max_unsent_bytes;
-  if (input_ended_ && !was_blocked && protocol_->phase() != Phase::saturated)
-    protocol_->wind_down();
+  if (input_ended_ && !was_blocked && protocol_->phase() != Phase::saturated) protocol_->drain();
   advance_due_ = false;
   write();
   if (!protocol_) return;
@@ -163,7 +162,7 @@ void Connection::on_timer() {
   timer_due_ = Instant::max();
   if (wait_ == Wait::nothing) return;
   if (loop_.now() < deadline_) return set_timer();
-  if (wait_ == Wait::next_request) return wind_down();
+  if (wait_ == Wait::next_request) return drain();
   wait_ == Wait::rest_of_request ? protocol_->on_stall() : close();
 }
 

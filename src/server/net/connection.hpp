@@ -15,12 +15,12 @@ namespace ratewell {
 
 /// Moves bytes between a client's socket and a protocol, and bounds what a client can hold on to.
 /// It lives on one event loop.
-class Connection final : public Wire, public std::enable_shared_from_this<Connection> {
+class Connection final : public Transport, public std::enable_shared_from_this<Connection> {
  public:
   Connection(EventLoop& loop, boost::asio::ip::tcp::socket socket, const ClientLimits& limits);
 
   void start(std::shared_ptr<Protocol> protocol, std::function<void()> on_closed);
-  void wind_down();
+  void drain();
   void close();
 
   /// Since when it is the client's move. The end of time if it is ours.

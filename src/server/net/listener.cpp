@@ -22,26 +22,26 @@ class Listener::Impl {
  public:
   Impl(const std::vector<EventLoop*>& loops, const ClientLimits& limits, Monitor& monitor)
       : limits_(limits), monitor_(monitor) {
-    for (EventLoop* loop : loops) lanes_.push_back({loop});
+    for (EventLoop* loop : loops) groups_.push_back({loop});
   }
 
   ~Impl() {
-    for (const Lane& lane : lanes_) {
-      for (const auto& connection : std::list(lane.connections)) connection->close();
+    for (const LoopConnections& group : groups_) {
+      for (const auto& connection : std::list(group.connections)) connection->close();
     }
   }
 
-  Door& bind(const HostPort& address) try {
-    EventLoop& loop = *lanes_[0].loop;
+  Binding& bind(const HostPort& address) try {
+    EventLoop& loop = *groups_[0].loop;
     tcp::resolver resolver(loop.context());
     const auto found = resolver.resolve(address.host, std::to_string(address.port),
                                         tcp::resolver::numeric_service);
     tcp::acceptor acceptor(loop.context(), found.begin()->endpoint());
     const tcp::endpoint bound = acceptor.local_endpoint();
-    return entrances_
-        .emplace_back(Door{{bound.address().to_string(), bound.port()}}, bound.protocol(),
+    return acceptors_
+        .emplace_back(Binding{{bound.address().to_string(), bound.port()}}, bound.protocol(),
                       std::move(acceptor), loop.make_timer())
-        .door;
+        .binding;
   } catch (const boost::system::system_error& error) {
     throw ConfigError(
         fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
@@ -49,19 +49,19 @@ class Listener::Impl {
 
   void start() {
     count(+1);
-    lanes_[0].loop->post([this] {
-      for (Entrance& entrance : entrances_) accept(entrance);
+    groups_[0].loop->post([this] {
+      for (Acceptor& acceptor : acceptors_) accept(acceptor);
     });
   }
 
-  void wind_down() {
-    lanes_[0].loop->post([this] {
+  void drain() {
+    groups_[0].loop->post([this] {
       error_code ignored;
-      for (Entrance& entrance : entrances_) entrance.acceptor.close(ignored);
+      for (Acceptor& acceptor : acceptors_) acceptor.socket.close(ignored);
       // Posted from here, so that it comes after every connection handed out so far.
-      for (Lane& lane : lanes_) {
-        lane.loop->post([&lane] {
-          for (const auto& connection : lane.connections) connection->wind_down();
+      for (LoopConnections& group : groups_) {
+        group.loop->post([&group] {
+          for (const auto& connection : group.connections) connection->drain();
         });
       }
       count(-1);
@@ -75,50 +75,50 @@ class Listener::Impl {
 
  private:
   /// One loop's connections, touched only on its thread.
-  struct Lane {
+  struct LoopConnections {
     EventLoop* loop;
     std::list<std::shared_ptr<Connection>> connections{};
   };
 
   /// Touched only on the first loop's thread.
-  struct Entrance {
-    Door door;
+  struct Acceptor {
+    Binding binding;
     tcp family;
-    tcp::acceptor acceptor;
+    tcp::acceptor socket;
     std::unique_ptr<Timer> pause;
   };
 
-  void accept(Entrance& entrance) {
-    if (!entrance.acceptor.is_open()) return;
-    entrance.acceptor.async_accept([this, &entrance](const error_code& error, tcp::socket socket) {
-      if (!entrance.acceptor.is_open()) return;
-      if (error) return pause_accepting(entrance);
-      const std::size_t index = accepted_++ % lanes_.size();
+  void accept(Acceptor& acceptor) {
+    if (!acceptor.socket.is_open()) return;
+    acceptor.socket.async_accept([this, &acceptor](const error_code& error, tcp::socket socket) {
+      if (!acceptor.socket.is_open()) return;
+      if (error) return pause_accepting(acceptor);
+      const std::size_t index = accepted_++ % groups_.size();
       count(+1);
-      lanes_[index].loop->post(
-          [this, &entrance, index, handle = socket.release()] { adopt(entrance, index, handle); });
-      accept(entrance);
+      groups_[index].loop->post(
+          [this, &acceptor, index, handle = socket.release()] { adopt(acceptor, index, handle); });
+      accept(acceptor);
     });
   }
 
   /// Out of file descriptors, most likely. Trying again at once would spin.
-  void pause_accepting(Entrance& entrance) {
+  void pause_accepting(Acceptor& acceptor) {
     monitor_.notices.warn("a connection could not be accepted; raise the limit on open files");
-    for (Lane& lane : lanes_) lane.loop->post([&lane] { make_room(lane); });
-    entrance.pause->set(std::chrono::milliseconds(20), [this, &entrance] { accept(entrance); });
+    for (LoopConnections& group : groups_) group.loop->post([&group] { make_room(group); });
+    acceptor.pause->set(std::chrono::milliseconds(20), [this, &acceptor] { accept(acceptor); });
   }
 
   /// Closes a connection whose client has long kept us waiting, so that those who hold connections
   /// and do nothing cannot lock others out. It looks at a few, and at the next few next time.
-  static bool make_room(Lane& lane) {
+  static bool make_room(LoopConnections& group) {
     constexpr std::size_t most_looked_at = 32;
     std::shared_ptr<Connection> idlest;
     Instant since = Instant::max();
-    for (auto left = std::min(most_looked_at, lane.connections.size()); left > 0; --left) {
-      const auto next = lane.connections.begin();
+    for (auto left = std::min(most_looked_at, group.connections.size()); left > 0; --left) {
+      const auto next = group.connections.begin();
       if ((*next)->waiting_since() < since)
         std::tie(idlest, since) = std::pair(*next, (*next)->waiting_since());
-      lane.connections.splice(lane.connections.end(), lane.connections, next);
+      group.connections.splice(group.connections.end(), group.connections, next);
     }
     if (idlest) idlest->close();
     return idlest != nullptr;
@@ -128,29 +128,29 @@ class Listener::Impl {
     return std::cmp_greater_equal(monitor_.connections.load(), limits_.max_connections + spare);
   }
 
-  void adopt(const Entrance& entrance, std::size_t index, tcp::socket::native_handle_type handle) {
-    Lane& lane = lanes_[index];
-    tcp::socket socket(lane.loop->context(), entrance.family, handle);
+  void adopt(const Acceptor& acceptor, std::size_t index, tcp::socket::native_handle_type handle) {
+    LoopConnections& group = groups_[index];
+    tcp::socket socket(group.loop->context(), acceptor.family, handle);
     if (is_full()) {
       monitor_.notices.warn(
           "the limit on connections is reached, so idle ones are being closed; "
           "raise --max-connections and the limit on open files");
       // With none idle here, another loop may have one. Meanwhile we go a little over.
-      if (!make_room(lane)) {
-        for (Lane& other : lanes_) {
-          if (&other != &lane)
+      if (!make_room(group)) {
+        for (LoopConnections& other : groups_) {
+          if (&other != &group)
             other.loop->post([this, &other] {
               if (is_full(1)) make_room(other);
             });
         }
-        if (is_full(lanes_.size() - 1)) return count(-1);
+        if (is_full(groups_.size() - 1)) return count(-1);
       }
     }
     ++monitor_.connections;
-    const auto connection = std::make_shared<Connection>(*lane.loop, std::move(socket), limits_);
-    const auto place = lane.connections.insert(lane.connections.end(), connection);
-    connection->start(entrance.door.make_protocol(index, *connection), [this, &lane, place] {
-      lane.connections.erase(place);
+    const auto connection = std::make_shared<Connection>(*group.loop, std::move(socket), limits_);
+    const auto place = group.connections.insert(group.connections.end(), connection);
+    connection->start(acceptor.binding.make_protocol(index, *connection), [this, &group, place] {
+      group.connections.erase(place);
       --monitor_.connections;
       count(-1);
     });
@@ -164,8 +164,8 @@ class Listener::Impl {
 
   const ClientLimits& limits_;
   Monitor& monitor_;
-  std::vector<Lane> lanes_;
-  std::list<Entrance> entrances_;
+  std::vector<LoopConnections> groups_;
+  std::list<Acceptor> acceptors_;
   std::size_t accepted_ = 0;
 
   std::mutex mutex_;
@@ -178,9 +178,9 @@ Listener::Listener(const std::vector<EventLoop*>& loops, const ClientLimits& lim
     : impl_(std::make_unique<Impl>(loops, limits, monitor)) {}
 Listener::~Listener() = default;
 
-Listener::Door& Listener::bind(const HostPort& address) { return impl_->bind(address); }
+Listener::Binding& Listener::bind(const HostPort& address) { return impl_->bind(address); }
 void Listener::start() { impl_->start(); }
-void Listener::wind_down() { impl_->wind_down(); }
+void Listener::drain() { impl_->drain(); }
 void Listener::wait_until_empty(Instant deadline) { impl_->wait_until_empty(deadline); }
 
 }  // namespace ratewell

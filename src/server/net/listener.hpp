@@ -14,13 +14,13 @@
 
 namespace ratewell {
 
-/// Accepts connections on any number of addresses, and deals them out to event loops.
+/// Accepts connections on any number of addresses, and distributes them over event loops.
 class Listener {
  public:
   /// Called on the loop whose index it is given.
-  using ProtocolFactory = std::function<std::shared_ptr<Protocol>(std::size_t loop, Wire&)>;
+  using ProtocolFactory = std::function<std::shared_ptr<Protocol>(std::size_t loop, Transport&)>;
 
-  struct Door {
+  struct Binding {
     /// With the port that the system chose, if it was 0.
     HostPort address;
     /// To be set before `start`.
@@ -32,10 +32,10 @@ class Listener {
   ~Listener();
 
   /// Accepts nothing yet. Throws `ConfigError`.
-  Door& bind(const HostPort& address);
+  Binding& bind(const HostPort& address);
   void start();
   /// Stops accepting, and has each connection close once it has answered what is under way.
-  void wind_down();
+  void drain();
   /// Returns when no connection is left, or at the deadline.
   void wait_until_empty(Instant deadline);
 

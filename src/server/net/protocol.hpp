@@ -13,7 +13,7 @@ namespace ratewell {
 inline constexpr std::size_t max_unsent_bytes = std::size_t{64} * 1024;
 
 /// What a protocol sees of its connection.
-class Wire {
+class Transport {
  public:
   [[nodiscard]] virtual const IpAddress& peer() const = 0;
   /// Bytes appended here are sent at the next `wake`, or once `Protocol::on_input` returns.
@@ -22,10 +22,10 @@ class Wire {
   virtual void wake() = 0;
 
  protected:
-  ~Wire() = default;
+  ~Transport() = default;
 };
 
-/// One connection's conversation, with no socket in it.
+/// One connection's protocol state machine, with no socket in it.
 class Protocol {
  public:
   enum class Phase : std::uint8_t {
@@ -45,10 +45,10 @@ class Protocol {
   /// Takes what it can from the front of `input`. The rest is offered again later.
   virtual void on_input(std::string_view& input) = 0;
   /// Take no new request, and finish once those under way are answered.
-  virtual void wind_down() = 0;
+  virtual void drain() = 0;
   /// The client stalled in mid-request. Must lead to `finished`.
   virtual void on_stall() = 0;
-  /// The connection is gone, and its `Wire` with it.
+  /// The connection is gone, and its `Transport` with it.
   virtual void on_close() = 0;
 
   [[nodiscard]] virtual Phase phase() const = 0;

@@ -7,9 +7,9 @@
 
 namespace ratewell {
 
-TlsProtocol::TlsProtocol(Wire& wire, TlsContext& context, std::string_view alpn,
-                         const std::function<std::shared_ptr<Protocol>(Wire&)>& make_inner)
-    : wire_(wire),
+TlsProtocol::TlsProtocol(Transport& transport, TlsContext& context, std::string_view alpn,
+                         const std::function<std::shared_ptr<Protocol>(Transport&)>& make_inner)
+    : transport_(transport),
       alpn_(alpn),
       ssl_(SSL_new(context.current().get()), SSL_free),
       inner_(make_inner(*this)) {
@@ -19,7 +19,7 @@ TlsProtocol::TlsProtocol(Wire& wire, TlsContext& context, std::string_view alpn,
 }
 
 void TlsProtocol::on_input(std::string_view& input) {
-  while (!broken_ && wire_.output().size() < max_unsent_bytes) {
+  while (!broken_ && transport_.output().size() < max_unsent_bytes) {
     std::string_view plain = plain_input_;
     inner_->on_input(plain);
     plain_input_.erase(0, plain_input_.size() - plain.size());
@@ -45,7 +45,7 @@ bool TlsProtocol::decrypt_more(std::string_view& input) {
     return true;
   }
   const int error = SSL_get_error(ssl_.get(), size);
-  if (error == SSL_ERROR_ZERO_RETURN) inner_->wind_down();
+  if (error == SSL_ERROR_ZERO_RETURN) inner_->drain();
   broken_ = error != SSL_ERROR_WANT_READ && error != SSL_ERROR_ZERO_RETURN;
   ERR_clear_error();
   return false;
@@ -61,7 +61,7 @@ void TlsProtocol::encrypt_output() {
   }
   BIO* encrypted = SSL_get_wbio(ssl_.get());
   if (const std::size_t size = BIO_ctrl_pending(encrypted); size > 0) {
-    std::string& out = wire_.output();
+    std::string& out = transport_.output();
     out.resize(out.size() + size);
     BIO_read(encrypted, &out[out.size() - size], static_cast<int>(size));
   }

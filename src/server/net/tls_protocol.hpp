@@ -12,28 +12,28 @@ struct ssl_st;
 
 namespace ratewell {
 
-/// TLS around another protocol, to which it is the wire.
-class TlsProtocol final : public Protocol, private Wire {
+/// TLS around another protocol, to which it is the transport.
+class TlsProtocol final : public Protocol, private Transport {
  public:
   /// `alpn` is the inner protocol's name in the handshake.
-  TlsProtocol(Wire& wire, TlsContext& context, std::string_view alpn,
-              const std::function<std::shared_ptr<Protocol>(Wire&)>& make_inner);
+  TlsProtocol(Transport& transport, TlsContext& context, std::string_view alpn,
+              const std::function<std::shared_ptr<Protocol>(Transport&)>& make_inner);
 
   void on_input(std::string_view& input) override;
-  void wind_down() override { inner_->wind_down(); }
+  void drain() override { inner_->drain(); }
   void on_stall() override;
   void on_close() override { inner_->on_close(); }
   [[nodiscard]] Phase phase() const override;
 
  private:
-  [[nodiscard]] const IpAddress& peer() const override { return wire_.peer(); }
+  [[nodiscard]] const IpAddress& peer() const override { return transport_.peer(); }
   std::string& output() override { return plain_output_; }
-  void wake() override { wire_.wake(); }
+  void wake() override { transport_.wake(); }
 
   bool decrypt_more(std::string_view& input);
   void encrypt_output();
 
-  Wire& wire_;
+  Transport& transport_;
   std::string_view alpn_;
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
   bool broken_ = false;

@@ -41,7 +41,7 @@ FileWatch::Stamps FileWatch::stamps() const {
   return all;
 }
 
-// Only this needs inotify. Changes are found by polling, which also works on network mounts.
+// Only this needs inotify. ChangeTimes are found by polling, which also works on network mounts.
 bool FileWatch::has_writer() {
   read_events();
   bool found = false;

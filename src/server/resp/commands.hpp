@@ -21,10 +21,10 @@ inline constexpr std::string_view throttle_limit = "cl.throttle";
 /// The means to answer one command, now or later, with the bytes for the wire. Call it once.
 struct Reply {
   std::shared_ptr<PipelinedProtocol> protocol;
-  PipelinedProtocol::Turn turn;
+  PipelinedProtocol::Sequence sequence;
 
   void operator()(std::string_view reply) const {
-    protocol->answer(turn, [reply](std::string& out, bool /*is_last*/) { out += reply; });
+    protocol->answer(sequence, [reply](std::string& out, bool /*is_last*/) { out += reply; });
   }
 };
 

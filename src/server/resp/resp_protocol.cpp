@@ -31,7 +31,7 @@ void RespProtocol::on_input(std::string_view& input) {
 }
 
 void RespProtocol::end_with(std::string_view last_reply) {
-  wind_down();
+  drain();
   next_reply()(last_reply);
 }
 
@@ -75,13 +75,13 @@ void RespProtocol::run(std::string_view name, const Words& words) {
   if ((deletes || (throttles && is_refund(words))) && access_ != AdminAccess::Verdict::granted) {
     return next_reply()(error(fmt::format("NOPERM {}", AdminAccess::explain(access_))));
   }
-  if (throttles) return throttle(desk_.worker, words, next_reply());
-  if (deletes) return delete_keys(desk_.worker, words, next_reply());
-  next_reply()(converse(name, words));
+  if (throttles) return throttle(context_.worker, words, next_reply());
+  if (deletes) return delete_keys(context_.worker, words, next_reply());
+  next_reply()(answer_handshake(name, words));
 }
 
 /// The commands that clients send by themselves.
-std::string RespProtocol::converse(std::string_view name, const Words& words) {
+std::string RespProtocol::answer_handshake(std::string_view name, const Words& words) {
   if (name == "ping" && words.size() == 1) return "+PONG\r\n";
   if (name == "hello") return hello(words);
   if (name == "command") return "*0\r\n";
@@ -126,7 +126,7 @@ std::string RespProtocol::hello(const Words& words) {
 
 // With no token set, any password will do: a client may still have its old Redis's.
 std::string RespProtocol::log_in(std::string_view password) {
-  const auto verdict = desk_.access.for_token(password);
+  const auto verdict = context_.access.for_token(password);
   if (verdict == AdminAccess::Verdict::wrong_token)
     return error("WRONGPASS the password is RATEWELL_ADMIN_TOKEN");
   access_ = verdict;

@@ -13,8 +13,8 @@ namespace ratewell::resp {
 /// Enough of Redis's protocol for stock clients to connect and send CL.THROTTLE.
 class RespProtocol final : public PipelinedProtocol {
  public:
-  RespProtocol(Wire& wire, const Desk& desk)
-      : PipelinedProtocol(wire), desk_(desk), access_(desk.access.for_token("")) {}
+  RespProtocol(Transport& transport, const ConnectionContext& context)
+      : PipelinedProtocol(transport), context_(context), access_(context.access.for_token("")) {}
 
   void on_input(std::string_view& input) override;
   void on_stall() override { end_with(error("ERR the command did not arrive in time")); }
@@ -28,17 +28,17 @@ class RespProtocol final : public PipelinedProtocol {
   };
 
   [[nodiscard]] bool is_in_request() const override { return has_partial_command_; }
-  Reply next_reply() { return {shared_from_this(), open_turn()}; }
+  Reply next_reply() { return {shared_from_this(), next_sequence()}; }
   void end_with(std::string_view last_reply);
 
   void take(const Words& words, std::string_view raw);
   void execute(Transaction transaction);
   void run(std::string_view name, const Words& words);
-  std::string converse(std::string_view name, const Words& words);
+  std::string answer_handshake(std::string_view name, const Words& words);
   std::string hello(const Words& words);
   std::string log_in(std::string_view password);
 
-  Desk desk_;
+  ConnectionContext context_;
   AdminAccess::Verdict access_;
   bool speaks_resp3_ = false;
   bool has_partial_command_ = false;

@@ -24,7 +24,7 @@ struct Context {
   std::minstd_rand random;
   /// Set once Redis turns out to want the keys of one call in one slot.
   bool by_slot = false;
-  RecentDenials denials{settings.changes.get()};
+  DenialCache denials{settings.changes.get()};
 
   /// Fails the job if nobody waits for it any longer.
   bool drop_if_expired(Job& job) const {

@@ -18,17 +18,17 @@ std::uint64_t fingerprint_of(const Job& job) {
 
 }  // namespace
 
-void Changes::note(const StateId& id, Instant now) {
-  std::atomic<Instant>& latest = latest_[id.high % places];
+void ChangeTimes::note(const StateId& id, Instant now) {
+  std::atomic<Instant>& latest = latest_[id.high % buckets];
   for (Instant known = latest; known < now && !latest.compare_exchange_weak(known, now);) {
   }
 }
 
-bool Changes::any_since(const StateId& id, Instant then) const {
-  return latest_[id.high % places].load() >= then;
+bool ChangeTimes::any_since(const StateId& id, Instant then) const {
+  return latest_[id.high % buckets].load() >= then;
 }
 
-bool RecentDenials::answer(Job& job, const Scheduler& scheduler) {
+bool DenialCache::answer(Job& job, const Scheduler& scheduler) {
   // A check that follows this job must follow it to Redis.
   if (changes_ != nullptr && !decides(job.operation)) note_changes(job, scheduler.now());
   if (denials_.empty() || job.operation != Operation::check) return false;
@@ -50,8 +50,8 @@ bool RecentDenials::answer(Job& job, const Scheduler& scheduler) {
   return true;
 }
 
-void RecentDenials::learn(const Job& job, std::span<const State* const> states,
-                          const Exchange& exchange) {
+void DenialCache::learn(const Job& job, std::span<const State* const> states,
+                        const Exchange& exchange) {
   if (changes_ == nullptr || job.operation == Operation::peek) return;
   if (job.accepted) return note_changes(job, exchange.answered_at);
   if (job.operation != Operation::check || job.charges.size() > most_charges_kept) return;
@@ -70,11 +70,11 @@ void RecentDenials::learn(const Job& job, std::span<const State* const> states,
   denials_.insert_or_assign(fingerprint_of(job), std::move(denial));
 }
 
-void RecentDenials::note_changes(const Job& job, Instant now) {
+void DenialCache::note_changes(const Job& job, Instant now) {
   for (const Charge& charge : job.charges) changes_->note(StateId::of(charge), now);
 }
 
-bool RecentDenials::repeats(const Job& job, const Denial& denial) const {
+bool DenialCache::repeats(const Job& job, const Denial& denial) const {
   return std::ranges::equal(job.charges, denial.seen, [&](const Charge& charge, const Seen& seen) {
     return charge.demand == seen.demand && StateId::of(charge) == seen.id &&
            !changes_->any_since(seen.id, denial.exchange.sent_at);

@@ -12,20 +12,20 @@
 
 namespace ratewell::redis {
 
-/// When this process last changed each state, or one that shares its place here. Thread-safe.
-class Changes {
+/// When this process last changed each state, or one whose hash collides with it. Thread-safe.
+class ChangeTimes {
  public:
   void note(const StateId& id, Instant now);
   [[nodiscard]] bool any_since(const StateId& id, Instant then) const;
 
  private:
-  static constexpr std::size_t places = 16'384;
-  std::vector<std::atomic<Instant>> latest_ = std::vector<std::atomic<Instant>>(places);
+  static constexpr std::size_t buckets = 16'384;
+  std::vector<std::atomic<Instant>> latest_ = std::vector<std::atomic<Instant>>(buckets);
 };
 
 /// Answers a repeat of a check that Redis has just refused, so that a flood costs Redis next to
 /// nothing. It never admits. Each event loop has its own.
-class RecentDenials {
+class DenialCache {
  public:
   /// One script call's place in time.
   struct Exchange {
@@ -36,7 +36,7 @@ class RecentDenials {
   };
 
   /// Null `changes` turn it off.
-  explicit RecentDenials(Changes* changes) : changes_(changes) {}
+  explicit DenialCache(ChangeTimes* changes) : changes_(changes) {}
 
   /// Fills in the job's results and returns true, if Redis would refuse it again.
   bool answer(Job& job, const Scheduler& scheduler);
@@ -60,7 +60,7 @@ class RecentDenials {
   void note_changes(const Job& job, Instant now);
   [[nodiscard]] bool repeats(const Job& job, const Denial& denial) const;
 
-  Changes* changes_;
+  ChangeTimes* changes_;
   absl::flat_hash_map<std::uint64_t, Denial> denials_;
   Instant all_expired_at_{};
 };

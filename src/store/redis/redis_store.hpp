@@ -24,12 +24,12 @@ class RedisStore final : public Store, private Node::Owner {
   void submit(Job& job) override { route({&job}); }
 
  private:
-  void route(Ticket ticket);
-  void retry(Ticket ticket, const HostPort* ask_at);
-  void take_key_by_key(Ticket ticket);
+  void route(RoutedJob routed);
+  void retry(RoutedJob routed, const HostPort* ask_at);
+  void take_key_by_key(RoutedJob routed);
 
   void on_node_changed(const Fault* fault) override;
-  void on_turned_away(Node& node, const Reply& error, std::vector<Ticket> tickets) override;
+  void on_redirected(Node& node, const Reply& error, std::vector<RoutedJob> jobs) override;
   void on_unanswered(Job& job, const Failed& failure) override;
   std::string probe_tag(const Node& node) override;
 
@@ -37,7 +37,7 @@ class RedisStore final : public Store, private Node::Owner {
   Context context_;
   Topology topology_;
   /// Retries that wait for the nodes to agree on a slot.
-  std::vector<Ticket> held_back_;
+  std::vector<RoutedJob> held_back_;
   std::unique_ptr<Timer> release_;
 };
 

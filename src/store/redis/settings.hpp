@@ -10,7 +10,7 @@
 
 namespace ratewell::redis {
 
-class Changes;
+class ChangeTimes;
 
 struct Settings {
   Location location;
@@ -23,7 +23,7 @@ struct Settings {
   /// How long a key outlives its state at least, so that no decision depends on expiry.
   Micros linger = std::chrono::milliseconds(100);
   /// With these, repeated denials are answered in this process.
-  std::shared_ptr<Changes> changes{};
+  std::shared_ptr<ChangeTimes> changes{};
 };
 
 }  // namespace ratewell::redis

@@ -4,18 +4,18 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "base/frequent.hpp"
+#include "base/heavy_hitters.hpp"
 #include "replay/summary/subject_sample.hpp"
 #include "replay/summary/traffic.hpp"
 
 namespace ratewell::replay {
 namespace {
 
-RC_GTEST_PROP(Frequent, HoldsEveryHeavyKeyAndNeverOvercounts, ()) {
+RC_GTEST_PROP(HeavyHitters, HoldsEveryHeavyKeyAndNeverOvercounts, ()) {
   const auto capacity = *rc::gen::inRange<std::size_t>(1, 8);
   const auto stream =
       *rc::gen::container<std::vector<std::uint64_t>>(rc::gen::inRange<std::uint64_t>(0, 12));
-  Frequent<int> frequent(capacity);
+  HeavyHitters<int> frequent(capacity);
   std::map<std::uint64_t, std::uint64_t> uncounted;
   for (const std::uint64_t key : stream) {
     frequent.add(key, [] { return 0; });

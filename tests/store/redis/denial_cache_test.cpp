@@ -36,8 +36,8 @@ class Denials : public testing::Test {
 
   Quota hourly = quota(Algorithm::token_bucket, "1/hour");
   VirtualTime time;
-  redis::Changes changes;
-  redis::RecentDenials denials{&changes};
+  redis::ChangeTimes changes;
+  redis::DenialCache denials{&changes};
 };
 
 TEST_F(Denials, ARepeatIsAnsweredWithTheWaitThatIsLeft) {
@@ -70,8 +70,8 @@ TEST_F(Denials, AnyOtherQuestionGoesToRedis) {
 }
 
 TEST_F(Denials, AChangeOnAnotherLoopEndsIt) {
-  redis::RecentDenials other_loop(&changes);
-  for (const Operation operation : {refund, reset, give_back, charge}) {
+  redis::DenialCache other_loop(&changes);
+  for (const Operation operation : {refund, reset, undo, charge}) {
     time.run_for(1ms);
     refuse(1min);
     ASSERT_TRUE(answers(job_for(check)));

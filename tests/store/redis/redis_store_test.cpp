@@ -101,12 +101,12 @@ TEST_P(RedisStoreTest, AConnectionCutAtAnyByteLeavesNoKeyWithoutExpiry) {
 }
 
 TEST_P(RedisStoreTest, AKeyOutlivesItsStateByLittle) {
-  const auto lease = quota(GetParam(), "1/s").is_bucket() ? 10min : 0min;
+  const auto ttl_slack = quota(GetParam(), "1/s").is_bucket() ? 10min : 0min;
   const Micros state_lasts = store.run(check_of(0)).readings[0].reset_after;
   const Millis key_lasts(server.call({"PTTL", key_of(check_of(0))}).integer);
   const Micros state_left =
       store.run(ask(peek, quota(GetParam(), "1000/366d"))).readings[0].reset_after;
-  EXPECT_THAT(key_lasts, AllOf(Gt(state_left), Le(state_lasts + lease + 1200ms)));
+  EXPECT_THAT(key_lasts, AllOf(Gt(state_left), Le(state_lasts + ttl_slack + 1200ms)));
 }
 
 TEST_P(RedisStoreTest, StateWithNothingUsedIsNotKept) {

@@ -12,23 +12,23 @@ constexpr std::chrono::milliseconds fleet_cost_of_a_charge(16);
 
 }  // namespace
 
-Pace::Pace(Micros timeout)
+BatchWindow::BatchWindow(Micros timeout)
     : timeout_(timeout),
       first_limit_(std::clamp<std::size_t>(timeout / fleet_cost_of_a_charge, 1, max_batch_charges)),
       limit_(first_limit_) {}
 
-void Pace::restart(Micros idle_round_trip) {
+void BatchWindow::restart(Micros idle_round_trip) {
   limit_ = first_limit_;
   quickest_ = idle_round_trip;
 }
 
-std::size_t Pace::batch_limit(Instant now) {
+std::size_t BatchWindow::batch_limit(Instant now) {
   // What was right before a lull says nothing of the burst after it.
   if (now - adjusted_at_ > timeout_) limit_ = std::min(limit_, first_limit_);
   return limit_;
 }
 
-void Pace::on_reply(Instant sent_at, Instant now, std::size_t in_flight) {
+void BatchWindow::on_reply(Instant sent_at, Instant now, std::size_t in_flight) {
   const auto took = std::chrono::ceil<Micros>(now - sent_at);
   quickest_ = std::min(quickest_, took);
   // A call that left before the last change says nothing of it.

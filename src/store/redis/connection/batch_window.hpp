@@ -13,9 +13,9 @@ namespace ratewell::redis {
 /// a healthy Redis would be silent for longer than the time-out. Like TCP, each connection starts
 /// small, grows while replies are quick and shrinks when they slow. The excess then waits in our
 /// own queue, where it can be refused.
-class Pace {
+class BatchWindow {
  public:
-  explicit Pace(Micros timeout);
+  explicit BatchWindow(Micros timeout);
 
   /// Forgets all that it has learnt but the time of a round trip with no work in it.
   void restart(Micros idle_round_trip);

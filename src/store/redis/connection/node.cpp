@@ -13,19 +13,19 @@ namespace ratewell::redis {
 namespace {
 
 // Two, so that Redis works on one batch while we read the last reply and gather the next.
-constexpr std::size_t max_flights = 2;
+constexpr std::size_t max_calls_in_flight = 2;
 constexpr std::size_t enough_for_a_call = 64;
 constexpr std::size_t max_waiting = 32'768;
-constexpr std::chrono::seconds heartbeat_interval(5);
+constexpr std::chrono::seconds health_check_interval(5);
 
 Failed overloaded() {
   return {Cause::overloaded, "Redis answers, but cannot keep up with the calls; try again"};
 }
 
-/// Tickets share a call if they agree on this.
-auto call_of(const Ticket& ticket) {
-  return std::tuple(ticket.slot, ticket.asking,
-                    ticket.alone ? key_of("", ticket.job->charges.front()) : "");
+/// Jobs share a call if they agree on this.
+auto call_key(const RoutedJob& routed) {
+  return std::tuple(routed.slot, routed.asking,
+                    routed.alone ? key_of("", routed.job->charges.front()) : "");
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ Node::Node(Context& context, Owner& owner, HostPort address)
       name_("Redis at " + address_.text()),
       timer_(context.scheduler.make_timer()),
       queue_ticker_(context.scheduler.make_timer()),
-      pace_(context.settings.timeout) {}
+      window_(context.settings.timeout) {}
 
 void Node::connect() {
   const Settings& settings = context_.settings;
@@ -54,7 +54,7 @@ void Node::connect() {
   prove_usable(*session_, settings, owner_.probe_tag(*this), fail, [this] {
     // Connecting may take longer, but a server whose answers do would fail again at once.
     session_->set_timeout(context_.settings.timeout);
-    beat();
+    health_check();
   });
 }
 
@@ -64,7 +64,7 @@ void Node::retire() {
 }
 
 /// Finds a dead connection before a request does, and watches the eviction policy.
-void Node::beat() {
+void Node::health_check() {
   session_->send(command({"INFO", "memory"}),
                  [this, sent_at = context_.scheduler.now()](const Reply& info) {
                    auto warning = evicting_policy(info);
@@ -75,11 +75,11 @@ void Node::beat() {
                          name_, *warning);
                    }
                    context_.health.set_warning(name_, warning);
-                   timer_->set(heartbeat_interval, [this] {
-                     if (ready_) beat();
+                   timer_->set(health_check_interval, [this] {
+                     if (ready_) health_check();
                    });
                    if (ready_) return;
-                   pace_.restart(std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at));
+                   window_.restart(std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at));
                    on_usable();
                  });
 }
@@ -95,7 +95,7 @@ void Node::on_usable() {
 void Node::on_lost(const Fault& fault) {
   context_.denials.forget();
   // Redis and proxies close idle connections. That is no failure unless we cannot return.
-  const bool was_idle = std::exchange(ready_, false) && flights_.empty() && !fault.is_silence;
+  const bool was_idle = std::exchange(ready_, false) && calls_.empty() && !fault.is_silence;
   was_idle ? connect() : on_fault(fault);
 }
 
@@ -115,18 +115,18 @@ void Node::on_fault(const Fault& fault) {
 
   // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
   charges_in_flight_ = 0;
-  for (const Flight& flight : std::exchange(flights_, {})) {
-    for (const Ticket& ticket : flight.tickets) owner_.on_unanswered(*ticket.job, failure);
+  for (const PendingCall& call : std::exchange(calls_, {})) {
+    for (const RoutedJob& routed : call.jobs) owner_.on_unanswered(*routed.job, failure);
   }
-  for (const Ticket& ticket : std::exchange(waiting_, {}))
-    owner_.on_unanswered(*ticket.job, failure);
+  for (const RoutedJob& routed : std::exchange(waiting_, {}))
+    owner_.on_unanswered(*routed.job, failure);
 }
 
-void Node::submit(Ticket ticket) {
-  if (outage_) return owner_.on_unanswered(*ticket.job, *outage_);
-  if (waiting_.size() >= max_waiting) return ticket.job->fail(overloaded());
-  ticket.queued_at = queue_ticks_;
-  waiting_.push_back(ticket);
+void Node::submit(RoutedJob routed) {
+  if (outage_) return owner_.on_unanswered(*routed.job, *outage_);
+  if (waiting_.size() >= max_waiting) return routed.job->fail(overloaded());
+  routed.queued_at = queue_ticks_;
+  waiting_.push_back(routed);
   if (!is_gathering_) gather();
 }
 
@@ -144,18 +144,18 @@ void Node::gather() {
 }
 
 void Node::flush() {
-  const std::size_t batch_limit = pace_.batch_limit(context_.scheduler.now());
+  const std::size_t batch_limit = window_.batch_limit(context_.scheduler.now());
   while (ready_ && !waiting_.empty() && has_room(batch_limit)) {
-    std::vector<Ticket> tickets = take_waiting(batch_limit);
-    std::erase_if(tickets,
-                  [this](const Ticket& ticket) { return context_.drop_if_expired(*ticket.job); });
-    if (!context_.by_slot && !tickets.empty()) {
-      launch(std::move(tickets));
+    std::vector<RoutedJob> jobs = take_waiting(batch_limit);
+    std::erase_if(
+        jobs, [this](const RoutedJob& routed) { return context_.drop_if_expired(*routed.job); });
+    if (!context_.by_slot && !jobs.empty()) {
+      launch(std::move(jobs));
       continue;
     }
-    std::ranges::stable_sort(tickets, {}, call_of);
-    for (auto first = tickets.begin(); first != tickets.end();) {
-      const auto end = std::ranges::upper_bound(first, tickets.end(), call_of(*first), {}, call_of);
+    std::ranges::stable_sort(jobs, {}, call_key);
+    for (auto first = jobs.begin(); first != jobs.end();) {
+      const auto end = std::ranges::upper_bound(first, jobs.end(), call_key(*first), {}, call_key);
       launch({std::exchange(first, end), end});
     }
   }
@@ -164,66 +164,66 @@ void Node::flush() {
 
 bool Node::has_room(std::size_t batch_limit) const {
   // Calls by slot are small, so it takes many of them to keep Redis as busy.
-  return context_.by_slot ? charges_in_flight_ <= batch_limit : flights_.size() < max_flights;
+  return context_.by_slot ? charges_in_flight_ <= batch_limit : calls_.size() < max_calls_in_flight;
 }
 
-std::vector<Ticket> Node::take_waiting(std::size_t most_charges) {
-  std::vector<Ticket> tickets;
+std::vector<RoutedJob> Node::take_waiting(std::size_t most_charges) {
+  std::vector<RoutedJob> jobs;
   for (std::size_t charges = 0; !waiting_.empty(); waiting_.pop_front()) {
     charges += waiting_.front().job->charges.size();
-    if (charges > most_charges && !tickets.empty()) break;
-    tickets.push_back(waiting_.front());
+    if (charges > most_charges && !jobs.empty()) break;
+    jobs.push_back(waiting_.front());
   }
-  return tickets;
+  return jobs;
 }
 
-void Node::launch(std::vector<Ticket> tickets) {
-  std::vector<Job*> jobs(tickets.size());
-  std::ranges::transform(tickets, jobs.begin(), &Ticket::job);
+void Node::launch(std::vector<RoutedJob> jobs) {
+  std::vector<Job*> batched(jobs.size());
+  std::ranges::transform(jobs, batched.begin(), &RoutedJob::job);
   std::size_t charges = 0;
-  for (const Job* job : jobs) charges += job->charges.size();
+  for (const Job* job : batched) charges += job->charges.size();
   charges_in_flight_ += charges;
-  flights_.push_back({std::move(tickets), Batch(std::move(jobs), context_.settings),
-                      context_.scheduler.now(), charges, charges_in_flight_});
-  send(std::prev(flights_.end()), Batch::Script::by_digest);
+  calls_.push_back({std::move(jobs), Batch(std::move(batched), context_.settings),
+                    context_.scheduler.now(), charges, charges_in_flight_});
+  send(std::prev(calls_.end()), Batch::Script::by_digest);
 }
 
-void Node::send(FlightHandle flight, Batch::Script script) {
-  if (flight->tickets.front().asking) session_->send(command({"ASKING"}), [](const Reply&) {});
-  session_->send(flight->batch.command(script),
-                 [this, flight, script](const Reply& reply) { on_reply(flight, script, reply); });
+void Node::send(PendingCallHandle call, Batch::Script script) {
+  if (call->jobs.front().asking) session_->send(command({"ASKING"}), [](const Reply&) {});
+  session_->send(call->batch.command(script),
+                 [this, call, script](const Reply& reply) { on_reply(call, script, reply); });
 }
 
-void Node::on_reply(FlightHandle flight, Batch::Script script, const Reply& reply) {
+void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& reply) {
   if (reply.error_code() == "NOSCRIPT" && script == Batch::Script::by_digest) {
-    return send(flight, Batch::Script::in_full);
+    return send(call, Batch::Script::in_full);
   }
   if (reply.is_error() && !reply.is_about_slots()) return on_fault(fault_from(reply));
   const Instant now = context_.scheduler.now();
   bool has_time = false;
   const auto learn = [&](const Job& job, std::span<const State* const> states, Time ran_at) {
-    context_.denials.learn(job, states, {flight->launched_at, now, ran_at});
+    context_.denials.learn(job, states, {call->launched_at, now, ran_at});
     if (context_.fallback == nullptr) return;
     if (!std::exchange(has_time, true)) context_.fallback->note_time(ran_at);
     for (std::size_t i = 0; i < states.size(); ++i) {
       context_.fallback->remember(job.charges[i], *states[i], ran_at);
     }
   };
-  if (!reply.is_error() && !flight->batch.read_reply(reply, learn)) {
+  if (!reply.is_error() && !call->batch.read_reply(reply, learn)) {
     return on_fault({"its reply makes no sense"});
   }
-  std::vector<Ticket> tickets = std::move(flight->tickets);
-  pace_.on_reply(flight->launched_at, now, flight->charges_in_flight);
-  charges_in_flight_ -= flight->charges;
-  context_.health.call_durations.observe((now - flight->launched_at) / Micros(1));
-  context_.health.batch_sizes.observe(std::ssize(tickets));
-  flights_.erase(flight);
+  std::vector<RoutedJob> jobs = std::move(call->jobs);
+  window_.on_reply(call->launched_at, now, call->charges_in_flight);
+  charges_in_flight_ -= call->charges;
+  context_.health.call_durations.observe((now - call->launched_at) / Micros(1));
+  context_.health.batch_sizes.observe(std::ssize(jobs));
+  calls_.erase(call);
   if (reply.is_error()) {
-    owner_.on_turned_away(*this, reply, std::move(tickets));
+    owner_.on_redirected(*this, reply, std::move(jobs));
     return flush();
   }
   if (waiting_.size() >= enough_for_a_call) flush();
-  for (const Ticket& ticket : tickets) ticket.job->finish();
+  for (const RoutedJob& routed : jobs) routed.job->finish();
   if (!waiting_.empty() && !is_gathering_) gather();
 }
 

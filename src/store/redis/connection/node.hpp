@@ -15,12 +15,12 @@
 
 namespace ratewell::redis {
 
-/// A job on its way to a server.
-struct Ticket {
+/// A job, with what routing has learnt about it.
+struct RoutedJob {
   Job* job;
   /// Known only once calls go by slot.
   Slot slot = 0;
-  /// How often a server has turned it away without running it.
+  /// How often it has been redirected.
   int hops = 0;
   /// It follows an ASK.
   bool asking = false;
@@ -38,7 +38,7 @@ class Node : public std::enable_shared_from_this<Node> {
     /// The node became usable, or unusable and then `fault` says why.
     virtual void on_node_changed(const Fault* fault) = 0;
     /// The server ran none of these, because of where their slots are.
-    virtual void on_turned_away(Node& node, const Reply& error, std::vector<Ticket> tickets) = 0;
+    virtual void on_redirected(Node& node, const Reply& error, std::vector<RoutedJob> jobs) = 0;
     /// Redis has failed the job, which may or may not have run.
     virtual void on_unanswered(Job& job, const Failed& failure) = 0;
     /// A hash tag whose keys the node should serve.
@@ -51,38 +51,38 @@ class Node : public std::enable_shared_from_this<Node> {
   Node(Context& context, Owner& owner, HostPort address);
 
   void connect();
-  void submit(Ticket ticket);
+  void submit(RoutedJob routed);
   /// Ends its entries in the health report. For a node that is about to be dropped.
   void retire();
 
   [[nodiscard]] const HostPort& address() const { return address_; }
   [[nodiscard]] bool is_down() const { return outage_.has_value(); }
   [[nodiscard]] bool is_connecting() const { return !ready_ && !outage_; }
-  [[nodiscard]] bool is_idle() const { return waiting_.empty() && flights_.empty(); }
+  [[nodiscard]] bool is_idle() const { return waiting_.empty() && calls_.empty(); }
 
  private:
-  struct Flight {
-    std::vector<Ticket> tickets;
+  struct PendingCall {
+    std::vector<RoutedJob> jobs;
     Batch batch;
     Instant launched_at;
     std::size_t charges;
     /// With those of the flights before it.
     std::size_t charges_in_flight;
   };
-  using FlightHandle = std::list<Flight>::iterator;
+  using PendingCallHandle = std::list<PendingCall>::iterator;
 
   void on_usable();
   void on_lost(const Fault& fault);
   void on_fault(const Fault& fault);
-  void beat();
+  void health_check();
 
   void gather();
   void flush();
   [[nodiscard]] bool has_room(std::size_t batch_limit) const;
-  std::vector<Ticket> take_waiting(std::size_t most_charges);
-  void launch(std::vector<Ticket> tickets);
-  void send(FlightHandle flight, Batch::Script script);
-  void on_reply(FlightHandle flight, Batch::Script script, const Reply& reply);
+  std::vector<RoutedJob> take_waiting(std::size_t most_charges);
+  void launch(std::vector<RoutedJob> jobs);
+  void send(PendingCallHandle call, Batch::Script script);
+  void on_reply(PendingCallHandle call, Batch::Script script, const Reply& reply);
   void watch_queue();
 
   Context& context_;
@@ -97,14 +97,14 @@ class Node : public std::enable_shared_from_this<Node> {
   /// For the next probe, or while all is well the next heartbeat.
   std::unique_ptr<Timer> timer_;
 
-  std::deque<Ticket> waiting_;
+  std::deque<RoutedJob> waiting_;
   bool is_gathering_ = false;
   std::unique_ptr<Timer> queue_ticker_;
   bool watching_queue_ = false;
   std::int64_t queue_ticks_ = 0;
-  std::list<Flight> flights_;
+  std::list<PendingCall> calls_;
   std::size_t charges_in_flight_ = 0;
-  Pace pace_;
+  BatchWindow window_;
 };
 
 }  // namespace ratewell::redis

@@ -15,7 +15,7 @@ namespace ratewell::redis {
 /// then one tick, however long, and replies that arrived during it are read before the next.
 inline constexpr int ticks_per_timeout = 10;
 
-/// One connection's conversation: pairs replies with commands, and gives up on a silent server.
+/// One connection: pairs replies with commands, and gives up on a silent server.
 /// It may be destroyed from within any of its handlers.
 class Session final : private Link::Listener {
  public:

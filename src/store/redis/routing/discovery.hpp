@@ -12,13 +12,13 @@
 
 namespace ratewell::redis {
 
-/// Puts one question to a list of servers, in turn, until one of them has the answer.
-class Scout {
+/// Service discovery: sends one query to each of a list of servers until one has the answer.
+class Discovery {
  public:
-  struct Mission {
+  struct Query {
     /// As in "Sentinel at".
     std::string label;
-    std::string question;
+    std::string command;
     std::function<Result<Credentials>()> credentials;
     /// Acts on a reply, or says what is wrong with it.
     std::function<std::optional<Fault>(const Reply&, const HostPort& sender)> read_answer;
@@ -26,7 +26,7 @@ class Scout {
     std::function<void(const Fault*)> on_round_end;
   };
 
-  Scout(Context& context, Mission mission);
+  Discovery(Context& context, Query query);
 
   /// Starts a round within `delay`, unless one is under way.
   void ask_within(Micros delay);
@@ -42,7 +42,7 @@ class Scout {
   void on_fault(const Fault& fault);
 
   Context& context_;
-  Mission mission_;
+  Query query_;
   std::vector<HostPort> servers_;
   std::size_t current_ = 0;
   /// Whom `session_` is connected to.

@@ -74,7 +74,7 @@ class SplitJob {
         by_place.at(whole_.charges[charge].reading.receipt.is_local ? 1 : 0).push_back(charge);
       }
       for (const Group& group : by_place) {
-        if (!group.empty()) prepare(group, Operation::give_back);
+        if (!group.empty()) prepare(group, Operation::undo);
       }
     }
     send_prepared(&SplitJob::look_at_the_rest);
@@ -103,7 +103,7 @@ class SplitJob {
     if (decides(operation)) part.deadline = whole_.deadline;
     for (const std::size_t i : group) {
       Charge& charge = part.charges.emplace_back(whole_.charges[i]);
-      if (operation == Operation::give_back && takes(whole_.operation)) {
+      if (operation == Operation::undo && takes(whole_.operation)) {
         charge.demand.receipt = charge.reading.receipt;
       }
     }
@@ -122,9 +122,9 @@ class SplitJob {
       whole_.accepted = whole_.accepted && part.accepted && !part.failure;
       if (part.failure) whole_.failure = part.failure;
     }
-    // A give-back that fails leaves a charge behind, which only errs against the caller.
+    // An undo that fails leaves a charge behind, which only errs against the caller.
     whole_.degraded = whole_.degraded || part.degraded;
-    if (!part.failure && part.operation != Operation::give_back) {
+    if (!part.failure && part.operation != Operation::undo) {
       for (std::size_t i = 0; i < part.charges.size(); ++i) {
         whole_.charges[part.group[i]].reading = part.charges[i].reading;
       }

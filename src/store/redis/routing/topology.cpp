@@ -22,9 +22,9 @@ constexpr const char* store_as_a_whole = "Redis";
 }  // namespace
 
 Topology::Topology(Context& context, Node::Owner& node_owner)
-    : context_(context), node_owner_(node_owner), scout_(context, mission()) {}
+    : context_(context), node_owner_(node_owner), discovery_(context, query()) {}
 
-Scout::Mission Topology::mission() {
+Discovery::Query Topology::query() {
   const Settings& settings = context_.settings;
   const auto end_round = [this](const Fault* fault) { on_round_end(fault); };
   if (settings.location.uses_sentinel()) {
@@ -43,7 +43,7 @@ Scout::Mission Topology::mission() {
 
 void Topology::open(std::function<void(MaybeFailed)> done) {
   on_opened_ = std::move(done);
-  scout_.ask_within({});
+  discovery_.ask_within({});
 }
 
 Node* Topology::node_for(Slot slot) const {
@@ -73,16 +73,16 @@ void Topology::on_moved(Slot slot, const HostPort& address) {
   if (primary_ != nullptr) {
     context_.health.set_warning("slots",
                                 "Redis is a Cluster and gave no slot map; allow +cluster|slots");
-    scout_.also_try(address);
+    discovery_.also_try(address);
   }
   refresh_soon();
 }
 
-void Topology::refresh_soon() { scout_.ask_within(refresh_delay); }
+void Topology::refresh_soon() { discovery_.ask_within(refresh_delay); }
 
 void Topology::on_node_changed(const Fault* fault) {
   note_opening(fault);
-  if (fault != nullptr && needs_watching()) scout_.ask_within({});
+  if (fault != nullptr && needs_watching()) discovery_.ask_within({});
 }
 
 bool Topology::needs_watching() const {
@@ -138,8 +138,8 @@ void Topology::use_slot_map(const std::vector<SlotRange>& ranges) {
     everyone.insert(range.primary);
     everyone.insert(range.replicas.begin(), range.replicas.end());
   }
-  scout_.forget_discovered();
-  for (const HostPort& node : everyone) scout_.also_try(node);
+  discovery_.forget_discovered();
+  for (const HostPort& node : everyone) discovery_.also_try(node);
   context_.health.report_layout(
       fmt::format("Redis is a Cluster with the primaries {}", fmt::join(primaries, ", ")));
   const bool has_gaps = std::ranges::count(slot_owners_, nullptr) > 0;
@@ -184,9 +184,9 @@ void Topology::on_round_end(const Fault* fault) {
                                      : std::nullopt);
   }
   // One Sentinel is kept to while all is well, since they learn of a failover at different times.
-  if (fault == nullptr && (!sentinel || primary_->is_down())) scout_.move_on();
+  if (fault == nullptr && (!sentinel || primary_->is_down())) discovery_.move_on();
   if (!needs_watching()) return;
-  scout_.ask_within(sentinel && !lost ? sentinel_poll_interval : context_.probe_interval());
+  discovery_.ask_within(sentinel && !lost ? sentinel_poll_interval : context_.probe_interval());
 }
 
 void Topology::note_opening(const Fault* fault) {

@@ -36,7 +36,7 @@ class Topology {
   void refresh_soon();
 
  private:
-  Scout::Mission mission();
+  Discovery::Query query();
   std::optional<Fault> read_sentinel_answer(const Reply& reply);
   std::optional<Fault> read_slots_answer(const Reply& reply, const HostPort& sender);
   void use_slot_map(const std::vector<SlotRange>& ranges);
@@ -56,7 +56,7 @@ class Topology {
   /// Has the slots that have no owner. Null with a slot map.
   Node* primary_ = nullptr;
   Failed unserved_;
-  Scout scout_;
+  Discovery discovery_;
 };
 
 }  // namespace ratewell::redis

@@ -16,7 +16,7 @@
 namespace ratewell::redis {
 namespace {
 
-enum class Action : std::uint8_t { take = 1, give, forget, undo };
+enum class Action : std::uint8_t { take = 1, refund, forget, undo };
 
 constexpr double redis_clock = -1;
 constexpr double by_calendar = -1;
@@ -31,8 +31,8 @@ bool is_log(const Charge& charge) {
 
 Action action_of(Operation operation, const Demand& demand) {
   if (operation == Operation::reset) return Action::forget;
-  if (operation == Operation::give_back) return Action::undo;
-  return ceiling(operation, demand) ? Action::take : Action::give;
+  if (operation == Operation::undo) return Action::undo;
+  return ceiling(operation, demand) ? Action::take : Action::refund;
 }
 
 /// What a log's expiries, or an aligned window's start, are a multiple of. For a bucket, 1 if it is
@@ -46,7 +46,7 @@ double step_of(const Quota& quota) {
 
 /// How far beyond its state's end a key's expiry is set. Every charge moves a bucket's end, and
 /// with some time in hand, most of them can leave the expiry alone.
-Micros lease_of(const Quota& quota) {
+Micros ttl_slack_of(const Quota& quota) {
   if (!quota.is_bucket()) return Micros::zero();
   return std::min<Micros>(quota.window() / 2, std::chrono::minutes(10));
 }
@@ -89,13 +89,13 @@ class Terms {
     pack(packed_, kind_of(quota.algorithm), tag_of(quota.algorithm), action_of(operation, demand),
          writes, static_cast<std::uint8_t>(extras.size()),
          number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
-         step_of(quota), number(lease_of(quota)), number(ceiling(operation, demand).value_or(0)),
-         number(demand.cost));
+         step_of(quota), number(ttl_slack_of(quota)),
+         number(ceiling(operation, demand).value_or(0)), number(demand.cost));
     for (const double extra : extras) pack(packed_, extra);
   }
 
   [[nodiscard]] std::vector<double> extras_of(Operation operation, const Demand& demand) const {
-    if (operation == Operation::give_back) {
+    if (operation == Operation::undo) {
       const Receipt& receipt = demand.receipt;
       return {number(receipt.charged_at), number(receipt.mark), number(receipt.fraction)};
     }
@@ -230,7 +230,7 @@ std::string Batch::number_keys() {
   absl::flat_hash_map<StateId, std::uint16_t> numbers(charges.size());
   std::string keys;
   keys.reserve(64 * charges.size());
-  KeySpeller speller(settings_->prefix);
+  KeyFormatter formatter(settings_->prefix);
   for (const bool logs : {false, true}) {
     value_key_count_ = key_count_;
     for (std::size_t i = 0; i < charges.size(); ++i) {
@@ -240,7 +240,7 @@ std::string Batch::number_keys() {
       key_numbers_[i] = entry->second;
       if (!is_new) continue;
       ++key_count_;
-      append_argument(keys, speller.key_of(*charges[i]));
+      append_argument(keys, formatter.key_of(*charges[i]));
     }
   }
   return keys;

@@ -32,16 +32,16 @@ local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
 
 -- A term is what a charge asks, apart from its key. Most batches have only one or two. Each becomes
 -- a function (key, times, commit, report) that says how many of that many like charges fit.
-local ACTIONS = { 'take', 'give', 'forget', 'undo' }
+local ACTIONS = { 'take', 'refund', 'forget', 'undo' }
 local ALGORITHMS = { modules.bucket, modules.fixed_window, modules.sliding_window }
 local runners = {}
 for i = 1, term_count do
-  local kind, tag, action, writes, extra_count, count, period, step, lease, ceiling, cost
-  kind, tag, action, writes, extra_count, count, period, step, lease, ceiling, cost, at =
+  local kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost
+  kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost, at =
     struct.unpack('<BHBBBdddddd', plan, at)
   local term = {
     tag = tag, action = ACTIONS[action], writes = writes == 1, count = count, period = period,
-    step = step, lease = lease, ceiling = ceiling, cost = cost,
+    step = step, ttl_slack = ttl_slack, ceiling = ceiling, cost = cost,
   }
   -- The receipt of a charge to undo, a leaky bucket's longest delay, or calendar boundaries.
   if extra_count > 0 then

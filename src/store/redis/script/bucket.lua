@@ -52,7 +52,7 @@ local function earlier_by(drain, rest, full_at, fraction, refill)
   return full_at, fraction, refill
 end
 
-function bucket.give(term)
+function bucket.refund(term)
   return under(term, function(full_at, fraction, refill)
     if full_at < now then return 0, 0, 0 end
     local drain, rest = mul_div(term.cost, term.period, 0, refill)

@@ -25,7 +25,7 @@ function window.take(term)
   end
 end
 
-function window.give(term)
+function window.refund(term)
   return function(ends_at, count)
     if now >= ends_at or term.cost >= count then return 0, 0, 0 end
     return ends_at, count - term.cost, 0
@@ -33,9 +33,9 @@ function window.give(term)
 end
 
 function window.undo(term)
-  local give, mark = window.give(term), term.extras[2]
+  local refund, mark = window.refund(term), term.extras[2]
   return function(ends_at, count)
-    if ends_at == mark then return give(ends_at, count) end
+    if ends_at == mark then return refund(ends_at, count) end
     return ends_at, count, 0
   end
 end

@@ -42,7 +42,7 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
                      hash_tag_of(charge.subject));
 }
 
-std::string_view KeySpeller::key_of(const Charge& charge) {
+std::string_view KeyFormatter::key_of(const Charge& charge) {
   const Charge* last = std::exchange(last_, &charge);
   if (last == nullptr || last->limit != charge.limit || last->demand.quota != charge.demand.quota) {
     return key_ = redis::key_of(prefix_, charge);

@@ -16,9 +16,9 @@ std::string hash_tag_of(const Digest& subject);
 std::string key_of(std::string_view prefix, const Charge& charge);
 
 /// The same for many charges. In a batch, most keys differ from the one before only in the subject.
-class KeySpeller {
+class KeyFormatter {
  public:
-  explicit KeySpeller(std::string_view prefix) : prefix_(prefix) {}
+  explicit KeyFormatter(std::string_view prefix) : prefix_(prefix) {}
 
   /// Valid until the next call. The charge must last as long.
   std::string_view key_of(const Charge& charge);

@@ -108,7 +108,7 @@ function actions.forget(log)
   log.used, log.empty_at = 0, 0
 end
 
-function actions.give(log, term)
+function actions.refund(log, term)
   local kept = log.used - term.cost
   if kept <= 0 then return actions.forget(log) end
   local rank = math.min(search(log, reaches, kept), log.last)

@@ -24,7 +24,7 @@ function window.take(term)
   end
 end
 
-function window.give(term)
+function window.refund(term)
   return function(faded_at, current, previous)
     faded_at, current, previous = rolled(term.period, faded_at, current, previous)
     if term.cost >= current + previous then return 0, 0, 0 end

@@ -9,7 +9,7 @@
 
 namespace ratewell::redis {
 
-/// A tag, three doubles and the lease, which only the script reads.
+/// A tag, three doubles and the TTL slack, which only the script reads.
 inline constexpr std::size_t value_bytes = 28;
 /// Four doubles.
 inline constexpr std::size_t log_summary_bytes = 32;

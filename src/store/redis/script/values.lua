@@ -1,16 +1,16 @@
 -- Keeps the algorithms whose state is one string: a tag, three numbers of which the first is when
--- the state ends, and the lease. KEYS[1] to KEYS[key_count] hold such strings.
+-- the state ends, and the TTL slack. KEYS[1] to KEYS[key_count] hold such strings.
 --
--- The lease is how much longer than its state the key is known to last. Setting an expiry costs
--- Redis as much as the write itself, so it is done only when a state outgrows its lease.
+-- The slack is how much longer than its state the key is known to last. Setting an expiry costs
+-- Redis as much as the write itself, so it is done only when the slack is used up.
 --
--- An algorithm's `take`, `give` or `undo` turns a term into a step: a function from the three
+-- An algorithm's `take`, `refund` or `undo` turns a term into a step: a function from the three
 -- numbers to the next three, or to nothing if the cost does not fit.
 
 local key_count, seconds_to_live = ...
 local KEYS, call, pack, unpack_value = KEYS, redis.call, struct.pack, struct.unpack
 local FORMAT, VALUE_BYTES, EXACT = '<HdddH', 28, 2 ^ 53
-local LEASE_UNIT = 10000
+local SLACK_UNIT = 10000
 local ABSENT, FOREIGN = pack(FORMAT, 0xFE, 0, 0, 0, 0), pack(FORMAT, 0, 0, 0, 0, 0)
 -- `unpack` fails near 8,000 values.
 local KEYS_PER_COMMAND = 1000
@@ -47,9 +47,9 @@ local function forget() return 0, 0, 0 end
 
 function values.runner(term, algorithm)
   local step = term.action == 'forget' and forget or algorithm[term.action](term)
-  local tag, writes, new_lease = term.tag, term.writes, math.floor(term.lease / LEASE_UNIT)
+  local tag, writes, new_slack = term.tag, term.writes, math.floor(term.ttl_slack / SLACK_UNIT)
   return function(key, times, commit)
-    local found_tag, ended, b, c, lease = unpack_value(FORMAT, packed[key])
+    local found_tag, ended, b, c, ttl_slack = unpack_value(FORMAT, packed[key])
     if not (found_tag == tag and ended >= 0 and b >= 0 and c >= 0 and ended + b + c < EXACT)
       and packed[key] ~= ABSENT then
       return 0
@@ -65,15 +65,15 @@ function values.runner(term, algorithm)
       ends, b, c, fitted = next_ends, next_b, next_c, fitted + 1
     end
 
-    if ends > ended then lease = lease - (ends - ended) / LEASE_UNIT end
+    if ends > ended then ttl_slack = ttl_slack - (ends - ended) / SLACK_UNIT end
     if ends == 0 then
-      lease, expiries[key] = 0, 0
-    elseif lease < 0 then
-      lease, expiries[key] = new_lease, ends + term.lease
+      ttl_slack, expiries[key] = 0, 0
+    elseif ttl_slack < 0 then
+      ttl_slack, expiries[key] = new_slack, ends + term.ttl_slack
     elseif not expiries[key] then
       expiries[key] = true
     end
-    packed[key] = pack(FORMAT, tag, ends, b, c, lease)
+    packed[key] = pack(FORMAT, tag, ends, b, c, ttl_slack)
     return fitted
   end
 end

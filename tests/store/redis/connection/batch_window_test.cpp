@@ -7,37 +7,37 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class PaceTest : public testing::Test {
+class BatchWindowTest : public testing::Test {
  protected:
   /// Sends full batches, each answered after `round_trip`, and returns the last one's size.
   std::size_t run(int rounds, const std::function<Micros(std::size_t)>& round_trip) {
     for (; rounds > 0; --rounds) {
-      const std::size_t size = pace.batch_limit(now);
+      const std::size_t size = window.batch_limit(now);
       const Instant sent_at = std::exchange(now, now + round_trip(size));
       slowest = std::max(slowest, round_trip(size));
-      pace.on_reply(sent_at, now, size);
+      window.on_reply(sent_at, now, size);
     }
-    return pace.batch_limit(now);
+    return window.batch_limit(now);
   }
 
-  Pace pace{250ms};
+  BatchWindow window{250ms};
   Instant now;
   Micros slowest{};
 };
 
-TEST_F(PaceTest, GrowsToFullBatchesWhileRepliesAreQuickAndStartsAgainAfterALull) {
+TEST_F(BatchWindowTest, GrowsToFullBatchesWhileRepliesAreQuickAndStartsAgainAfterALull) {
   EXPECT_EQ(run(5, [](std::size_t) { return 1ms; }), 256);
   now += 1s;
-  EXPECT_EQ(pace.batch_limit(now), 15);
+  EXPECT_EQ(window.batch_limit(now), 15);
 }
 
-TEST_F(PaceTest, KeepsRepliesWithinTheTimeOutWhenHundredsOfConnectionsDoTheSame) {
+TEST_F(BatchWindowTest, KeepsRepliesWithinTheTimeOutWhenHundredsOfConnectionsDoTheSame) {
   run(200, [](std::size_t size) { return 500 * 20us * static_cast<int>(size); });
   EXPECT_LT(slowest, 250ms);
 }
 
-TEST_F(PaceTest, ADistantRedisIsNotTakenForABusyOne) {
-  pace.restart(150ms);
+TEST_F(BatchWindowTest, ADistantRedisIsNotTakenForABusyOne) {
+  window.restart(150ms);
   EXPECT_EQ(run(5, [](std::size_t) { return 151ms; }), 256);
 }
 

@@ -10,19 +10,19 @@
 namespace ratewell {
 
 /// Finds the keys that come most often, in bounded memory (Misra and Gries). Any key with more than
-/// 1/capacity of the stream is held. Each has a note, to say what it stands for.
+/// 1/capacity of the stream is held. Each carries a `Note` that describes it.
 template <class Note>
-class Frequent {
+class HeavyHitters {
  public:
   struct Entry {
     std::uint64_t key;
     Note note;
-    /// Since the key last got a place, so never too high.
+    /// Since the key was last inserted, so never too high.
     std::uint64_t count = 1;
     std::uint64_t credit = 1;
   };
 
-  explicit Frequent(std::size_t capacity) : capacity_(capacity) {}
+  explicit HeavyHitters(std::size_t capacity) : capacity_(capacity) {}
 
   template <class MakeNote>
   void add(std::uint64_t key, const MakeNote& make_note) {
@@ -33,7 +33,7 @@ class Frequent {
       places_.emplace(key, entries_.size());
       entries_.push_back({key, make_note()});
     } else {
-      charge_everyone();
+      decrement_all();
     }
   }
 
@@ -43,7 +43,7 @@ class Frequent {
 
  private:
   /// Each credit taken was given by an `add`, so this costs a constant on average.
-  void charge_everyone() {
+  void decrement_all() {
     is_exact_ = false;
     for (Entry& entry : entries_) --entry.credit;
     std::erase_if(entries_, [](const Entry& entry) { return entry.credit == 0; });
