@@ -25,6 +25,9 @@ function(ratewell_layer name)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Without this, position-independent code inlines no function that another file can call.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  # Assertions name their file, which must not show where it was built.
+  target_compile_options(${target} PUBLIC -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+    -fmacro-prefix-map=${view}/=src/)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     # GCC would clear small structs with `rep stos`, which is slow to start.
     target_compile_options(${target} PRIVATE

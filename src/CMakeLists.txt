@@ -11,6 +11,10 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 ratewell_layer(base
   LIBRARIES absl::flat_hash_map absl::strings fmt::fmt Threads::Threads)
 
+if(RATEWELL_BUILD_TESTS OR RATEWELL_BUILD_FUZZERS)
+  target_compile_definitions(ratewell_base PRIVATE RATEWELL_FATAL_ASSERTIONS)
+endif()
+
 ratewell_layer(algorithms
   USES base
   LIBRARIES absl::time)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
+
 namespace ratewell {
 namespace {
 
@@ -57,6 +59,7 @@ Amount used(const State& state, const Quota& quota, Time now) {
 }
 
 void change(Operation operation, const Demand& demand, State& state, Time now) {
+  RATEWELL_ASSERT(demand.cost >= 0 && demand.quota.period > Micros::zero());
   if (operation == Operation::reset) {
     state = unused_state(demand.quota.algorithm);
   } else if (demand.cost == 0 || operation == Operation::peek) {
@@ -86,8 +89,10 @@ bool apply(Operation operation, std::span<const Account> accounts, Time now) {
 Reading read(Operation operation, bool accepted, const Demand& demand, const State& state,
              Time now) {
   const Quota& quota = demand.quota;
-  Reading reading{.remaining = std::max<Amount>(quota.capacity - used(state, quota, now), 0),
+  const Amount in_use = used(state, quota, now);
+  Reading reading{.remaining = std::max<Amount>(quota.capacity - in_use, 0),
                   .reset_after = time_to_fall_to(0, state, quota, now)};
+  RATEWELL_ASSERT(in_use >= 0 && (in_use == 0) == (reading.reset_after == Micros::zero()));
   if (accepted && takes(operation) && demand.cost > 0) reading.receipt = receipt_of(state, now);
   if (!decides(operation)) return reading;
 

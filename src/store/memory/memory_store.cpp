@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "base/assert.hpp"
+
 namespace ratewell::memory {
 namespace {
 
@@ -92,6 +94,9 @@ void MemoryStore::run_locked(Job& job, std::span<Place> places, std::span<Accoun
   for (std::size_t i = 0; i < places.size(); ++i) {
     Charge& charge = job.charges[i];
     charge.reading = read(job.operation, job.accepted, charge.demand, places[i].state(), now);
+    // Never over the limit.
+    RATEWELL_ASSERT(!job.accepted || job.operation != Operation::check ||
+                    used(places[i].state(), charge.demand.quota, now) <= charge.demand.quota.capacity);
   }
   if (job.accepted) write_back(places, now);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace ratewell::memory {
 
 std::size_t heap_bytes(const State& state) {
@@ -18,7 +20,9 @@ State* Shard::find(const StateId& id) {
 void Shard::insert(const StateId& id, State state) {
   resize(slots_with_one_more());
   note_change(state, 0);
-  slots_[position_of(id)] = {id, std::move(state)};
+  Slot& slot = slots_[position_of(id)];
+  RATEWELL_ASSERT(slot.is_empty() && size_ + 1 < slots_.size());
+  slot = {id, std::move(state)};
   ++size_;
 }
 

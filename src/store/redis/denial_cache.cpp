@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
+
 namespace ratewell::redis {
 namespace {
 
@@ -39,6 +41,7 @@ bool DenialCache::answer(Job& job, const Scheduler& scheduler) {
   const Denial& denial = found->second;
   if (now >= denial.good_until || !repeats(job, denial)) return false;
 
+  RATEWELL_ASSERT(now >= denial.exchange.answered_at);
   // The earliest that Redis's time can be, so that a wait is never too short.
   const Time time =
       denial.exchange.ran_at + std::chrono::floor<Micros>(now - denial.exchange.answered_at);

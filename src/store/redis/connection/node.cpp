@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/assert.hpp"
 #include "store/redis/connection/handshake.hpp"
 #include "store/redis/script/keys.hpp"
 
@@ -218,6 +219,7 @@ void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& r
   context_.health.call_durations.observe((now - call->launched_at) / Micros(1));
   context_.health.batch_sizes.observe(std::ssize(jobs));
   calls_.erase(call);
+  RATEWELL_ASSERT(calls_.empty() == (charges_in_flight_ == 0));
   if (reply.is_error()) {
     owner_.on_redirected(*this, reply, std::move(jobs));
     return flush();
