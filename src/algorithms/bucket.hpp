@@ -14,6 +14,10 @@ struct Bucket {
   /// The count per period at the last charge. It differs from the quota's after a rule change.
   Amount refill = 1;
 
+  static Bucket from_stored(Time full_at, Amount fraction, Amount refill) {
+    return {full_at, fraction, std::max<Amount>(refill, 1)};
+  }
+
   [[nodiscard]] Amount used(const Quota& quota, Time now) const;
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
   [[nodiscard]] Time expires_at() const { return full_at + Micros(fraction > 0 ? 1 : 0); }

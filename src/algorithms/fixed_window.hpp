@@ -11,6 +11,10 @@ struct FixedWindow {
   Time ends_at{};
   Amount count = 0;
 
+  static FixedWindow from_stored(Time ends_at, Amount count, Amount /*unused*/) {
+    return {ends_at, count};
+  }
+
   [[nodiscard]] Amount used(const Quota& /*quota*/, Time now) const {
     return now < ends_at ? count : 0;
   }

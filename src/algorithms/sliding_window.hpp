@@ -12,6 +12,10 @@ struct SlidingWindow {
   Amount current = 0;
   Amount previous = 0;
 
+  static SlidingWindow from_stored(Time faded_at, Amount current, Amount previous) {
+    return {faded_at, current, previous};
+  }
+
   [[nodiscard]] Amount used(const Quota& quota, Time now) const;
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
   [[nodiscard]] Time expires_at() const { return faded_at; }

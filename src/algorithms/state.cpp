@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "algorithms/state_kinds.hpp"
 #include "base/assert.hpp"
 
 namespace ratewell {
@@ -34,21 +35,6 @@ Receipt receipt_of(const State& state, Time now) {
 }
 
 }  // namespace
-
-State unused_state(Algorithm algorithm) {
-  switch (algorithm) {
-    case Algorithm::sliding_log:
-      return SlidingLog{};
-    case Algorithm::sliding_window:
-      return SlidingWindow{};
-    case Algorithm::fixed_window:
-      return FixedWindow{};
-    case Algorithm::token_bucket:
-    case Algorithm::leaky_bucket:
-      break;
-  }
-  return Bucket{};
-}
 
 Time expires_at(const State& state) {
   return std::visit([](const auto& held) { return held.expires_at(); }, state);

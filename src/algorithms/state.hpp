@@ -29,13 +29,16 @@ concept AlgorithmState = requires(T state, Amount amount, const Quota& quota, Ti
   state.undo(amount, Receipt(), quota, now);
 };
 
+/// A state that is stored as three whole numbers, of which the first is when it ends.
+template <class T>
+concept ThreeNumbers = requires { T::from_stored(Time(), Amount(), Amount()); };
+
 template <AlgorithmState... Algorithms>
 using OneOf = std::variant<Algorithms...>;
 
 /// One subject's state under one limit.
 using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog>;
 
-State unused_state(Algorithm algorithm);
 Time expires_at(const State& state);
 Amount used(const State& state, const Quota& quota, Time now);
 

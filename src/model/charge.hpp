@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "algorithms/state.hpp"
+#include "algorithms/state_kinds.hpp"
 #include "ratewell/options.hpp"
 
 namespace ratewell {

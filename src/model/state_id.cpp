@@ -14,9 +14,9 @@ StateId StateId::of(const Charge& charge) {
       for_abseil(charge.limit),
       (quota.identifying_period().count() << 8U) | static_cast<int>(quota.alignment), quota.zone);
   const auto subject = std::bit_cast<StateId>(charge.subject);
-  // The low bits are the algorithm itself, so even a collision cannot mix up kinds of state.
-  const auto algorithm = static_cast<std::uint64_t>(quota.algorithm) + 1;
-  return {subject.high ^ limit, ((subject.low + limit) << 3U) | algorithm};
+  // The low byte is the kind itself, so even a collision cannot mix up kinds of state.
+  const auto kind = static_cast<std::uint8_t>(kind_of(quota.algorithm).letter);
+  return {subject.high ^ limit, ((subject.low + limit) << 8U) | kind};
 }
 
 }  // namespace ratewell

@@ -18,9 +18,11 @@ using enum Operation;
 /// 2027-01-01T00:00:00Z.
 inline constexpr Time new_year{std::chrono::seconds(1'798'761'600)};
 
-inline constexpr std::array all_algorithms{Algorithm::sliding_log, Algorithm::sliding_window,
-                                           Algorithm::fixed_window, Algorithm::token_bucket,
-                                           Algorithm::leaky_bucket};
+inline constexpr auto all_algorithms = [] {
+  std::array<Algorithm, state_kinds.size()> all{};
+  std::ranges::transform(state_kinds, all.begin(), &StateKind::algorithm);
+  return all;
+}();
 
 enum class StoreKind : std::uint8_t { memory, redis };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "algorithms/state_kinds.hpp"
+
 namespace ratewell::replay {
 namespace {
 

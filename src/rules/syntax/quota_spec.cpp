@@ -8,6 +8,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include "algorithms/state_kinds.hpp"
 #include "base/text.hpp"
 
 namespace ratewell {
@@ -15,10 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using std::chrono::days;
-
-// In the order of the enumeration, then the alias.
-constexpr std::array<std::string_view, 6> algorithm_names{
-    "sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket", "gcra"};
 
 Algorithm default_algorithm(const QuotaSpec& spec) {
   if (spec.burst) return Algorithm::token_bucket;
@@ -99,10 +96,10 @@ Result<Algorithm> parse_algorithm(std::string_view text) {
   std::string name = lower_case(trim(text));
   std::ranges::replace_if(name, [](char c) { return c == '-' || c == ' '; }, '_');
   if (name == "gcra") return Algorithm::token_bucket;
-  const auto* found = std::ranges::find(algorithm_names, name);
-  if (found != algorithm_names.end()) {
-    return static_cast<Algorithm>(found - algorithm_names.begin());
-  }
+  const auto* found = std::ranges::find(state_kinds, name, &StateKind::name);
+  if (found != state_kinds.end()) return found->algorithm;
+  std::array<std::string_view, state_kinds.size() + 1> algorithm_names;
+  *std::ranges::transform(state_kinds, algorithm_names.begin(), &StateKind::name).out = "gcra";
   return bad_request(
       fmt::format("unknown algorithm {}; {}", quote(text), suggest(name, algorithm_names)));
 }
@@ -137,9 +134,7 @@ Result<OnStoreFailure> parse_on_store_failure(std::string_view text) {
   return static_cast<OnStoreFailure>(*position);
 }
 
-std::string_view name_of(Algorithm algorithm) {
-  return algorithm_names.at(static_cast<std::size_t>(algorithm));
-}
+std::string_view name_of(Algorithm algorithm) { return kind_of(algorithm).name; }
 
 std::string describe(const Quota& quota) {
   std::string text =

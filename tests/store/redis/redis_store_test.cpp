@@ -131,6 +131,20 @@ TEST_P(RedisStoreTest, AFlushedScriptIsSentAgainAndChargesOnce) {
   EXPECT_EQ(store.run(check_of(0)).readings[0].remaining, 998);
 }
 
+TEST(RedisStore, TheScriptRefusesAnUnknownKindOfState) {
+  InlineJob job;
+  job.charges = {ask(check, quota(Algorithm::sliding_log, "5/hour")).charges[0]};
+  const redis::Settings settings{.location = {}, .prefix = "ratewell:"};
+  std::string command = redis::Batch({&job}, settings).command(redis::Batch::Script::in_full);
+  command.at(command.rfind("\x04\xFE\x14")) = 9;
+
+  shared_redis().call({"FLUSHALL"});
+  RedisClient client(shared_redis().port());
+  client.send(command);
+  EXPECT_THAT(client.receive().text, HasSubstr("unknown kind"));
+  EXPECT_THAT(shared_redis().keys(), testing::IsEmpty());
+}
+
 TEST(RedisStore, AnExpiryUnderASecondRoundsUp) {
   StoreUnderTest store(options_for(StoreKind::redis));
   const Ask asked = ask(check, quota(Algorithm::token_bucket, "3/s", 1));

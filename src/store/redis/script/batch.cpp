@@ -26,7 +26,7 @@ double number(Micros duration) { return number(duration.count()); }
 double number(Time time) { return number(time.time_since_epoch()); }
 
 bool is_log(const Charge& charge) {
-  return charge.demand.quota.algorithm == Algorithm::sliding_log;
+  return kind_of(charge.demand.quota.algorithm).storage == Storage::sorted_set;
 }
 
 Action action_of(Operation operation, const Demand& demand) {
@@ -86,8 +86,8 @@ class Terms {
     const bool writes =
         operation == Operation::reset || (operation != Operation::peek && demand.cost > 0);
     const auto extras = extras_of(operation, demand);
-    pack(packed_, kind_of(quota.algorithm), tag_of(quota.algorithm), action_of(operation, demand),
-         writes, static_cast<std::uint8_t>(extras.size()),
+    pack(packed_, kind_of(quota.algorithm).number, tag_of(quota.algorithm),
+         action_of(operation, demand), writes, static_cast<std::uint8_t>(extras.size()),
          number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
          step_of(quota), number(ttl_slack_of(quota)),
          number(ceiling(operation, demand).value_or(0)), number(demand.cost));
@@ -250,7 +250,7 @@ std::string Batch::command(Script script) const {
   std::string out;
   append_array_header(out, key_count_ + std::size_t{5});
   append_argument(out, script == Script::in_full ? "EVAL" : "EVALSHA");
-  append_argument(out, script == Script::in_full ? batch_script : batch_script_sha1);
+  append_argument(out, script == Script::in_full ? batch_script().text : batch_script().sha1);
   return out + arguments_;
 }
 

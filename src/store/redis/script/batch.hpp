@@ -17,7 +17,7 @@ namespace ratewell::redis {
 /// Keeps one call near a millisecond of Redis's time. A larger job goes alone.
 inline constexpr std::size_t max_batch_charges = 256;
 
-/// One call of scripts/batch.lua: its arguments, and the meaning of its reply.
+/// One call of batch.lua: its arguments, and the meaning of its reply.
 class Batch {
  public:
   enum class Script : std::uint8_t { by_digest, in_full };

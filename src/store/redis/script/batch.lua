@@ -1,11 +1,11 @@
--- Carries out a batch of jobs in order, at one instant, each all or nothing. store/redis/batch.cpp
+-- Carries out a batch of jobs in order, at one instant, each all or nothing. batch.cpp
 -- writes the arguments and reads the reply.
 --
 -- Redis's time is what limits a fleet, so this only decides and stores. It returns the states that
 -- it found, and the sender works out the rest. Every key is read once and written once, and nothing
 -- is written until every job is decided.
 --
--- The build puts the other files of this folder in `modules`, as functions.
+-- `modules` holds the files of modules/ as functions, and `KINDS` the one for each kind of state.
 
 local plan = ARGV[1]
 local now, linger, value_key_count, term_count, at = struct.unpack('<ddHH', plan)
@@ -33,7 +33,6 @@ local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
 -- A term is what a charge asks, apart from its key. Most batches have only one or two. Each becomes
 -- a function (key, times, commit, report) that says how many of that many like charges fit.
 local ACTIONS = { 'take', 'refund', 'forget', 'undo' }
-local ALGORITHMS = { modules.bucket, modules.fixed_window, modules.sliding_window }
 local runners = {}
 for i = 1, term_count do
   local kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost
@@ -48,9 +47,10 @@ for i = 1, term_count do
     term.extras = { struct.unpack('<' .. string.rep('d', extra_count), plan, at) }
     at = table.remove(term.extras)
   end
-  local algorithm = ALGORITHMS[kind]
-  runners[i] = algorithm and values.runner(term, algorithm(now, modules.mul_div()))
-    or logs.runner(term)
+  local module = KINDS[kind]
+  if not module then return { err = 'ERR unknown kind of state' } end
+  runners[i] = module == modules.logs and logs.runner(term)
+    or values.runner(term, module(now, modules.mul_div()))
 end
 
 -- Each group of jobs starts with a number. Above 0, it is one job of that many charges, and a term

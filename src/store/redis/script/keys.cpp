@@ -26,8 +26,7 @@ std::string hash_tag_of(const Digest& subject) {
 }
 
 std::string key_of(std::string_view prefix, const Charge& charge) {
-  // In the order of their enumerations. Short, because Redis holds a copy for every subject.
-  constexpr std::string_view algorithms = "lsftk";
+  // In the order of `Alignment`. Short, because Redis holds a copy for every subject.
   constexpr std::array<std::string_view, 5> alignments{"", "@e", "@d", "@w", "@m"};
 
   const Quota& quota = charge.demand.quota;
@@ -35,8 +34,8 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
       std::chrono::duration_cast<std::chrono::milliseconds>(quota.identifying_period()).count();
   const bool in_seconds = millis % 1000 == 0;
   return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}{}:{{{}}}"), prefix, format_version, charge.limit,
-                     algorithms[static_cast<std::size_t>(quota.algorithm)],
-                     in_seconds ? millis / 1000 : millis, in_seconds ? "s" : "ms",
+                     kind_of(quota.algorithm).letter, in_seconds ? millis / 1000 : millis,
+                     in_seconds ? "s" : "ms",
                      alignments.at(static_cast<std::size_t>(quota.alignment)),
                      quota.zone == absl::UTCTimeZone() ? "" : ":" + quota.zone.name(),
                      hash_tag_of(charge.subject));

@@ -27,12 +27,9 @@ std::optional<std::array<std::int64_t, Count>> unpack_numbers(std::string_view p
 
 }  // namespace
 
-std::uint8_t kind_of(Algorithm algorithm) {
-  return static_cast<std::uint8_t>(unused_state(algorithm).index() + 1);
-}
-
 std::uint16_t tag_of(Algorithm algorithm) {
-  return static_cast<std::uint16_t>(0xFE + (256 * ((16 * format_version) + kind_of(algorithm))));
+  return static_cast<std::uint16_t>(0xFE +
+                                    (256 * ((16 * format_version) + kind_of(algorithm).number)));
 }
 
 std::optional<State> unpack_value(std::string_view packed, Algorithm algorithm) {
@@ -43,10 +40,14 @@ std::optional<State> unpack_value(std::string_view packed, Algorithm algorithm) 
   if (tag == absent_tag && time + first + second == 0) return unused_state(algorithm);
   if (tag != tag_of(algorithm) || time + first + second >= exact_below) return std::nullopt;
 
-  const Time ends_at{Micros(time)};
-  if (algorithm == Algorithm::sliding_window) return SlidingWindow{ends_at, first, second};
-  if (algorithm == Algorithm::fixed_window) return FixedWindow{ends_at, first};
-  return Bucket{ends_at, first, std::max<Amount>(second, 1)};
+  return std::visit(
+      [&]<class Held>(const Held& /*unused*/) -> std::optional<State> {
+        if constexpr (ThreeNumbers<Held>) {
+          return Held::from_stored(Time(Micros((*numbers)[0])), (*numbers)[1], (*numbers)[2]);
+        }
+        return std::nullopt;
+      },
+      unused_state(algorithm));
 }
 
 std::optional<State> unpack_log_summary(std::string_view packed) {

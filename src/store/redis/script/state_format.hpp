@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "algorithms/state.hpp"
+#include "algorithms/state_kinds.hpp"
 
 namespace ratewell::redis {
 
@@ -14,8 +14,6 @@ inline constexpr std::size_t value_bytes = 28;
 /// Four doubles.
 inline constexpr std::size_t log_summary_bytes = 32;
 
-/// Which shape of state an algorithm keeps, from 1, in the order of `State`'s alternatives.
-std::uint8_t kind_of(Algorithm algorithm);
 /// Starts every stored value: a byte that no text has, then the format version and the kind.
 std::uint16_t tag_of(Algorithm algorithm);
 
