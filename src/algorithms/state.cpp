@@ -44,7 +44,9 @@ Amount used(const State& state, const Quota& quota, Time now) {
   return std::visit([&](const auto& held) { return held.used(quota, now); }, state);
 }
 
-void change(Operation operation, const Demand& demand, State& state, Time now) {
+void change(Operation operation, const Account& account, Time now) {
+  const Demand& demand = *account.demand;
+  State& state = *account.state;
   RATEWELL_ASSERT(demand.cost >= 0 && demand.quota.period > Micros::zero());
   if (operation == Operation::reset) {
     state = unused_state(demand.quota.algorithm);
@@ -53,7 +55,7 @@ void change(Operation operation, const Demand& demand, State& state, Time now) {
   } else if (operation == Operation::refund) {
     std::visit([&](auto& held) { held.refund(demand.cost, demand.quota, now); }, state);
   } else if (operation == Operation::undo) {
-    std::visit([&](auto& held) { held.undo(demand.cost, demand.receipt, demand.quota, now); },
+    std::visit([&](auto& held) { held.undo(demand.cost, *account.receipt, demand.quota, now); },
                state);
   } else {
     std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
@@ -68,7 +70,7 @@ bool apply(Operation operation, std::span<const Account> accounts, Time now) {
            time_until_delay_fits(operation, demand, *account.state, now) == Micros::zero();
   });
   if (!accepted) return false;
-  for (const Account& account : accounts) change(operation, *account.demand, *account.state, now);
+  for (const Account& account : accounts) change(operation, account, now);
   return true;
 }
 

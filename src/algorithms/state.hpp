@@ -42,7 +42,7 @@ using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog>;
 Time expires_at(const State& state);
 Amount used(const State& state, const Quota& quota, Time now);
 
-/// `undo` is for the store's own use, when a job that it took in parts is denied.
+/// `undo` is internal: it takes back one particular charge of a request that was denied after all.
 enum class Operation : std::uint8_t { check, peek, charge, refund, reset, undo };
 
 /// Whether the operation asks for a verdict.
@@ -61,8 +61,6 @@ struct Demand {
   Amount cost = 0;
   /// A leaky bucket denies a request that it would delay for longer.
   std::optional<Micros> max_delay{};
-  /// For an undo.
-  Receipt receipt{};
 
   bool operator==(const Demand&) const = default;
 };
@@ -83,6 +81,8 @@ inline std::optional<Micros> longest_delay(Operation operation, const Demand& de
 struct Account {
   const Demand* demand;
   State* state;
+  /// For an undo.
+  const Receipt* receipt = nullptr;
 };
 
 /// Carries out an operation on every account, or on none if one would go above its ceiling.
@@ -90,7 +90,7 @@ struct Account {
 bool apply(Operation operation, std::span<const Account> accounts, Time now);
 
 /// The second half of `apply`, for an operation that is known to be accepted.
-void change(Operation operation, const Demand& demand, State& state, Time now);
+void change(Operation operation, const Account& account, Time now);
 
 /// What one limit tells the caller.
 struct Reading {

@@ -9,11 +9,16 @@
 namespace ratewell::cli {
 
 std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own) {
+  static const std::string algorithm_help = [] {
+    std::string names;
+    for (const StateKind& kind : state_kinds)
+      names.append(names.empty() ? "" : ", ").append(kind.name);
+    return "For --rate: " + names;
+  }();
   std::vector<FlagSpec> flags{
       {"rules", "FILE", "The limits, in YAML"},
       {"rate", "RATE", "One limit, such as 5/minute, per key or else ip"},
-      {"algorithm", "NAME",
-       "For --rate: sliding_log, sliding_window, fixed_window, token_bucket or leaky_bucket"},
+      {"algorithm", "NAME", algorithm_help},
       {"burst", "N", "For --rate: a bucket's capacity"},
       {"store", "URL",
        "memory (default), redis://[user:password@]host[:port][/db], rediss://, "

@@ -3,28 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace ratewell {
 namespace {
 
 Millis rounded_up(Micros duration) { return std::chrono::ceil<Millis>(duration); }
-
-void describe(const PlannedCharge& planned, bool goes_ahead, LimitDecision& limit) {
-  const Charge& charge = planned.charge;
-  const Reading& reading = charge.reading;
-  limit.name = planned.name;
-  limit.limit = charge.demand.quota.capacity;
-  limit.remaining = reading.remaining;
-  limit.reset_after = rounded_up(reading.reset_after);
-  limit.window = rounded_up(charge.demand.quota.window());
-  limit.shadow = planned.role == Role::shadow;
-  if (!planned.missing.empty()) {
-    limit.missing = planned.missing;
-  } else if (reading.wait == Micros::zero()) {
-    limit.verdict = Allowed{goes_ahead ? rounded_up(reading.delay) : Millis::zero()};
-  } else if (reading.wait) {
-    limit.verdict = Later{rounded_up(*reading.wait)};
-  }
-}
 
 /// Never outranks later, and the longest wait or delay is the one that counts.
 decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits) {
@@ -43,150 +27,100 @@ decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits) {
   return Allowed{delay};
 }
 
-/// Of the limits that are alternatives, those that refuse have no bearing on the verdict, unless
-/// all do. Then it is the one with the shortest wait.
-void excuse_alternatives(const Plan& plan, std::vector<LimitDecision>& limits) {
-  LimitDecision* soonest = nullptr;
-  const auto wait_of = [](const LimitDecision& limit) {
-    return limit.retry_after().value_or(Millis::max());
-  };
-  for (std::size_t i = 0; i < limits.size(); ++i) {
-    if (plan.charges[i].role != Role::any_of) continue;
-    limits[i].shadow = !limits[i].allowed();
-    if (soonest == nullptr || wait_of(limits[i]) < wait_of(*soonest)) soonest = &limits[i];
-  }
-  if (soonest != nullptr) soonest->shadow = false;
-}
-
-Failed too_much_debt() {
-  return bad_request(
-      "the charge was not recorded: a debt may reach 10^13, or leave a bucket 20 "
-      "years from full, and no more");
-}
-
 }  // namespace
 
-void Call::run_preliminaries() {
-  refused_ = std::ranges::any_of(plan_.charges, [](const PlannedCharge& planned) {
-    return planned.role != Role::shadow && !planned.missing.empty();
-  });
-  for (PlannedCharge& planned : plan_.charges) {
-    if (planned.role == Role::spent) add_side_job(planned, Operation::check);
-    if (planned.role == Role::any_of) {
-      add_side_job(planned, refused_ ? Operation::peek : setting_.operation);
-    }
+void Call::start() {
+  decision_.skipped = std::move(plan.skipped);
+  decision_.limits.reserve(plan.charges.size());
+  for (const PlannedCharge& planned : plan.charges) {
+    const Quota& quota = planned.charge.demand.quota;
+    LimitDecision& limit = decision_.limits.emplace_back();
+    limit.name = planned.name;
+    limit.limit = quota.capacity;
+    limit.window = rounded_up(quota.window());
+    limit.shadow = planned.role == Role::shadow;
+    if (planned.missing.empty()) continue;
+    limit.missing = planned.missing;
+    if (!limit.shadow) deny();
   }
-  run_side_jobs(&Call::run_enforced);
+  judge();
 }
 
-void Call::run_enforced() {
-  std::optional<bool> any_fits;
-  for (const SideJob& job : side_jobs_) {
-    if (job.failure) failure = job.failure;
-    degraded = degraded || job.degraded;
-    if (job.planned->role == Role::any_of) {
-      any_fits = any_fits.value_or(false) || job.accepted;
-    } else if (!job.accepted) {
-      refused_ = true;
-    }
-  }
-  if (any_fits == false) refused_ = true;
-  for (const PlannedCharge& planned : plan_.charges) {
-    if (planned.role == Role::enforced && planned.missing.empty())
-      charges.push_back(planned.charge);
+void Call::judge() {
+  for (const PlannedCharge& planned : plan.charges) {
+    if (planned.is_asked_as(Role::enforced)) enforced_.add(planned.charge);
   }
   // A request that is already denied only asks the other limits what they hold.
-  operation = refused_ ? Operation::peek : setting_.operation;
-  deadline = setting_.deadline;
-  accepted = charges.empty();
-  charges.empty() || failure ? finish() : store_->submit(*this);
+  enforced_.operation = is_denied_ ? Operation::peek : options_.operation;
+  enforced_.deadline = options_.deadline;
+  enforced_.accepted = enforced_.charges.empty();
+  enforced_.accepted || failure_ ? on_enforced() : store_.submit(enforced_);
 }
 
-void Call::finish() {
-  if (operation == Operation::charge && !accepted && !failure) failure = too_much_debt();
-  side_jobs_.clear();
-  const Charge* result = charges.data();
-  for (PlannedCharge& planned : plan_.charges) {
-    if (!planned.missing.empty()) continue;
-    if (planned.role == Role::enforced) {
-      planned.charge.reading = result++->reading;
-    } else {
-      follow_up(planned);
+void Call::on_enforced() {
+  absorb(enforced_);
+  if (!enforced_.accepted) deny();
+  const Reading* reading = enforced_.readings.data();
+  for (std::size_t i = 0; i < plan.charges.size() && !failure_; ++i) {
+    const PlannedCharge& planned = plan.charges[i];
+    if (planned.is_asked_as(Role::enforced)) report(i, *reading++);
+    if (planned.is_asked_as(Role::shadow)) {
+      add_job(i, goes_ahead() ? options_.operation : Operation::peek);
     }
   }
-  run_side_jobs(&Call::conclude);
+  if (side_jobs_.empty()) return conclude();
+  run_jobs([this](const JobGroup::Members& jobs) { on_shadows(jobs); });
 }
 
-void Call::follow_up(PlannedCharge& planned) {
-  Charge& charge = planned.charge;
-  if (planned.role == Role::spent) {
-    if (charge.reading.wait == Micros::zero()) return;
-    add_side_job(planned, Operation::charge);
-    // The wait is now longer than the check said.
-    add_side_job(planned, Operation::peek);
-  } else if (planned.role == Role::any_of) {
-    if (goes_ahead() || charge.reading.receipt.mark == Time{}) return;
-    charge.demand.receipt = charge.reading.receipt;
-    add_side_job(planned, Operation::undo);
-  } else if (!failure) {
-    const Operation own = planned.role == Role::refunded ? Operation::refund : operation;
-    add_side_job(planned, goes_ahead() ? own : Operation::peek);
+void Call::on_shadows(const JobGroup::Members& jobs) {
+  for (const JobGroup::Member& job : jobs) {
+    decision_.degraded = decision_.degraded || job.degraded;
+    if (!job.failure) report(job.index, job.readings[0]);
   }
+  conclude();
 }
 
 void Call::conclude() {
-  for (const SideJob& job : side_jobs_) {
-    degraded = degraded || job.degraded;
-    if (job.planned->role != Role::spent && job.planned->role != Role::refunded) continue;
-    if (job.failure) failure = job.failure;
-    if (job.operation == Operation::charge && !job.accepted && !failure) failure = too_much_debt();
-    if (job.planned->role == Role::refunded) job.planned->charge.reading.wait = Micros::zero();
+  if (failure_) return deliver({std::move(*failure_)});
+  for (LimitDecision& limit : decision_.limits) {
+    if (is_denied_ && limit.allowed()) limit.verdict = Allowed{};
   }
-  if (failure) return deliver({std::move(*failure)});
+  decision_.verdict = combine(decision_.limits);
+  deliver(std::move(decision_));
+}
 
-  Decision decision{.verdict = Never{}, .degraded = degraded, .skipped = std::move(plan_.skipped)};
-  decision.limits.reserve(plan_.charges.size());
-  for (const PlannedCharge& planned : plan_.charges) {
-    describe(planned, goes_ahead(), decision.limits.emplace_back());
+void Call::absorb(const Job& job) {
+  decision_.degraded = decision_.degraded || job.degraded;
+  if (job.failure) {
+    failure_ = job.failure;
+  } else if (job.operation == Operation::charge && !job.accepted && !failure_) {
+    failure_ = bad_request(
+        "the charge was not recorded: a debt may reach 10^13, or leave a bucket 20 years from "
+        "full, and no more");
   }
-  excuse_alternatives(plan_, decision.limits);
-  decision.verdict = combine(decision.limits);
-  deliver(std::move(decision));
 }
 
-void Call::add_side_job(PlannedCharge& planned, Operation side_operation) {
-  SideJob& job = side_jobs_.emplace_back();
-  job.call = this;
-  job.planned = &planned;
-  job.operation = side_operation;
-  if (decides(side_operation) && planned.role != Role::spent) job.deadline = setting_.deadline;
-  job.charges.push_back(planned.charge);
+Job& Call::add_job(std::size_t position, Operation operation) {
+  Job& job = side_jobs_.add(position, operation, options_.deadline);
+  job.add(plan.charges[position].charge);
+  return job;
 }
 
-void Call::run_side_jobs(Step then) {
-  if (side_jobs_.empty()) return (this->*then)();
-  then_ = then;
-  // One more for this function, so that the call outlives the loop.
-  unfinished_ = side_jobs_.size() + 1;
-  for (SideJob& job : side_jobs_) store_->submit(job);
-  count_down();
+void Call::run_jobs(JobGroup::Continuation then) {
+  side_jobs_.run([this](Job& job) { store_.submit(job); }, std::move(then));
 }
 
-void Call::SideJob::finish() {
-  Charge& charge = planned->charge;
-  if (failure) {
-    accepted = false;
-  } else if (operation == Operation::undo) {
-    charge.reading.remaining += charge.demand.cost;
-  } else if (planned->role != Role::spent || operation == Operation::check || !accepted) {
-    // What was spent and did not fit stays a denial.
-    charge.reading = charges.front().reading;
+void Call::report(std::size_t position, const Reading& reading) {
+  LimitDecision& limit = limit_at(position);
+  limit.remaining = reading.remaining;
+  limit.reset_after = rounded_up(reading.reset_after);
+  if (!reading.wait) {
+    limit.verdict = Never{};
+  } else if (*reading.wait == Micros::zero()) {
+    limit.verdict = Allowed{rounded_up(reading.delay)};
+  } else {
+    limit.verdict = Later{rounded_up(*reading.wait)};
   }
-  call->count_down();
-}
-
-void Call::count_down() {
-  if (--unfinished_ == 0) (this->*then_)();
 }
 
 }  // namespace ratewell

@@ -1,76 +1,76 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <utility>
-#include <vector>
 
+#include "model/job_group.hpp"
 #include "model/plan.hpp"
 #include "ratewell/decision.hpp"
 #include "store/store.hpp"
 
 namespace ratewell {
 
-/// One request on its way from a plan through a store to a decision.
-///
-/// The enforced charges are one job. Any other has jobs of its own: before that one if it has a say
-/// in the verdict, and after it for what depends on the verdict.
-class Call : private Job {
- public:
-  /// What a call needs besides its plan.
-  struct Setting {
-    Operation operation;
-    /// Held because the plan points into them, and they may be replaced meanwhile.
-    std::shared_ptr<const void> rules{};
-    Instant deadline = Instant::max();
-  };
+/// What a call needs besides its plan.
+struct CallOptions {
+  Operation operation;
+  /// Held because the plan points into them, and they may be replaced meanwhile.
+  std::shared_ptr<const void> rules{};
+  Instant deadline = Instant::max();
+};
 
-  /// `make_plan(Plan&)` fills in the plan or fails. `store` must outlive the call, which ends in
-  /// one `deliver`, perhaps before this returns.
-  template <class MakePlan>
-  void start(const MakePlan& make_plan, Setting setting, Store& store) {
-    if (MaybeFailed refusal = make_plan(plan_)) return deliver({std::move(*refusal)});
-    setting_ = std::move(setting);
-    store_ = &store;
-    run_preliminaries();
-  }
+/// One request on its way from a plan through a store to a decision. The enforced charges are one
+/// job. Each shadow charge then has its own, since what it does depends on the verdict.
+class Call {
+ public:
+  /// The store must outlive the call.
+  Call(Store& store, CallOptions options) : store_(store), options_(std::move(options)) {}
+
+  /// To be filled in before `start`.
+  Plan plan;
+
+  /// Ends in one `deliver`, perhaps before this returns.
+  void start();
 
  protected:
   ~Call() = default;
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+
+  // The steps, in order. `EnvoyCall` puts its own before and after the first.
+  virtual void judge();
+  virtual void conclude();
   /// May destroy the call.
   virtual void deliver(Decision&& decision) = 0;
 
- private:
-  using Step = void (Call::*)();
+  [[nodiscard]] bool goes_ahead() const { return !is_denied_ && !failure_; }
+  void deny() { is_denied_ = true; }
+  /// Takes on whether the job was degraded, and any failure of it.
+  void absorb(const Job& job);
 
-  struct SideJob final : Job {
-    Call* call = nullptr;
-    PlannedCharge* planned = nullptr;
-    void finish() override;
+  /// Adds a job for the charge at this position of the plan to the next `run_jobs`.
+  Job& add_job(std::size_t position, Operation operation);
+  void run_jobs(JobGroup::Continuation then);
+
+  /// What the decision will say of the charge at this position.
+  LimitDecision& limit_at(std::size_t position) { return decision_.limits[position]; }
+  void report(std::size_t position, const Reading& reading);
+
+ private:
+  struct EnforcedJob final : Job {
+    explicit EnforcedJob(Call& owner) : call(owner) {}
+    void finish() override { call.on_enforced(); }
+    Call& call;
   };
 
-  void add_side_job(PlannedCharge& planned, Operation side_operation);
-  void run_side_jobs(Step then);
-  void count_down();
+  void on_enforced();
+  void on_shadows(const JobGroup::Members& jobs);
 
-  void run_preliminaries();
-  void run_enforced();
-  void finish() final;
-  void follow_up(PlannedCharge& planned);
-  void conclude();
-  [[nodiscard]] bool goes_ahead() const { return accepted && !refused_ && !failure; }
-
-  Plan plan_;
-  Setting setting_{};
-  Store* store_ = nullptr;
-  /// Denied whatever the enforced charges say.
-  bool refused_ = false;
-
-  std::vector<SideJob> side_jobs_;
-  std::atomic<std::size_t> unfinished_ = 0;
-  Step then_ = nullptr;
+  Store& store_;
+  CallOptions options_;
+  EnforcedJob enforced_{*this};
+  JobGroup side_jobs_;
+  bool is_denied_ = false;
+  MaybeFailed failure_;
+  Decision decision_;
 };
 
 }  // namespace ratewell

@@ -3,17 +3,25 @@
 #include <utility>
 
 #include "limiter/callbacks.hpp"
-#include "limiter/engine.hpp"
+#include "limiter/decide.hpp"
 #include "limiter/store_factory.hpp"
+#include "rules/native/resolve.hpp"
 
 namespace ratewell {
 
 class Limiter::Impl {
+  [[nodiscard]] auto planner(Operation operation, const Request& request) const {
+    return [this, operation, &request](Plan& plan) {
+      return resolve(*rules_, stores_.digester(), operation, request, plan);
+    };
+  }
+
  public:
   Impl(const Rules& rules, const Options& options)
-      : clock_(options.clock ? options.clock : std::make_shared<SteadyClock>()),
+      : rules_(rules.parsed()),
+        clock_(options.clock ? options.clock : std::make_shared<SteadyClock>()),
         stores_(options),
-        engine_(rules, stores_, stores_.store_for_any_thread()) {}
+        store_(stores_.store_for_any_thread()) {}
 
   void wait_for_callbacks() { callbacks_.wait_for_all(); }
 
@@ -22,16 +30,18 @@ class Limiter::Impl {
     if (callbacks_.running_on_this_thread()) {
       return {bad_request("a callback cannot make a blocking call; use the asynchronous one")};
     }
-    return engine_.run(operation, request);
+    Decision decision;
+    decide_and_wait(*store_, operation, planner(operation, request),
+                    [&](Decision&& made, const Plan& /*plan*/) { decision = std::move(made); });
+    return decision;
   }
 
   void submit(Operation operation, const Request& request, Callback done) {
     callbacks_.expect();
-    engine_.submit(
-        operation, request,
-        [this, done = std::move(done)](Decision&& decision, const Plan& /*plan*/) mutable {
-          callbacks_.run(std::move(done), std::move(decision));
-        });
+    decide_async(*store_, {operation}, planner(operation, request),
+                 [this, done = std::move(done)](Decision&& decision, const Plan& /*plan*/) mutable {
+                   callbacks_.run(std::move(done), std::move(decision));
+                 });
   }
 
   Decision acquire(const Request& request, Millis timeout) const {
@@ -50,10 +60,11 @@ class Limiter::Impl {
   }
 
  private:
+  std::shared_ptr<const RuleSet> rules_;
   std::shared_ptr<Clock> clock_;
   Callbacks callbacks_;
   StoreFactory stores_;
-  Engine engine_;
+  std::shared_ptr<Store> store_;
 };
 
 Limiter::Limiter(const Rules& rules, const Options& options)

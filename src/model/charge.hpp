@@ -21,8 +21,6 @@ struct Charge {
   Demand demand;
   /// Unset, the store's default applies.
   std::optional<OnStoreFailure> on_store_failure{};
-  /// Filled in by the store.
-  Reading reading{};
 };
 
 }  // namespace ratewell

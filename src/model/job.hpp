@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <utility>
+#include <vector>
 
 #include <absl/container/inlined_vector.h>
 
@@ -10,19 +12,40 @@
 
 namespace ratewell {
 
-/// One all-or-nothing operation. Its owner keeps it alive until `finish` is called.
+/// One all-or-nothing operation on some charges, which it borrows. Its owner keeps it and them
+/// alive until `finish` is called.
 class Job {
  public:
   Operation operation = Operation::check;
   /// After this nobody waits for the answer, so the job is neither sent nor decided locally.
   Instant deadline = Instant::max();
   /// No two address the same state.
-  absl::InlinedVector<Charge, 2> charges;
+  absl::InlinedVector<std::reference_wrapper<const Charge>, 2> charges;
+  /// For an undo: one for each charge.
+  std::vector<Receipt> receipts;
 
   // Filled in by the store.
+  /// One for each charge.
+  absl::InlinedVector<Reading, 2> readings;
   bool accepted = false;
   bool degraded = false;
   MaybeFailed failure;
+
+  void add(std::reference_wrapper<const Charge> charge) {
+    charges.push_back(charge);
+    readings.emplace_back();
+  }
+  void add(std::reference_wrapper<const Charge> charge, const Receipt& receipt) {
+    add(charge);
+    receipts.push_back(receipt);
+  }
+
+  [[nodiscard]] std::size_t size() const { return charges.size(); }
+  [[nodiscard]] const Charge& charge(std::size_t i) const { return charges[i]; }
+  /// Charge `i` set against its state.
+  [[nodiscard]] Account account(std::size_t i, State& state) const {
+    return {&charge(i).demand, &state, receipts.empty() ? nullptr : &receipts[i]};
+  }
 
   /// Called exactly once, as the store's last use of the job.
   virtual void finish() = 0;

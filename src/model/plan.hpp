@@ -16,12 +16,14 @@ namespace ratewell {
 enum class Role : std::uint8_t {
   /// All of these must fit, and are charged as one.
   enforced,
+  /// Has no say, and is carried out if the request goes ahead.
+  shadow,
+  // Only Envoy's descriptors have the rest, and `EnvoyCall` carries them out.
   /// One of these must fit, and those that do are charged.
   any_of,
   /// Must fit, but is charged whatever the verdict.
   spent,
-  // The rest have no say, and are carried out if the request goes ahead.
-  shadow,
+  /// Is refunded if the request goes ahead.
   refunded,
 };
 
@@ -31,6 +33,7 @@ struct PlannedCharge {
 
   /// Call it once `subject` is whole.
   void seal(const Digester& digest) { charge.subject = digest(subject); }
+  [[nodiscard]] bool is_asked_as(Role wanted) const { return role == wanted && missing.empty(); }
 
   Charge charge;
   /// For reports. It never reaches a store.

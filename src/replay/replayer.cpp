@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "limiter/decide.hpp"
 #include "store/redis/script/batch.hpp"
 #include "store/redis/script/keys.hpp"
 
@@ -32,8 +33,7 @@ struct AwaitedJob final : Job {
 Replayer::Replayer(const Rules& rules, const Options& options)
     : rules_(rules),
       stores_(private_to_this_run(options, clock_), key_linger),
-      store_(stores_.store_for_any_thread()),
-      engine_(rules, stores_, store_) {}
+      store_(stores_.store_for_any_thread()) {}
 
 Replayer::~Replayer() { remove_keys(); }
 
@@ -47,7 +47,7 @@ void Replayer::judge(const Record& record, Observer observe) {
     }
     return failure;
   };
-  engine_.run(make_plan, record.operation, observe);
+  decide_and_wait(*store_, record.operation, make_plan, observe);
 }
 
 void Replayer::remove_keys() {
@@ -55,7 +55,7 @@ void Replayer::remove_keys() {
     AwaitedJob job;
     job.operation = Operation::reset;
     for (; next != touched_.end() && job.charges.size() < redis::max_batch_charges; ++next) {
-      job.charges.push_back(next->second);
+      job.add(next->second);
     }
     const auto finished = job.done.get_future();
     store_->submit(job);

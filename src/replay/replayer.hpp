@@ -6,8 +6,9 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "limiter/engine.hpp"
 #include "limiter/store_factory.hpp"
+#include "model/plan.hpp"
+#include "ratewell/rules.hpp"
 #include "replay/formats/record.hpp"
 
 namespace ratewell::replay {
@@ -31,7 +32,6 @@ class Replayer {
   Rules rules_;
   StoreFactory stores_;
   std::shared_ptr<Store> store_;
-  Engine engine_;
   /// A charge for each Redis key that was addressed. Finding them by SCAN needs more permission.
   std::map<std::string, Charge> touched_;
 };

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "io/event_loop.hpp"
-#include "limiter/engine.hpp"
+#include "limiter/decide.hpp"
+#include "limiter/store_factory.hpp"
+#include "rules/native/resolve.hpp"
 #include "server/dashboard/denied_subjects.hpp"
 #include "server/metrics/decision_counts.hpp"
 #include "server/metrics/notices.hpp"
@@ -21,13 +23,14 @@ class Worker {
          Notices& notices)
       : loop_(loop),
         rules_(with_own_refcount(rules)),
-        engine_(rules_->native, stores, std::move(store)),
+        digester_(stores.digester()),
+        store_(std::move(store)),
         counts_(counts),
         denied_(denied),
         notices_(notices) {}
 
   [[nodiscard]] Scheduler& scheduler() const { return loop_; }
-  [[nodiscard]] const Digester& digester() const { return engine_.digester(); }
+  [[nodiscard]] const Digester& digester() const { return digester_; }
   [[nodiscard]] const RuleSet& rules() const { return *rules_->native.parsed(); }
   [[nodiscard]] const envoy::Config& envoy_config() const { return rules_->envoy; }
   /// Thread-safe. Calls under way keep the rules that they started with.
@@ -39,29 +42,28 @@ class Worker {
     });
   }
 
-  // These call `done(const Decision&)` once, and count the decision.
+  // These call `done` once, and count the decision.
 
   template <class Done>
   void decide(Operation operation, const Request& request, Done done) {
-    decide(
+    decide_plan(
         operation,
         [&](Plan& plan) { return resolve(rules(), digester(), operation, request, plan); },
-        Instant::max(), std::move(done));
+        [done = std::move(done)](const Decision& decision, const Plan& /*plan*/) {
+          done(decision);
+        });
   }
 
-  template <class MakePlan, class Done>
-  void decide(Operation operation, const MakePlan& make_plan, Instant deadline, Done done) {
-    engine_.submit(make_plan, {operation, rules_, deadline},
-                   [this, operation, start = loop_.now(), done = std::move(done)](
-                       const Decision& decision, const Plan& plan) {
-                     counts_.add(operation, decision,
-                                 std::chrono::ceil<Micros>(loop_.now() - start));
-                     if (denied_ != nullptr && operation == Operation::check)
-                       denied_->add(decision, plan, start);
-                     for (const SkippedLimit& skipped : decision.skipped)
-                       notices_.note_skip(skipped);
-                     done(decision);
-                   });
+  /// For a front end with rules of its own. `done` is also given the plan.
+  template <class Base = Call, class MakePlan, class Done>
+  void decide_plan(Operation operation, const MakePlan& make_plan, Done done,
+                   Instant deadline = Instant::max()) {
+    decide_async<Base>(*store_, {operation, rules_, deadline}, make_plan,
+                       [this, operation, start = loop_.now(), done = std::move(done)](
+                           const Decision& decision, const Plan& plan) {
+                         count(operation, decision, plan, start);
+                         done(decision, plan);
+                       });
   }
 
   /// Counts a request that never got as far as `decide`.
@@ -79,6 +81,12 @@ class Worker {
   }
 
  private:
+  void count(Operation operation, const Decision& decision, const Plan& plan, Instant start) {
+    counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start));
+    if (denied_ != nullptr && operation == Operation::check) denied_->add(decision, plan, start);
+    for (const SkippedLimit& skipped : decision.skipped) notices_.note_skip(skipped);
+  }
+
   /// Every call copies the pointer, and a shared reference count would be contended.
   static std::shared_ptr<const RuleBook> with_own_refcount(std::shared_ptr<const RuleBook> rules) {
     const RuleBook* book = rules.get();
@@ -87,7 +95,8 @@ class Worker {
 
   EventLoop& loop_;
   std::shared_ptr<const RuleBook> rules_;
-  Engine engine_;
+  const Digester& digester_;
+  std::shared_ptr<Store> store_;
   DecisionCounts& counts_;
   /// Null with no dashboard.
   DeniedSubjects* denied_;

@@ -58,7 +58,7 @@ const Digester& digester() {
 void carry_out(const Plan& plan) {
   for (const auto& [charge, subject, name, role, missing] : plan.charges) {
     require(is_plain_name(name));
-    const auto& [quota, cost, max_delay, receipt] = charge.demand;
+    const auto& [quota, cost, max_delay] = charge.demand;
     require(cost >= 0 && cost <= max_amount + 1 && quota.period > Micros(0) &&
             quota.period <= max_period);
     State state = unused_state(quota.algorithm);
@@ -193,10 +193,11 @@ void fuzz_redis_replies(std::string_view input) {
     for (const Algorithm algorithm : {Algorithm::token_bucket, Algorithm::fixed_window,
                                       Algorithm::sliding_window, Algorithm::sliding_log}) {
       InlineJob job;
-      job.charges.push_back({"a", {}, {*make_quota("5/s", algorithm, std::nullopt), 1}});
+      const Charge charge{"a", {}, {*make_quota("5/s", algorithm, std::nullopt), 1}};
+      job.add(charge);
       if (redis::Batch({&job}, settings).read_reply(*reply, [](const auto&...) {}) &&
           !job.failure) {
-        require(job.charges[0].reading.remaining <= 5);
+        require(job.readings[0].remaining <= 5);
       }
     }
   }

@@ -110,7 +110,7 @@ RC_GTEST_PROP(Properties, RedisFollowsTheAlgorithmsWhenTheClockStepsBack, ()) {
           {&charge.demand, &states.try_emplace(redis::key_of("", charge), unused).first->second});
     }
     Answer expected{apply(asked.operation, accounts, now), {}, {}};
-    for (const auto [demand, state] : accounts) {
+    for (const auto [demand, state, receipt] : accounts) {
       expected.readings.push_back(read(asked.operation, expected.accepted, *demand, *state, now));
     }
     RC_ASSERT(redis.run(asked) == expected);

@@ -9,13 +9,13 @@
 namespace ratewell::test {
 namespace {
 
-struct PromisedJob final : Job {
+struct PromisedJob final : AskedJob {
+  using AskedJob::AskedJob;
   std::promise<Answer> answer;
 
   void finish() override {
-    std::vector<Reading> readings;
-    for (const Charge& charge : charges) readings.push_back(charge.reading);
-    std::promise(std::move(answer)).set_value({accepted, readings, failure});
+    std::promise(std::move(answer))
+        .set_value({accepted, {readings.begin(), readings.end()}, failure});
   }
 };
 
@@ -49,9 +49,7 @@ Ask ask(Operation operation, const Quota& quota, Amount cost, std::uint32_t subj
 
 Ask undoing(Ask taken, const Answer& answer) {
   taken.operation = Operation::undo;
-  for (std::size_t i = 0; i < taken.charges.size(); ++i) {
-    taken.charges[i].demand.receipt = answer.readings[i].receipt;
-  }
+  for (const Reading& reading : answer.readings) taken.receipts.push_back(reading.receipt);
   return taken;
 }
 
@@ -82,13 +80,10 @@ StoreUnderTest::StoreUnderTest(StoreKind kind)
 StoreUnderTest::StoreUnderTest(const Options& options) : stores_(options) {}
 
 std::vector<Answer> StoreUnderTest::run_together(const std::vector<Ask>& asks) {
-  std::vector<PromisedJob> jobs(asks.size());
-  std::vector<std::future<Answer>> futures;
-  for (std::size_t i = 0; i < asks.size(); ++i) {
-    jobs[i].operation = asks[i].operation;
-    jobs[i].charges.assign(asks[i].charges.begin(), asks[i].charges.end());
-    futures.push_back(jobs[i].answer.get_future());
-  }
+  std::vector<PromisedJob> jobs(asks.begin(), asks.end());
+  std::vector<std::future<Answer>> futures(jobs.size());
+  std::ranges::transform(jobs, futures.begin(),
+                         [](PromisedJob& job) { return job.answer.get_future(); });
   loop_.post([all = std::span(jobs), store = store_] {
     for (PromisedJob& job : all) store->submit(job);
   });

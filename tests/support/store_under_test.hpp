@@ -37,6 +37,21 @@ Quota quota(Algorithm algorithm, std::string_view rate, std::optional<Amount> bu
 struct Ask {
   Operation operation = Operation::check;
   std::vector<Charge> charges;
+  std::vector<Receipt> receipts{};
+};
+
+/// A job that holds its own charges. It can be moved, but a copy would borrow them.
+struct AskedJob : Job {
+  explicit AskedJob(Ask asked) : held(std::move(asked.charges)) {
+    operation = asked.operation;
+    receipts = std::move(asked.receipts);
+    for (const Charge& each : held) add(each);
+  }
+  AskedJob(AskedJob&&) = default;
+  virtual ~AskedJob() = default;
+  void finish() override {}
+
+  std::vector<Charge> held;
 };
 
 /// An ask of one limit, named "main".

@@ -12,7 +12,7 @@ namespace {
 Amount measure(State& state, Operation operation, Demand demand, Amount count, Time now) {
   demand.quota.count = count;
   if (!takes(operation) || used(state, demand.quota, now) < max_used) {
-    change(operation, demand, state, now);
+    change(operation, {&demand, &state}, now);
   }
   return used(state, demand.quota, now);
 }

@@ -49,10 +49,11 @@ void act_on_denied(const ConnectionContext& context, Operation operation, std::s
     plan.charges.emplace_back(Charge{note->state_name, note->digest, {note->quota, 1}}, note->name);
     return MaybeFailed();
   };
-  context.worker.decide(operation, make_plan, Instant::max(),
-                        [note, operation, respond = std::move(respond)](const Decision& decision) {
-                          respond(api_reply(operation, decision, HeaderStyle::none));
-                        });
+  context.worker.decide_plan(operation, make_plan,
+                             [note, operation, respond = std::move(respond)](
+                                 const Decision& decision, const Plan& /*plan*/) {
+                               respond(api_reply(operation, decision, HeaderStyle::none));
+                             });
 }
 
 }  // namespace

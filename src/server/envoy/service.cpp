@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "limiter/envoy_call.hpp"
 #include "rules/envoy/resolve.hpp"
 #include "server/http/rate_limit_headers.hpp"
 
@@ -50,37 +51,30 @@ Result<Resolution> resolve_request(const Worker& worker, const RateLimitRequest&
   return resolve(worker.envoy_config(), worker.rules(), worker.digester(), asked);
 }
 
-/// What a reply needs to know of a planned charge.
-struct Shown {
-  Amount count;
-  Micros period;
-  bool is_shadow;
-};
-
 /// The protocol has only whole units, so any other period is scaled up to the next.
-void write_limit(v3::RateLimit& out, const Shown& shown, std::string_view name) {
+void write_limit(v3::RateLimit& out, const Quota& quota, std::string_view name) {
   const auto* unit =
-      std::min(std::ranges::lower_bound(units, shown.period, {}, &Unit::length), &units.back());
+      std::min(std::ranges::lower_bound(units, quota.period, {}, &Unit::length), &units.back());
   out.set_unit(static_cast<v3::Unit>(unit->number));
   const std::uint32_t count =
-      on_the_wire(Wide(shown.count) * unit->length.count() / shown.period.count());
+      on_the_wire(Wide(quota.count) * unit->length.count() / quota.period.count());
   // Zeros are left unset, as proto3 would leave them out.
   if (count > 0) out.set_requests_per_unit(count);
   if (!name.empty()) out.set_name(std::string(name));
 }
 
-void write_status(Response::DescriptorStatus& status, const Match& match,
-                  const std::vector<Shown>& shown, const Decision& decision) {
+void write_status(Response::DescriptorStatus& status, const Match& match, const Plan& plan,
+                  const Decision& decision) {
   status.set_code(Response::OK);
   if (match.is_unlimited) status.set_limit_remaining(most_on_the_wire);
   if (match.charges.empty()) return;
+  const auto is_shadow = [&](std::size_t i) { return plan.charges[i].role == Role::shadow; };
   const std::size_t tightest = std::ranges::min(match.charges, {}, [&](std::size_t i) {
-    return std::tuple(shown[i].is_shadow, decision.limits[i].allowed(),
-                      decision.limits[i].remaining);
+    return std::tuple(is_shadow(i), decision.limits[i].allowed(), decision.limits[i].remaining);
   });
   const LimitDecision& limit = decision.limits[tightest];
-  if (!limit.allowed() && !shown[tightest].is_shadow) status.set_code(Response::OVER_LIMIT);
-  write_limit(*status.mutable_current_limit(), shown[tightest],
+  if (!limit.allowed() && !is_shadow(tightest)) status.set_code(Response::OVER_LIMIT);
+  write_limit(*status.mutable_current_limit(), plan.charges[tightest].charge.demand.quota,
               match.given_name.value_or(limit.name));
   if (limit.remaining > 0) status.set_limit_remaining(on_the_wire(limit.remaining));
   // Whole seconds, because Envoy reads no more than that.
@@ -88,11 +82,11 @@ void write_status(Response::DescriptorStatus& status, const Match& match,
       std::chrono::ceil<std::chrono::seconds>(limit.reset_after).count());
 }
 
-Response write_response(const std::vector<Match>& matches, const std::vector<Shown>& shown,
+Response write_response(const std::vector<Match>& matches, const Plan& plan,
                         const Decision& decision, HeaderStyle style) {
   Response response;
   response.set_overall_code(decision.allowed() ? Response::OK : Response::OVER_LIMIT);
-  for (const Match& match : matches) write_status(*response.add_statuses(), match, shown, decision);
+  for (const Match& match : matches) write_status(*response.add_statuses(), match, plan, decision);
   if (decision.allowed()) return response;
   const std::string headers =
       http::retry_after_header(decision) + http::rate_limit_headers(decision, style);
@@ -121,23 +115,17 @@ void should_rate_limit(Worker& worker, const ServerOptions& options,
     worker.count_unreadable(resolution.failure());
     return done(resolution.failure());
   }
-  std::vector<Shown> shown;
-  for (const PlannedCharge& planned : resolution->plan.charges) {
-    const Quota& quota = planned.charge.demand.quota;
-    shown.push_back({quota.count, quota.period, planned.role == Role::shadow});
-  }
   const auto take_plan = [&](Plan& plan) {
     plan = std::move(resolution->plan);
     return MaybeFailed();
   };
-  worker.decide(Operation::check, take_plan, deadline,
-                [&worker, style = options.headers, matches = std::move(resolution->matches),
-                 shown = std::move(shown), done = std::move(done)](const Decision& decision) {
-                  if (const Failed* failure = decision.failure()) return done(*failure);
-                  worker.hold(decision.delay(),
-                              [done, response = Result(write_response(matches, shown, decision,
-                                                                      style))] { done(response); });
-                });
+  auto respond = [&worker, style = options.headers, matches = std::move(resolution->matches),
+                  done = std::move(done)](const Decision& decision, const Plan& plan) {
+    if (const Failed* failure = decision.failure()) return done(*failure);
+    worker.hold(decision.delay(), [done, response = Result(write_response(
+                                             matches, plan, decision, style))] { done(response); });
+  };
+  worker.decide_plan<EnvoyCall>(Operation::check, take_plan, std::move(respond), deadline);
 }
 
 Result<RateLimitRequest> request_from_json(const std::string& json) {

@@ -90,10 +90,12 @@ void throttle(Worker& worker, const Words& words, Reply reply) {
   if (words.size() != 5 && words.size() != 6) {
     return reply(error("ERR write CL.THROTTLE key max_burst count period_seconds [quantity]"));
   }
-  worker.decide(
+  worker.decide_plan(
       is_refund(words) ? Operation::refund : Operation::check,
-      [&](Plan& plan) { return plan_throttle(worker, words, plan); }, Instant::max(),
-      [reply = std::move(reply)](const Decision& decision) { reply_to_throttle(reply, decision); });
+      [&](Plan& plan) { return plan_throttle(worker, words, plan); },
+      [reply = std::move(reply)](const Decision& decision, const Plan& /*plan*/) {
+        reply_to_throttle(reply, decision);
+      });
 }
 
 void delete_keys(Worker& worker, const Words& words, Reply reply) {
@@ -104,10 +106,9 @@ void delete_keys(Worker& worker, const Words& words, Reply reply) {
   const auto deletion = std::make_shared<Deletion>(std::move(reply), 2 * (words.size() - 1));
   for (std::size_t i = 1; i < words.size(); ++i) {
     for (const Operation operation : {Operation::peek, Operation::reset}) {
-      worker.decide(
+      worker.decide_plan(
           operation, [&](Plan& plan) { return plan_for(worker, words[i], any_rate, 0, plan); },
-          Instant::max(),
-          [deletion, operation](const Decision& decision) {
+          [deletion, operation](const Decision& decision, const Plan& /*plan*/) {
             deletion->count(decision, operation == Operation::peek);
           });
     }

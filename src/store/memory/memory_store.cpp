@@ -58,7 +58,7 @@ MemoryStore::Place MemoryStore::place_of(const Charge& charge) {
 }
 
 void MemoryStore::run_single(Job& job) {
-  Place place = place_of(job.charges.front());
+  Place place = place_of(job.charge(0));
   Account account{};
   const std::scoped_lock lock(place.shard->mutex);
   run_locked(job, {&place, 1}, {&account, 1});
@@ -88,15 +88,16 @@ void MemoryStore::run_locked(Job& job, std::span<Place> places, std::span<Accoun
   }
   for (std::size_t i = 0; i < places.size(); ++i) {
     places[i].heap_bytes_before = heap_bytes(places[i].state());
-    accounts[i] = {&job.charges[i].demand, &places[i].state()};
+    accounts[i] = job.account(i, places[i].state());
   }
   job.accepted = apply(job.operation, accounts, now);
   for (std::size_t i = 0; i < places.size(); ++i) {
-    Charge& charge = job.charges[i];
-    charge.reading = read(job.operation, job.accepted, charge.demand, places[i].state(), now);
+    const Charge& charge = job.charge(i);
+    job.readings[i] = read(job.operation, job.accepted, charge.demand, places[i].state(), now);
     // Never over the limit.
     RATEWELL_ASSERT(!job.accepted || job.operation != Operation::check ||
-                    used(places[i].state(), charge.demand.quota, now) <= charge.demand.quota.capacity);
+                    used(places[i].state(), charge.demand.quota, now) <=
+                        charge.demand.quota.capacity);
   }
   if (job.accepted) write_back(places, now);
 }
@@ -106,7 +107,7 @@ bool MemoryStore::find_states(const Job& job, std::span<Place> places, Time now)
   bool has_newcomer = false;
   for (std::size_t i = 0; i < places.size(); ++i) {
     Place& place = places[i];
-    const Demand& demand = job.charges[i].demand;
+    const Demand& demand = job.charge(i).demand;
     place.stored = place.shard->find(place.id);
     if (place.stored == nullptr && takes(job.operation) && demand.cost > 0) {
       if (!place.shard->make_room(shard_bytes_, now)) return false;
@@ -117,7 +118,7 @@ bool MemoryStore::find_states(const Job& job, std::span<Place> places, Time now)
     Place& place = places[i];
     // Making room may have moved or dropped what was found.
     if (has_newcomer && place.stored != nullptr) place.stored = place.shard->find(place.id);
-    if (place.stored == nullptr) place.fresh = unused_state(job.charges[i].demand.quota.algorithm);
+    if (place.stored == nullptr) place.fresh = unused_state(job.charge(i).demand.quota.algorithm);
   }
   return true;
 }
@@ -157,7 +158,8 @@ void MemoryStore::remember(const Charge& charge, const State& state, Time seen_a
   }
   // Subjects with quota to spare may fill a quarter, so that a crowd of them cannot keep out one
   // that has none. Those may fill half, and the rest is for subjects first seen in an outage.
-  const bool is_out = charge.reading.remaining < std::max<Amount>(charge.demand.cost, 1);
+  const bool is_out = charge.demand.quota.capacity - used(state, charge.demand.quota, seen_at) <
+                      std::max<Amount>(charge.demand.cost, 1);
   if (expires_at(state) > seen_at && shard.make_room(shard_bytes_ / (is_out ? 2 : 4), seen_at)) {
     shard.insert(place.id, state);
   }

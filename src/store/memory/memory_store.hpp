@@ -21,7 +21,7 @@ class MemoryStore final : public Store {
   void submit(Job& job) override;
   [[nodiscard]] bool finishes_at_once() const override { return true; }
 
-  /// Holds a copy of a state that lives in Redis, if there is room. The charge has its reading.
+  /// Holds a copy of a state that lives in Redis, if there is room.
   void remember(const Charge& charge, const State& state, Time seen_at);
 
   /// Drops expired state. A thread of the store's own calls this every few seconds.

@@ -47,31 +47,38 @@ Amount Fallback::share_cost(Operation operation, const Demand& demand) const {
 
 void Fallback::decide(Job& job) {
   job.degraded = true;
-  const bool denied = decides(job.operation) && std::ranges::any_of(job.charges, [&](auto& charge) {
-                        return policy_of(charge) == OnStoreFailure::deny;
-                      });
+  const bool denied =
+      decides(job.operation) && std::ranges::any_of(job.charges, [&](const Charge& charge) {
+        return policy_of(charge) == OnStoreFailure::deny;
+      });
   InlineJob local;
   local.operation = denied ? Operation::peek : job.operation;
-  for (const Charge& charge : job.charges) {
+  absl::InlinedVector<Charge, 2> shares;
+  shares.reserve(job.size());
+  for (std::size_t i = 0; i < job.size(); ++i) {
+    const Charge& charge = job.charge(i);
     if (policy_of(charge) != OnStoreFailure::local) continue;
-    local.charges.emplace_back(charge).demand.cost = share_cost(job.operation, charge.demand);
+    shares.emplace_back(charge).demand.cost = share_cost(job.operation, charge.demand);
+    job.receipts.empty() ? local.add(shares.back()) : local.add(shares.back(), job.receipts[i]);
   }
   local_.submit(local);
   job.failure = local.failure;
   job.accepted = local.accepted && !denied;
 
-  const Charge* decided = local.charges.data();
-  for (Charge& charge : job.charges) {
+  const Reading* decided = local.readings.data();
+  for (std::size_t i = 0; i < job.size(); ++i) {
+    const Charge& charge = job.charge(i);
+    Reading& reading = job.readings[i];
     if (policy_of(charge) == OnStoreFailure::local) {
-      charge.reading = decided++->reading;
-      charge.reading.remaining /= nodes_;
+      reading = *decided++;
+      reading.remaining /= nodes_;
     } else if (policy_of(charge) == OnStoreFailure::allow) {
-      charge.reading = {.remaining = charge.demand.quota.capacity};
+      reading = {.remaining = charge.demand.quota.capacity};
     } else {
-      charge.reading = {.wait = denied ? wait_when_denying : Micros::zero(),
-                        .reset_after = wait_when_denying};
+      reading = {.wait = denied ? wait_when_denying : Micros::zero(),
+                 .reset_after = wait_when_denying};
     }
-    charge.reading.receipt.is_local = true;
+    reading.receipt.is_local = true;
   }
 }
 

@@ -16,7 +16,7 @@ class Fallback {
 
   /// Keeps our clock in step with Redis's, in whose time the remembered states are.
   void note_time(Time now);
-  /// The state that Redis holds after a charge, which has its reading.
+  /// The state that Redis holds after a charge.
   void remember(const Charge& charge, const State& state, Time now);
 
   [[nodiscard]] std::size_t size() { return local_.size(); }

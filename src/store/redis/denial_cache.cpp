@@ -47,8 +47,7 @@ bool DenialCache::answer(Job& job, const Scheduler& scheduler) {
       denial.exchange.ran_at + std::chrono::floor<Micros>(now - denial.exchange.answered_at);
   job.accepted = false;
   for (std::size_t i = 0; i < job.charges.size(); ++i) {
-    Charge& charge = job.charges[i];
-    charge.reading = read(job.operation, false, charge.demand, denial.seen[i].state, time);
+    job.readings[i] = read(job.operation, false, job.charge(i).demand, denial.seen[i].state, time);
   }
   return true;
 }
@@ -64,7 +63,7 @@ void DenialCache::learn(const Job& job, std::span<const State* const> states,
     const Charge& charge = job.charges[i];
     denial.seen.push_back({StateId::of(charge), charge.demand, *states[i]});
     // From the sending, so that it ends no later than the wait does.
-    const Micros wait = charge.reading.wait.value_or(longest_kept);
+    const Micros wait = job.readings[i].wait.value_or(longest_kept);
     if (wait > Micros::zero())
       denial.good_until = std::min(denial.good_until, exchange.sent_at + wait);
   }

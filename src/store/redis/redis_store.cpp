@@ -29,7 +29,7 @@ RedisStore::RedisStore(Scheduler& scheduler, std::shared_ptr<Dialer> dialer,
 
 void RedisStore::route(RoutedJob routed) {
   Job& job = *routed.job;
-  if (job.charges.front().demand.receipt.is_local) return on_unanswered(job, {});
+  if (!job.receipts.empty() && job.receipts[0].is_local) return on_unanswered(job, {});
   if (routed.hops == 0 && context_.denials.answer(job, context_.scheduler)) return job.finish();
   if (context_.by_slot) {
     const Charge& first = job.charges.front();
@@ -95,8 +95,7 @@ void RedisStore::on_node_changed(const Fault* fault) { topology_.on_node_changed
 
 void RedisStore::on_unanswered(Job& job, const Failed& failure) {
   if (context_.drop_if_expired(job)) return;
-  const bool undoes_in_redis =
-      job.operation == Operation::undo && !job.charges.front().demand.receipt.is_local;
+  const bool undoes_in_redis = job.operation == Operation::undo && !job.receipts[0].is_local;
   job.degraded = job.degraded || undoes_in_redis;
   if (context_.fallback == nullptr || undoes_in_redis) return job.fail(failure);
   context_.fallback->decide(job);

@@ -15,10 +15,8 @@ using namespace std::chrono_literals;
 
 class MemoryStoreTest : public testing::TestWithParam<Algorithm> {
  protected:
-  InlineJob run(Operation operation, std::uint32_t subject) {
-    InlineJob job;
-    job.operation = operation;
-    job.charges = {ask(operation, quota(GetParam(), "2/minute"), 1, subject).charges[0]};
+  AskedJob run(Operation operation, std::uint32_t subject) {
+    AskedJob job(ask(operation, quota(GetParam(), "2/minute"), 1, subject));
     store.submit(job);
     return job;
   }
@@ -63,7 +61,7 @@ TEST_P(MemoryStoreTest, ASweepKeepsLiveState) {
   clock->advance(10s);
   store.sweep();
   EXPECT_EQ(store.size(), 1);
-  EXPECT_EQ(run(Operation::peek, 2).charges[0].reading.remaining, 1);
+  EXPECT_EQ(run(Operation::peek, 2).readings[0].remaining, 1);
 }
 
 TEST_P(MemoryStoreTest, StateWithNothingUsedIsNotKept) {
@@ -79,8 +77,7 @@ TEST_P(MemoryStoreTest, StateWithNothingUsedIsNotKept) {
 TEST(MemoryStoreThreads, ExpiredStateGoesWithNoTraffic) {
   const auto clock = std::make_shared<ManualClock>(new_year);
   memory::MemoryStore store(clock, std::size_t{1} << 20U);
-  InlineJob job;
-  job.charges = {ask(Operation::check, quota(Algorithm::sliding_log, "1/s")).charges[0]};
+  AskedJob job(ask(Operation::check, quota(Algorithm::sliding_log, "1/s")));
   store.submit(job);
   ASSERT_EQ(store.size(), 1);
   clock->advance(1s);

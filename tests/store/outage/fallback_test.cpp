@@ -15,18 +15,16 @@ class FallbackTest : public testing::TestWithParam<Algorithm> {
 
   /// Tells the fallback that Redis holds `used` for the subject.
   void see(std::uint32_t subject, Amount used, Time at = new_year) {
-    Charge charge = ask(Operation::check, hourly(), 1, subject).charges[0];
+    const Charge charge = ask(Operation::check, hourly(), 1, subject).charges[0];
     State state = unused_state(GetParam());
-    change(Operation::charge, {hourly(), used}, state, new_year);
-    charge.reading = read(Operation::check, true, charge.demand, state, at);
+    const Demand demand{hourly(), used};
+    change(Operation::charge, {&demand, &state}, new_year);
     fallback->note_time(at);
     fallback->remember(charge, state, at);
   }
 
-  InlineJob decide(const Ask& asked) {
-    InlineJob job;
-    job.operation = asked.operation;
-    job.charges.assign(asked.charges.begin(), asked.charges.end());
+  AskedJob decide(const Ask& asked) {
+    AskedJob job(asked);
     fallback->decide(job);
     EXPECT_TRUE(job.degraded);
     return job;
@@ -77,7 +75,7 @@ TEST_P(FallbackTest, ACrowdLeavesRoomForWhoIsOutOfQuotaAndForNewcomers) {
 TEST_P(FallbackTest, EachNodeTakesItsShareOfWhatIsLeft) {
   share_among(3);
   see(1, 6);
-  EXPECT_EQ(decide(ask(Operation::peek, hourly(), 1, 1)).charges[0].reading.remaining, 2);
+  EXPECT_EQ(decide(ask(Operation::peek, hourly(), 1, 1)).readings[0].remaining, 2);
   EXPECT_EQ(admit(1), 2);
   EXPECT_EQ(admit(2), 4);
 }
@@ -93,10 +91,10 @@ TEST_P(FallbackTest, ADenyingLimitLeavesTheLocalOnesUncharged) {
     mixed.charges.push_back(ask(Operation::check, hourly(), 1, 2).charges[0]);
     mixed.charges.back().on_store_failure = policy;
   }
-  const InlineJob job = decide(mixed);
+  const AskedJob job = decide(mixed);
   EXPECT_FALSE(job.accepted);
-  EXPECT_EQ(job.charges[1].reading.wait, 0s);
-  EXPECT_EQ(job.charges[2].reading.wait, 1s);
+  EXPECT_EQ(job.readings[1].wait, 0s);
+  EXPECT_EQ(job.readings[2].wait, 1s);
   EXPECT_EQ(admit(1), 12);
 }
 

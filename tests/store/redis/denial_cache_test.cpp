@@ -12,25 +12,22 @@ using namespace std::chrono_literals;
 
 class Denials : public testing::Test {
  protected:
-  [[nodiscard]] InlineJob job_for(Operation operation, Amount cost = 1,
-                                  std::uint32_t subject = 0) const {
-    InlineJob job;
-    job.operation = operation;
-    job.charges = {ask(operation, hourly, cost, subject).charges[0]};
-    return job;
+  [[nodiscard]] AskedJob job_for(Operation operation, Amount cost = 1,
+                                 std::uint32_t subject = 0) const {
+    return AskedJob(ask(operation, hourly, cost, subject));
   }
 
   /// Redis refuses a check in a round trip of 2 ms.
   void refuse(Micros wait) {
-    InlineJob job = job_for(check);
+    AskedJob job = job_for(check);
     const State state = Bucket{new_year + wait};
-    job.charges[0].reading = read(check, false, job.charges[0].demand, state, new_year);
+    job.readings[0] = read(check, false, job.charge(0).demand, state, new_year);
     const Instant sent_at = time.now();
     time.run_for(2ms);
     denials.learn(job, std::array{&state}, {sent_at, time.now(), new_year});
   }
 
-  bool answers(InlineJob job) { return denials.answer(job, time); }
+  bool answers(AskedJob job) { return denials.answer(job, time); }
 
   void SetUp() override { time.run_for(1s); }
 
@@ -43,10 +40,10 @@ class Denials : public testing::Test {
 TEST_F(Denials, ARepeatIsAnsweredWithTheWaitThatIsLeft) {
   refuse(1min);
   time.run_for(97ms);
-  InlineJob job = job_for(check);
+  AskedJob job = job_for(check);
   ASSERT_TRUE(denials.answer(job, time));
   EXPECT_FALSE(job.accepted);
-  EXPECT_EQ(job.charges[0].reading.wait, 1min - 97ms);
+  EXPECT_EQ(job.readings[0].wait, 1min - 97ms);
   time.run_for(1ms);
   EXPECT_FALSE(answers(job_for(check)));
 }
@@ -75,7 +72,7 @@ TEST_F(Denials, AChangeOnAnotherLoopEndsIt) {
     time.run_for(1ms);
     refuse(1min);
     ASSERT_TRUE(answers(job_for(check)));
-    InlineJob change = job_for(operation);
+    AskedJob change = job_for(operation);
     EXPECT_FALSE(other_loop.answer(change, time));
     EXPECT_FALSE(answers(job_for(check)));
   }

@@ -84,8 +84,7 @@ TEST_P(RedisStoreTest, ANewerOrDamagedFormatFailsOnlyItsOwnJob) {
 }
 
 TEST_P(RedisStoreTest, AConnectionCutAtAnyByteLeavesNoKeyWithoutExpiry) {
-  InlineJob job;
-  job.charges = {check_of(0).charges[0]};
+  AskedJob job(check_of(0));
   store.run(check_of(1));
   const redis::Settings settings{.location = {}, .prefix = "ratewell:"};
   const std::string command =
@@ -132,8 +131,7 @@ TEST_P(RedisStoreTest, AFlushedScriptIsSentAgainAndChargesOnce) {
 }
 
 TEST(RedisStore, TheScriptRefusesAnUnknownKindOfState) {
-  InlineJob job;
-  job.charges = {ask(check, quota(Algorithm::sliding_log, "5/hour")).charges[0]};
+  AskedJob job(ask(check, quota(Algorithm::sliding_log, "5/hour")));
   const redis::Settings settings{.location = {}, .prefix = "ratewell:"};
   std::string command = redis::Batch({&job}, settings).command(redis::Batch::Script::in_full);
   command.at(command.rfind("\x04\xFE\x14")) = 9;

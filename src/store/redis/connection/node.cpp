@@ -26,7 +26,7 @@ Failed overloaded() {
 /// Jobs share a call if they agree on this.
 auto call_key(const RoutedJob& routed) {
   return std::tuple(routed.slot, routed.asking,
-                    routed.alone ? key_of("", routed.job->charges.front()) : "");
+                    routed.alone ? key_of("", routed.job->charge(0)) : "");
 }
 
 }  // namespace

@@ -1,14 +1,13 @@
 #include "store/redis/routing/split_job.hpp"
 
 #include <algorithm>
-#include <array>
-#include <deque>
 #include <map>
 #include <memory>
 #include <numeric>
 #include <utility>
 #include <vector>
 
+#include "model/job_group.hpp"
 #include "store/redis/routing/slots.hpp"
 
 namespace ratewell::redis {
@@ -21,12 +20,12 @@ std::vector<Group> group_charges(const Job& job, Split split) {
   // The smallest limit is the likeliest to refuse and the least shared, so it is asked first.
   Group order(job.charges.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](auto i) { return job.charges[i].demand.quota.capacity; });
+  std::ranges::stable_sort(order, {}, [&](auto i) { return job.charge(i).demand.quota.capacity; });
 
   std::vector<Group> groups;
   std::map<std::size_t, std::size_t> group_of;
   for (const std::size_t i : order) {
-    const std::size_t place = split == Split::by_slot ? slot_of(job.charges[i]) : i;
+    const std::size_t place = split == Split::by_slot ? slot_of(job.charge(i)) : i;
     const auto [entry, is_new] = group_of.emplace(place, groups.size());
     (is_new ? groups.emplace_back() : groups[entry->second]).push_back(i);
   }
@@ -45,49 +44,39 @@ class SplitJob {
   void start() {
     whole_.accepted = true;
     if (takes(whole_.operation)) return take_next();
-    for (const Group& group : groups_) prepare(group, whole_.operation);
-    send_prepared(&SplitJob::finish);
+    for (std::size_t i = 0; i < groups_.size(); ++i) add_part(i, whole_.operation);
+    run_parts(&SplitJob::finish);
   }
 
  private:
   using Step = void (SplitJob::*)();
 
-  struct Part final : Job {
-    SplitJob* owner = nullptr;
-    Group group;
-    void finish() override { owner->on_finished(*this); }
-  };
-
   void take_next() {
     if (!whole_.accepted) return undo();
     if (asked_ == groups_.size()) return finish();
-    prepare(groups_[asked_++], whole_.operation);
-    send_prepared(&SplitJob::take_next);
+    add_part(asked_++, whole_.operation);
+    run_parts(&SplitJob::take_next);
   }
 
   void undo() {
     const std::size_t refused = asked_ - 1;
     for (std::size_t i = 0; i < refused; ++i) {
-      // Each goes back to where it was taken: Redis, or this process.
-      std::array<Group, 2> by_place;
+      // One by one, since each goes back to where it was taken: Redis, or this process.
       for (const std::size_t charge : groups_[i]) {
-        by_place.at(whole_.charges[charge].reading.receipt.is_local ? 1 : 0).push_back(charge);
-      }
-      for (const Group& group : by_place) {
-        if (!group.empty()) prepare(group, Operation::undo);
+        parts_.add(i, Operation::undo).add(whole_.charge(charge), whole_.readings[charge].receipt);
       }
     }
-    send_prepared(&SplitJob::look_at_the_rest);
+    run_parts(&SplitJob::look_at_the_rest);
   }
 
   /// A denial reports on every limit, as it stands with nothing charged.
   void look_at_the_rest() {
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       if (i + 1 != asked_ && decides(whole_.operation) && !whole_.failure) {
-        prepare(groups_[i], Operation::peek);
+        add_part(i, Operation::peek);
       }
     }
-    send_prepared(&SplitJob::finish);
+    run_parts(&SplitJob::finish);
   }
 
   void finish() {
@@ -95,50 +84,33 @@ class SplitJob {
     whole_.finish();
   }
 
-  void prepare(const Group& group, Operation operation) {
-    Part& part = parts_.emplace_back();
-    part.owner = this;
-    part.group = group;
-    part.operation = operation;
-    if (decides(operation)) part.deadline = whole_.deadline;
-    for (const std::size_t i : group) {
-      Charge& charge = part.charges.emplace_back(whole_.charges[i]);
-      if (operation == Operation::undo && takes(whole_.operation)) {
-        charge.demand.receipt = charge.reading.receipt;
-      }
+  void add_part(std::size_t group, Operation operation) {
+    Job& part = parts_.add(group, operation, whole_.deadline);
+    for (const std::size_t i : groups_[group]) {
+      whole_.receipts.empty() ? part.add(whole_.charge(i))
+                              : part.add(whole_.charge(i), whole_.receipts[i]);
     }
   }
 
-  void send_prepared(Step then) {
-    then_ = then;
-    unfinished_ = parts_.size() + 1;
-    for (Part& part : parts_) send_(part);
-    count_down();
+  void run_parts(Step then) {
+    parts_.run(send_, [this, then](const JobGroup::Members& parts) {
+      for (const JobGroup::Member& part : parts) absorb(part);
+      // Posted, so that parts that are answered at once do not nest.
+      scheduler_.post([this, then] { (this->*then)(); });
+    });
   }
 
-  void on_finished(const Part& part) {
-    const bool is_aftermath = part.operation != whole_.operation;
-    if (!is_aftermath) {
+  void absorb(const JobGroup::Member& part) {
+    // An undo that fails leaves a charge behind, which only errs against the caller.
+    if (part.operation == whole_.operation) {
       whole_.accepted = whole_.accepted && part.accepted && !part.failure;
       if (part.failure) whole_.failure = part.failure;
     }
-    // An undo that fails leaves a charge behind, which only errs against the caller.
     whole_.degraded = whole_.degraded || part.degraded;
-    if (!part.failure && part.operation != Operation::undo) {
-      for (std::size_t i = 0; i < part.charges.size(); ++i) {
-        whole_.charges[part.group[i]].reading = part.charges[i].reading;
-      }
+    if (part.failure || part.operation == Operation::undo) return;
+    for (std::size_t i = 0; i < part.size(); ++i) {
+      whole_.readings[groups_[part.index][i]] = part.readings[i];
     }
-    count_down();
-  }
-
-  void count_down() {
-    if (--unfinished_ > 0) return;
-    // Posted, so that parts that are answered at once do not nest.
-    scheduler_.post([this] {
-      parts_.clear();
-      (this->*then_)();
-    });
   }
 
   Job& whole_;
@@ -148,9 +120,7 @@ class SplitJob {
 
   /// How many groups have been asked to take.
   std::size_t asked_ = 0;
-  std::deque<Part> parts_;
-  std::size_t unfinished_ = 0;
-  Step then_ = nullptr;
+  JobGroup parts_;
 };
 
 }  // namespace

@@ -64,16 +64,20 @@ class Terms {
   explicit Terms(Time time) : time_(time) {}
 
   /// From 1, as Lua counts.
-  std::uint16_t number_of(Operation operation, const Demand& demand) {
+  std::uint16_t number_of(const Job& job, std::size_t charge) {
+    const Operation operation = job.operation;
+    const Demand& demand = job.charge(charge).demand;
+    const Receipt* receipt = job.receipts.empty() ? nullptr : &job.receipts[charge];
     // Searching a few is quicker than hashing, and to list a term twice does no harm.
     constexpr std::size_t most_searched = 16;
-    for (std::size_t i = 0; i < std::min(listed_.size(), most_searched); ++i) {
+    for (std::size_t i = 0; i < std::min(listed_.size(), most_searched) && receipt == nullptr;
+         ++i) {
       if (listed_[i].first == operation && *listed_[i].second == demand) {
         return static_cast<std::uint16_t>(i + 1);
       }
     }
     listed_.emplace_back(operation, &demand);
-    append(operation, demand);
+    append(operation, demand, receipt);
     return count();
   }
 
@@ -81,11 +85,11 @@ class Terms {
   [[nodiscard]] const std::string& packed() const { return packed_; }
 
  private:
-  void append(Operation operation, const Demand& demand) {
+  void append(Operation operation, const Demand& demand, const Receipt* receipt) {
     const Quota& quota = demand.quota;
     const bool writes =
         operation == Operation::reset || (operation != Operation::peek && demand.cost > 0);
-    const auto extras = extras_of(operation, demand);
+    const auto extras = receipt != nullptr ? extras_of(*receipt) : extras_of(operation, demand);
     pack(packed_, kind_of(quota.algorithm).number, tag_of(quota.algorithm),
          action_of(operation, demand), writes, static_cast<std::uint8_t>(extras.size()),
          number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
@@ -94,11 +98,11 @@ class Terms {
     for (const double extra : extras) pack(packed_, extra);
   }
 
+  static std::vector<double> extras_of(const Receipt& receipt) {
+    return {number(receipt.charged_at), number(receipt.mark), number(receipt.fraction)};
+  }
+
   [[nodiscard]] std::vector<double> extras_of(Operation operation, const Demand& demand) const {
-    if (operation == Operation::undo) {
-      const Receipt& receipt = demand.receipt;
-      return {number(receipt.charged_at), number(receipt.mark), number(receipt.fraction)};
-    }
     if (const auto longest = longest_delay(operation, demand)) return {number(*longest)};
     if (!demand.quota.follows_calendar()) return {};
     const auto [a, b, c, d] = boundaries_around(demand.quota, time_);
@@ -203,8 +207,8 @@ Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
   for (const Job* job : jobs_) {
     const bool is_single = job->charges.size() == 1;
     if (!is_single) groups.start_multiple(job->charges.size());
-    for (const Charge& charge : job->charges) {
-      const std::uint16_t term = terms.number_of(job->operation, charge.demand);
+    for (std::size_t i = 0; i < job->size(); ++i) {
+      const std::uint16_t term = terms.number_of(*job, i);
       is_single ? groups.add_single(term, *key_number++)
                 : groups.add_to_multiple(term, *key_number++);
     }
@@ -272,9 +276,9 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
     job->accepted = next_refused == refused.end() || next_refused->integer != position++;
     if (!job->accepted) ++next_refused;
     states.clear();
-    for (Charge& charge : job->charges) {
-      State* state = found.next(charge);
-      if (auto failure = read_charge(*job, charge, state, now)) job->failure = std::move(failure);
+    for (std::size_t i = 0; i < job->size(); ++i) {
+      State* state = found.next(job->charge(i));
+      if (auto failure = read_charge(*job, i, state, now)) job->failure = std::move(failure);
       states.push_back(state);
     }
     if (!job->failure) observe(*job, states, now);
@@ -282,7 +286,8 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
   return true;
 }
 
-MaybeFailed Batch::read_charge(const Job& job, Charge& charge, State* state, Time now) const {
+MaybeFailed Batch::read_charge(Job& job, std::size_t i, State* state, Time now) const {
+  const Charge& charge = job.charge(i);
   if (state == nullptr) {
     return Failed{Cause::foreign_state,
                   fmt::format("the Redis key {} holds another program's value or a newer format; "
@@ -290,7 +295,7 @@ MaybeFailed Batch::read_charge(const Job& job, Charge& charge, State* state, Tim
                               key_of(settings_->prefix, charge))};
   }
   if (job.accepted) {
-    change(job.operation, charge.demand, *state, now);
+    change(job.operation, job.account(i, *state), now);
   } else if (charge.demand.quota.follows_calendar()) {
     const auto boundaries = boundaries_around(charge.demand.quota, built_at_);
     if (now < boundaries.front() || now >= boundaries.back()) {
@@ -298,7 +303,7 @@ MaybeFailed Batch::read_charge(const Job& job, Charge& charge, State* state, Tim
                     "Redis's clock and this host's are over a day apart; set them right"};
     }
   }
-  charge.reading = read(job.operation, job.accepted, charge.demand, *state, now);
+  job.readings[i] = read(job.operation, job.accepted, charge.demand, *state, now);
   return std::nullopt;
 }
 

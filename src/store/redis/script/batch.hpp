@@ -37,8 +37,7 @@ class Batch {
   class FoundStates;
 
   std::string number_keys();
-  [[nodiscard]] MaybeFailed read_charge(const Job& job, Charge& charge, State* state,
-                                        Time now) const;
+  [[nodiscard]] MaybeFailed read_charge(Job& job, std::size_t i, State* state, Time now) const;
 
   std::vector<Job*> jobs_;
   const Settings* settings_;

@@ -17,7 +17,8 @@ using namespace std::chrono_literals;
 
 constexpr auto store_timeout = 250ms;
 
-struct TrackedJob final : Job {
+struct TrackedJob final : AskedJob {
+  using AskedJob::AskedJob;
   const VirtualTime* time = nullptr;
   Instant submitted_at;
   Instant finished_at;
@@ -68,18 +69,19 @@ class Schedule {
     static const Quota roomy = quota(Algorithm::fixed_window, "1000000/hour");
     static const Quota tight = quota(Algorithm::fixed_window, "100/day");
     for (; count > 0; --count) {
-      TrackedJob& job = jobs_.emplace_back();
-      job.time = &time_;
-      job.submitted_at = time_.now();
+      std::vector<Charge> charges;
       const int first = pick(1, 5);
       for (int subject = first + pick(0, 2); subject >= first; --subject) {
-        job.charges.push_back(ask(job.operation, roomy, std::ssize(jobs_), subject).charges[0]);
+        charges.push_back(ask(Operation::check, roomy, std::ssize(jobs_) + 1, subject).charges[0]);
         if (pick(0, 2) > 0) continue;
-        job.charges.push_back(job.charges.back());
-        job.charges.back().demand.quota = tight;
+        charges.push_back(charges.back());
+        charges.back().demand.quota = tight;
         // Parts go in order of size, so this varies which of them is refused.
-        job.charges.front().demand.quota.capacity = pick(0, 1) == 0 ? 99 : roomy.capacity;
+        charges.front().demand.quota.capacity = pick(0, 1) == 0 ? 99 : roomy.capacity;
       }
+      TrackedJob& job = jobs_.emplace_back(Ask{Operation::check, charges});
+      job.time = &time_;
+      job.submitted_at = time_.now();
       store_.submit(job);
     }
   }

@@ -1,0 +1,96 @@
+#include "limiter/envoy_call.hpp"
+
+#include <optional>
+#include <utility>
+
+namespace ratewell {
+
+void EnvoyCall::judge() {
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    const PlannedCharge& planned = plan.charges[i];
+    // What was spent is recorded even if nobody waits for the answer any longer.
+    if (planned.is_asked_as(Role::spent)) add_job(i, Operation::check).deadline = Instant::max();
+    if (planned.is_asked_as(Role::any_of)) {
+      add_job(i, goes_ahead() ? Operation::check : Operation::peek);
+    }
+  }
+  run_jobs([this](JobGroup::Members jobs) { on_asked(std::move(jobs)); });
+}
+
+void EnvoyCall::on_asked(JobGroup::Members jobs) {
+  asked_ = std::move(jobs);
+  std::optional<bool> any_fits;
+  for (const JobGroup::Member& job : asked_) {
+    absorb(job);
+    report(job.index, job.readings[0]);
+    if (plan.charges[job.index].role == Role::any_of) {
+      any_fits = any_fits.value_or(false) || job.accepted;
+    } else if (!job.accepted) {
+      deny();
+    }
+  }
+  if (any_fits == false) deny();
+  Call::judge();
+}
+
+void EnvoyCall::conclude() {
+  for (const JobGroup::Member& job : asked_) {
+    const PlannedCharge& planned = plan.charges[job.index];
+    if (job.failure) continue;
+    if (planned.role == Role::spent && !job.accepted) {
+      add_job(job.index, Operation::charge);
+      // The wait is now longer than the check said.
+      add_job(job.index, Operation::peek).deadline = Instant::max();
+    }
+    const bool took =
+        job.operation == Operation::check && job.accepted && planned.charge.demand.cost > 0;
+    if (planned.role == Role::any_of && took && !goes_ahead()) {
+      add_job(job.index, Operation::undo).receipts = {job.readings[0].receipt};
+    }
+  }
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    if (plan.charges[i].is_asked_as(Role::refunded)) {
+      add_job(i, goes_ahead() ? Operation::refund : Operation::peek);
+    }
+  }
+  run_jobs([this](const JobGroup::Members& jobs) { on_followed_up(jobs); });
+}
+
+void EnvoyCall::on_followed_up(const JobGroup::Members& jobs) {
+  for (const JobGroup::Member& job : jobs) {
+    const PlannedCharge& planned = plan.charges[job.index];
+    if (planned.role == Role::any_of) {
+      // An undo that fails leaves a charge behind, which only errs against the caller.
+      if (!job.failure) limit_at(job.index).remaining += planned.charge.demand.cost;
+      continue;
+    }
+    absorb(job);
+    if (planned.role == Role::refunded) {
+      report(job.index, job.readings[0]);
+      limit_at(job.index).verdict = Allowed{};
+    } else if (!job.accepted) {
+      // What was spent and did not fit stays a denial, even if the peek now passes.
+      report(job.index, job.readings[0]);
+    }
+  }
+  excuse_alternatives();
+  Call::conclude();
+}
+
+/// Alternatives that refuse have no bearing on the verdict, unless all do. Then the one with the
+/// shortest wait has.
+void EnvoyCall::excuse_alternatives() {
+  LimitDecision* soonest = nullptr;
+  const auto wait_of = [](const LimitDecision& limit) {
+    return limit.retry_after().value_or(Millis::max());
+  };
+  for (const JobGroup::Member& job : asked_) {
+    if (plan.charges[job.index].role != Role::any_of) continue;
+    LimitDecision& limit = limit_at(job.index);
+    limit.shadow = !limit.allowed();
+    if (soonest == nullptr || wait_of(limit) < wait_of(*soonest)) soonest = &limit;
+  }
+  if (soonest != nullptr) soonest->shadow = false;
+}
+
+}  // namespace ratewell

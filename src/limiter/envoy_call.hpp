@@ -1,0 +1,28 @@
+#pragma once
+
+#include "limiter/call.hpp"
+
+namespace ratewell {
+
+/// A check whose plan may have Envoy's own roles. `any_of` and `spent` have a say in the verdict,
+/// so they are asked before the enforced charges. What depends on the verdict follows them.
+class EnvoyCall : public Call {
+ public:
+  using Call::Call;
+
+ protected:
+  ~EnvoyCall() = default;
+
+ private:
+  void judge() final;
+  void conclude() final;
+
+  void on_asked(JobGroup::Members jobs);
+  void on_followed_up(const JobGroup::Members& jobs);
+  void excuse_alternatives();
+
+  /// The finished jobs of the `any_of` and `spent` charges.
+  JobGroup::Members asked_;
+};
+
+}  // namespace ratewell
