@@ -88,13 +88,13 @@ Response write_response(const std::vector<Match>& matches, const Plan& plan,
   response.set_overall_code(decision.allowed() ? Response::OK : Response::OVER_LIMIT);
   for (const Match& match : matches) write_status(*response.add_statuses(), match, plan, decision);
   if (decision.allowed()) return response;
-  const std::string headers =
-      http::retry_after_header(decision) + http::rate_limit_headers(decision, style);
-  for (std::string_view lines = headers; !lines.empty();) {
+  const auto start_field = [&](std::string_view name) -> std::string& {
     v3::KeyValue& header = *response.add_response_headers_to_add();
-    header.set_key(lower_case(take_until(lines, ": ")));
-    header.set_value(std::string(take_until(lines, "\r\n")));
-  }
+    header.set_key(lower_case(name));
+    return *header.mutable_value();
+  };
+  http::add_retry_after_field(decision, start_field);
+  http::add_rate_limit_fields(decision, style, start_field);
   return response;
 }
 

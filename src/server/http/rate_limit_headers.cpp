@@ -6,7 +6,8 @@
 
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
-#include <fmt/format.h>
+
+#include "base/text.hpp"
 
 namespace ratewell::http {
 namespace {
@@ -41,43 +42,56 @@ Limits listed(const Decision& decision, std::size_t most) {
   return limits;
 }
 
-std::string legacy_headers(const LimitDecision& limit) {
-  return fmt::format(
-      "X-RateLimit-Limit: {}\r\nX-RateLimit-Remaining: {}\r\nX-RateLimit-Reset: {}\r\n",
-      limit.limit, limit.remaining, seconds_to_renewal(limit));
+void add_legacy_fields(const LimitDecision& limit, StartField start) {
+  absl::StrAppend(&start("X-RateLimit-Limit"), limit.limit);
+  absl::StrAppend(&start("X-RateLimit-Remaining"), limit.remaining);
+  absl::StrAppend(&start("X-RateLimit-Reset"), seconds_to_renewal(limit));
 }
 
-std::string ietf_headers(const Limits& limits) {
-  std::string lines;
-  lines.reserve(160 * limits.size());
-  const char* lead = "RateLimit-Policy: \"";
+void add_ietf_fields(const Limits& limits, StartField start) {
+  std::string& policy = start("RateLimit-Policy");
+  const char* lead = "\"";
   for (const LimitDecision* limit : limits) {
-    absl::StrAppend(&lines, std::exchange(lead, ", \""), limit->name, "\";q=", limit->limit,
+    absl::StrAppend(&policy, std::exchange(lead, ", \""), limit->name, "\";q=", limit->limit,
                     ";w=", seconds(limit->window));
   }
-  lead = "\r\nRateLimit: \"";
+  std::string& standing = start("RateLimit");
+  lead = "\"";
   for (const LimitDecision* limit : limits) {
     const absl::AlphaNum left(limit->remaining);
     const absl::AlphaNum time(seconds_to_renewal(*limit));
     // The draft renamed r and t to a and w, and clients read one pair or the other.
-    absl::StrAppend(&lines, std::exchange(lead, ", \""), limit->name, "\";r=", left, ";t=", time,
+    absl::StrAppend(&standing, std::exchange(lead, ", \""), limit->name, "\";r=", left, ";t=", time,
                     ";a=", left, ";w=", time);
   }
-  lines += "\r\n";
-  return lines;
 }
 
 }  // namespace
 
-std::string rate_limit_headers(const Decision& decision, HeaderStyle style) {
+void add_rate_limit_fields(const Decision& decision, HeaderStyle style, StartField start) {
   const Limits limits = listed(decision, style == HeaderStyle::ietf ? most_listed : 1);
-  if (limits.empty() || style == HeaderStyle::none) return {};
-  return style == HeaderStyle::ietf ? ietf_headers(limits) : legacy_headers(*limits.front());
+  if (limits.empty() || style == HeaderStyle::none) return;
+  style == HeaderStyle::ietf ? add_ietf_fields(limits, start)
+                             : add_legacy_fields(*limits.front(), start);
 }
 
-std::string retry_after_header(const Decision& decision) {
-  const auto* later = std::get_if<Later>(&decision.verdict);
-  return later != nullptr ? fmt::format("Retry-After: {}\r\n", seconds(later->retry_after)) : "";
+void add_retry_after_field(const Decision& decision, StartField start) {
+  if (const auto* later = std::get_if<Later>(&decision.verdict)) {
+    absl::StrAppend(&start("Retry-After"), seconds(later->retry_after));
+  }
+}
+
+std::string rate_limit_headers(const Decision& decision, HeaderStyle style, bool with_retry_after) {
+  std::string lines;
+  lines.reserve(160 * std::min(decision.limits.size(), most_listed));
+  const auto start_line = [&](std::string_view name) -> std::string& {
+    absl::StrAppend(&lines, lines.empty() ? "" : "\r\n", for_abseil(name), ": ");
+    return lines;
+  };
+  add_rate_limit_fields(decision, style, start_line);
+  if (with_retry_after) add_retry_after_field(decision, start_line);
+  if (!lines.empty()) lines += "\r\n";
+  return lines;
 }
 
 }  // namespace ratewell::http

@@ -1,16 +1,24 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+
+#include <absl/functional/function_ref.h>
 
 #include "ratewell/decision.hpp"
 #include "server/server_options.hpp"
 
 namespace ratewell::http {
 
-/// The lines that tell a client where it stands. Empty if no enforced limit applied.
-std::string rate_limit_headers(const Decision& decision, HeaderStyle style);
+/// Starts a header field, and returns the text to which its value is then appended.
+using StartField = absl::FunctionRef<std::string&(std::string_view name)>;
 
-/// The Retry-After line. Empty unless the request can pass later.
-std::string retry_after_header(const Decision& decision);
+/// The fields that tell a client where it stands. None if no enforced limit applied.
+void add_rate_limit_fields(const Decision& decision, HeaderStyle style, StartField start);
+/// Only if the request can pass later.
+void add_retry_after_field(const Decision& decision, StartField start);
+
+/// The same as HTTP/1.1 lines.
+std::string rate_limit_headers(const Decision& decision, HeaderStyle style, bool with_retry_after);
 
 }  // namespace ratewell::http

@@ -53,13 +53,10 @@ HttpResponse failure_reply(const Failed& failure) {
 
 HttpResponse api_reply(Operation operation, const Decision& decision, HeaderStyle style) {
   if (const Failed* failure = decision.failure()) return failure_reply(*failure);
-  HttpResponse response{Status::ok, rate_limit_headers(decision, style), json_type,
-                        to_json(decision) + '\n'};
-  if (operation == Operation::check && !decision.allowed()) {
-    response.status = Status::too_many_requests;
-    response.headers += retry_after_header(decision);
-  }
-  return response;
+  const bool is_denial = operation == Operation::check && !decision.allowed();
+  return {is_denial ? Status::too_many_requests : Status::ok,
+          rate_limit_headers(decision, style, /*with_retry_after=*/is_denial), json_type,
+          to_json(decision) + '\n'};
 }
 
 HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderStyle style) {
@@ -69,7 +66,7 @@ HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderSty
     return failure_reply(
         {failure->cause, is_theirs ? failure->message : "the rate limiter could not decide"});
   }
-  std::string headers = rate_limit_headers(decision, style) + retry_after_header(decision);
+  std::string headers = rate_limit_headers(decision, style, /*with_retry_after=*/true);
   if (proxy == Proxy::nginx) {
     // By this, the configuration tells our 403 from that of another auth_request.
     headers +=
