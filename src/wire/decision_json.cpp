@@ -48,10 +48,4 @@ std::string json_string(std::string_view text) {
   return boost::json::serialize(boost::json::string_view(text));
 }
 
-std::string json_strings(const std::vector<std::string>& texts) {
-  std::string json = "[";
-  for (const std::string& text : texts) json += (json.size() > 1 ? "," : "") + json_string(text);
-  return json + "]";
-}
-
 }  // namespace ratewell

@@ -12,6 +12,5 @@ std::string to_json(const Decision& decision);
 
 /// Text as a JSON string, with its quotes.
 std::string json_string(std::string_view text);
-std::string json_strings(const std::vector<std::string>& texts);
 
 }  // namespace ratewell

@@ -3,7 +3,6 @@
 #include <numeric>
 #include <set>
 
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -98,7 +97,7 @@ std::string live_json(Monitor& monitor, Instant now) {
   return json::serialize(json::object{
       {"started", monitor.started.time_since_epoch() / Micros(1)},
       {"time_ms", now.time_since_epoch() / Millis(1)},
-      {"health", json::parse(monitor.health_json(/*may_see_rules=*/true))},
+      {"health", monitor.health(/*may_see_rules=*/true)},
       {"rules_version", monitor.rules().reloads},
       {"requests", requests},
       {"failures", std::reduce(totals.failures.begin(), totals.failures.end())},

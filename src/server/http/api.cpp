@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <boost/json/serialize.hpp>
+
 #include "server/dashboard/routes.hpp"
 #include "server/envoy/service.hpp"
 #include "server/http/admin_guard.hpp"
@@ -99,10 +101,10 @@ HttpResponse describe_server(const ConnectionContext& context, const HttpRequest
   if (path == "/healthcheck") return {Status::ok, "", "text/plain", "OK"};
   if (path == "/metrics")
     return {Status::ok, "", "text/plain; version=0.0.4", context.monitor.metrics_text()};
+  if (path == "/openapi.json") return {Status::ok, "", json_type, std::string(openapi_document)};
   // Health is always 200: a degraded limiter still answers, and a restart would lose what it knows.
-  return {Status::ok, "", json_type,
-          path == "/healthz" ? context.monitor.health_json(!admin_refusal(context.access, request))
-                             : std::string(openapi_document)};
+  const auto health = context.monitor.health(!admin_refusal(context.access, request));
+  return {Status::ok, "", json_type, boost::json::serialize(health) + '\n'};
 }
 
 }  // namespace

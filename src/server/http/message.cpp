@@ -5,11 +5,12 @@
 #include <utility>
 
 #include <absl/strings/str_cat.h>
+#include <boost/json/object.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "wire/decision_json.hpp"
 
 namespace ratewell::http {
 namespace {
@@ -70,10 +71,11 @@ std::string_view HttpRequest::query() const {
 }
 
 HttpResponse problem(Status status, std::string_view detail, std::string headers) {
-  return {status, std::move(headers), problem_type,
-          fmt::format(R"({{"type":"about:blank","title":"{}","status":{},"detail":{}}})"
-                      "\n",
-                      reason(status), static_cast<int>(status), json_string(detail))};
+  const boost::json::object body{{"type", "about:blank"},
+                                 {"title", reason(status)},
+                                 {"status", static_cast<int>(status)},
+                                 {"detail", detail}};
+  return {status, std::move(headers), problem_type, boost::json::serialize(body) + '\n'};
 }
 
 void append_response(std::string& out, const HttpResponse& response, Framing framing,

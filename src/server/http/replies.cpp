@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 #include "server/http/rate_limit_headers.hpp"
@@ -12,15 +13,16 @@
 namespace ratewell::http {
 namespace {
 
+// Written by hand, since a flood is made of these. Names of limits need no escaping.
 std::string quota_exceeded(const Decision& decision) {
-  std::vector<std::string> violated;
+  std::vector<std::string_view> violated;
   for (const LimitDecision& limit : decision.limits) {
     if (!limit.allowed() && !limit.shadow) violated.push_back(limit.name);
   }
   return fmt::format(R"({{"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
-                     R"("title":"Too Many Requests","status":429,"violated-policies":{}}})"
+                     R"("title":"Too Many Requests","status":429,"violated-policies":["{}"]}})"
                      "\n",
-                     json_strings(violated));
+                     fmt::join(violated, R"(",")"));
 }
 
 }  // namespace

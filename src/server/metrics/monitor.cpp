@@ -4,9 +4,8 @@
 #include <functional>
 #include <iterator>
 
+#include <boost/json/value_from.hpp>
 #include <fmt/format.h>
-
-#include "wire/decision_json.hpp"
 
 namespace ratewell {
 namespace {
@@ -105,17 +104,17 @@ std::vector<std::string> Monitor::warnings() const {
   return all;
 }
 
-std::string Monitor::health_json(bool may_see_rules) const {
+boost::json::object Monitor::health(bool may_see_rules) const {
   const auto problems = stores_.health().problems();
   LiveRules::Status rules = rules_.status();
   // The cause quotes the file, which may have keys in it.
   if (rules.error && !may_see_rules) rules.error = "the rules did not reload; the log says why";
-  return fmt::format(R"({{"status":"{}","store":{{"kind":"{}","problems":{}}},)"
-                     R"("rules":{{"limits":{},"error":{}}},"warnings":{}}})"
-                     "\n",
-                     problems.empty() ? "ok" : "degraded", stores_.is_redis() ? "redis" : "memory",
-                     json_strings(problems), rules.rules->limit_count(),
-                     rules.error ? json_string(*rules.error) : "null", json_strings(warnings()));
+  using boost::json::value_from;
+  return {{"status", problems.empty() ? "ok" : "degraded"},
+          {"store",
+           {{"kind", stores_.is_redis() ? "redis" : "memory"}, {"problems", value_from(problems)}}},
+          {"rules", {{"limits", rules.rules->limit_count()}, {"error", value_from(rules.error)}}},
+          {"warnings", value_from(warnings())}};
 }
 
 std::string Monitor::metrics_text() const {

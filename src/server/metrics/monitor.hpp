@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <boost/json/object.hpp>
+
 #include "limiter/store_factory.hpp"
 #include "server/dashboard/denied_subjects.hpp"
 #include "server/metrics/decision_counts.hpp"
@@ -32,7 +34,7 @@ class Monitor {
   [[nodiscard]] const StoreFactory& stores() const { return stores_; }
   [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
 
-  [[nodiscard]] std::string health_json(bool may_see_rules) const;
+  [[nodiscard]] boost::json::object health(bool may_see_rules) const;
   /// In Prometheus's text format. There is no series for any client.
   [[nodiscard]] std::string metrics_text() const;
 
