@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "base/query.hpp"
 #include "base/text.hpp"
 #include "rules/request/attributes.hpp"
 #include "rules/syntax/quota_spec.hpp"
@@ -61,27 +62,15 @@ MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view valu
   return is_field(lower) ? set_field(lower, value) : add_attribute(name, value);
 }
 
-std::string decode_form(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, '+', ' ');
-  if (text.find('%') == std::string_view::npos) return spaced;
-  return percent_decode(spaced);
-}
-
 Result<Request> parse_query(std::string_view query) {
   RequestFields fields;
-  while (!query.empty()) {
-    const std::string_view pair = take_until(query, "&");
-    if (pair.empty()) continue;
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string_view::npos) {
+  while (const auto parameter = take_parameter(query)) {
+    const auto& [name, value] = *parameter;
+    if (!value) {
       return bad_request(
-          fmt::format("{} in the query has no value; write NAME=VALUE", quote(pair)));
+          fmt::format("{} in the query has no value; write NAME=VALUE", quote(name)));
     }
-    if (auto failure = fields.add_pair(decode_form(pair.substr(0, equals)),
-                                       decode_form(pair.substr(equals + 1)))) {
-      return *failure;
-    }
+    if (auto failure = fields.add_pair(name, *value)) return *failure;
   }
   return std::move(fields).take();
 }

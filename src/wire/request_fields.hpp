@@ -34,9 +34,6 @@ class RequestFields {
   unsigned fields_seen_ = 0;
 };
 
-/// Decodes a name or value of a query.
-std::string decode_form(std::string_view text);
-
 /// Reads "user=alice&cost=2".
 Result<Request> parse_query(std::string_view query);
 

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "base/query.hpp"
 #include "base/text.hpp"
-#include "wire/request_fields.hpp"
 
 namespace ratewell {
 namespace {
@@ -24,10 +24,9 @@ std::map<std::string, std::optional<std::string>> chosen_by_client(std::span<con
   if (rules.reads_headers()) {
     for (const auto& [name, value] : headers) add("header." + name, value);
   }
-  while (rules.reads_query() && !query.empty()) {
-    std::string_view value = take_until(query, "&");
-    const std::string name = "query." + lower_case(decode_form(take_until(value, "=")));
-    add(name, decode_form(value));
+  if (!rules.reads_query()) return values;
+  while (const auto parameter = take_parameter(query)) {
+    add("query." + lower_case(parameter->name), parameter->value.value_or(""));
   }
   return values;
 }

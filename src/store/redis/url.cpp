@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/query.hpp"
 #include "base/text.hpp"
 
 namespace ratewell::redis {
@@ -54,9 +55,11 @@ Result<Location> parse_url(std::string_view url) {
       return bad_url("needs an absolute path of up to 107 bytes", unix_form);
     }
     location.addresses = {{path}};
-    if (!url.empty() && !url.starts_with("db="))
+    const auto option = take_parameter(url).value_or(QueryParameter{"db", ""});
+    if (option.name != "db" || !option.value || !url.empty()) {
       return bad_url("takes no option but db", unix_form);
-    return with_database(location, url.substr(std::min<std::size_t>(url.size(), 3)), unix_form);
+    }
+    return with_database(location, *option.value, unix_form);
   }
 
   const bool sentinel = scheme == "redis+sentinel" || scheme == "rediss+sentinel";
