@@ -20,7 +20,7 @@ using boost::system::error_code;
 /// Receives the parser's events. A document tree would hide repeated keys and round large numbers.
 class Handler : public JsonEvents {
  public:
-  explicit Handler(std::span<const std::string_view> extra_fields) : extra_fields_(extra_fields) {}
+  explicit Handler(const JsonDialect& dialect) : dialect_(dialect) {}
 
   [[nodiscard]] const MaybeFailed& failure() const { return failure_; }
   JsonRequest take() { return {std::move(fields_).take(), std::move(extras_)}; }
@@ -68,13 +68,14 @@ class Handler : public JsonEvents {
 
   [[nodiscard]] MaybeFailed check_field_name() const {
     if (at_attributes() || RequestFields::is_field(key_) ||
-        std::ranges::count(extra_fields_, key_) > 0) {
+        std::ranges::count(dialect_.extra_fields, key_) > 0) {
       return std::nullopt;
     }
     std::vector<std::string_view> known{"attributes"};
     known.insert(known.end(), RequestFields::names.begin(), RequestFields::names.end());
-    known.insert(known.end(), extra_fields_.begin(), extra_fields_.end());
-    return bad_request(fmt::format("unknown field {}; {}", quote(key_), suggest(key_, known)));
+    known.insert(known.end(), dialect_.extra_fields.begin(), dialect_.extra_fields.end());
+    return bad_request(
+        fmt::format("{} {}; {}", dialect_.unknown_field, quote(key_), suggest(key_, known)));
   }
 
   MaybeFailed on_value(const std::string& text) {
@@ -100,7 +101,7 @@ class Handler : public JsonEvents {
     return !failure_;
   }
 
-  std::span<const std::string_view> extra_fields_;
+  JsonDialect dialect_;
   RequestFields fields_;
   decltype(JsonRequest::extras) extras_;
   MaybeFailed failure_;
@@ -111,10 +112,9 @@ class Handler : public JsonEvents {
 
 }  // namespace
 
-Result<JsonRequest> parse_request_json(std::string_view json,
-                                       std::span<const std::string_view> extra_fields) {
+Result<JsonRequest> parse_request_json(std::string_view json, const JsonDialect& dialect) {
   if (json.starts_with(byte_order_mark)) json.remove_prefix(byte_order_mark.size());
-  json::basic_parser<Handler> parser(json::parse_options(), extra_fields);
+  json::basic_parser<Handler> parser(json::parse_options(), dialect);
   error_code error;
   const std::size_t read = parser.write_some(false, json.data(), json.size(), error);
   if (const auto& failure = parser.handler().failure()) return *failure;

@@ -17,8 +17,14 @@ struct JsonRequest {
   std::map<std::string, std::string, std::less<>> extras;
 };
 
+/// For a format that is a request with more in it.
+struct JsonDialect {
+  std::span<const std::string_view> extra_fields{};
+  /// Starts the message about an unknown field.
+  std::string_view unknown_field = "unknown field";
+};
+
 /// Reads {"attributes": {...}, "cost": 1}. An unknown or repeated field is an error.
-Result<JsonRequest> parse_request_json(std::string_view json,
-                                       std::span<const std::string_view> extra_fields = {});
+Result<JsonRequest> parse_request_json(std::string_view json, const JsonDialect& dialect = {});
 
 }  // namespace ratewell

@@ -19,11 +19,9 @@ namespace {
 /// Reads {"time": 1798761600.25, "op": "check", "attributes": {...}, "cost": 1}.
 MaybeFailed parse_own_format(std::string_view line, Record& record) {
   constexpr std::array<std::string_view, 2> extra_fields{"time", "op"};
-  auto parsed = parse_request_json(line, extra_fields);
-  if (!parsed && parsed.failure().message.starts_with("unknown field")) {
-    return bad_request("it is not Caddy's or Traefik's JSON, and for Ratewell's it has an " +
-                       parsed.failure().message);
-  }
+  auto parsed = parse_request_json(
+      line, {extra_fields,
+             "it is not Caddy's or Traefik's JSON, and for Ratewell's it has an unknown field"});
   if (!parsed) return parsed.failure();
 
   const auto time_text = parsed->extras.find("time");
