@@ -86,6 +86,9 @@ void Call::conclude() {
     if (is_denied_ && limit.allowed()) limit.verdict = Allowed{};
   }
   decision_.verdict = combine(decision_.limits);
+  // The waits are worked out here, but the verdict is the store's.
+  RATEWELL_ASSERT(decision_.allowed() == goes_ahead());
+  if (is_denied_ && decision_.allowed()) decision_.verdict = Later{Millis(1)};
   deliver(std::move(decision_));
 }
 
