@@ -56,10 +56,13 @@ struct LimitDecision {
   bool operator==(const LimitDecision&) const = default;
 };
 
-/// A limit that matched but did not judge the request, which lacks the attribute `missing`.
+/// A limit that matched but did not judge the request.
 struct SkippedLimit {
   std::string name;
+  /// The attribute that the request lacks. Empty if there is an `error`.
   std::string missing;
+  /// Why the store could not judge a shadow limit.
+  std::string error{};
   bool operator==(const SkippedLimit&) const = default;
 };
 

@@ -73,12 +73,15 @@ void print_for_people(const Verb& verb, const Decision& decision) {
                seconds(limit.reset_after), limit.allowed() ? "" : refusal);
   }
   for (const SkippedLimit& skipped : decision.skipped) {
-    fmt::print("  {}: skipped without '{}'\n", skipped.name, skipped.missing);
+    fmt::print("  {}: skipped{}\n", skipped.name,
+               skipped.error.empty() ? fmt::format(" without '{}'", skipped.missing)
+                                     : ": " + skipped.error);
   }
 }
 
 std::string why_nothing_applies(const Decision& decision) {
   if (decision.skipped.empty()) return "no limit matches these attributes";
+  if (!decision.skipped.back().error.empty()) return decision.skipped.back().error;
   return fmt::format("no limit applies: '{}' needs the attribute '{}'", decision.skipped[0].name,
                      decision.skipped[0].missing);
 }

@@ -98,6 +98,11 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
         failure = *why;
         return;
       }
+      for (const SkippedLimit& skipped : decision.skipped) {
+        // What a shadow limit would do is the very thing that a replay is for.
+        if (!skipped.error.empty()) failure = {Cause::store_unavailable, skipped.error};
+      }
+      if (failure) return;
       if (prints_each) std::puts(decides(record->operation) ? to_json(decision).c_str() : "{}");
       tally.add(*record, decision, plan);
     });

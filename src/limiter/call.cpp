@@ -75,15 +75,20 @@ void Call::on_enforced() {
 void Call::on_shadows(const JobGroup::Members& jobs) {
   for (const JobGroup::Member& job : jobs) {
     decision_.degraded = decision_.degraded || job.degraded;
-    if (!job.failure) report(job.index, job.readings[0]);
+    report(job.index, job.readings[0]);
+    if (!job.failure) continue;
+    plan.charges[job.index].is_unjudged = true;
+    decision_.skipped.push_back({limit_at(job.index).name, "", job.failure->message});
   }
   conclude();
 }
 
 void Call::conclude() {
   if (failure_) return deliver({std::move(*failure_)});
-  for (LimitDecision& limit : decision_.limits) {
-    if (is_denied_ && limit.allowed()) limit.verdict = Allowed{};
+  for (std::size_t i = plan.charges.size(); i-- > 0;) {
+    if (is_denied_ && limit_at(i).allowed()) limit_at(i).verdict = Allowed{};
+    if (plan.charges[i].is_unjudged)
+      decision_.limits.erase(decision_.limits.begin() + static_cast<std::ptrdiff_t>(i));
   }
   decision_.verdict = combine(decision_.limits);
   // The waits are worked out here, but the verdict is the store's.

@@ -43,13 +43,26 @@ struct PlannedCharge {
   Role role;
   /// The attribute whose absence makes it deny. The store is then not asked.
   std::string missing;
+  /// Its store failed, so the decision lists it as skipped. Only a shadow limit can be.
+  bool is_unjudged = false;
 };
 
-/// What every dialect of rules resolves a request to. A decision has one limit for each charge, in
-/// this order. No two in one role address the same state, and all point into the rules.
+/// What every dialect of rules resolves a request to. No two in one role address the same state,
+/// and all point into the rules.
 struct Plan {
   absl::InlinedVector<PlannedCharge, 2> charges;
   std::vector<SkippedLimit> skipped;
 };
+
+/// For each charge of a plan, what its decision says of it. Null for one that was not judged.
+inline absl::InlinedVector<const LimitDecision*, 4> limits_by_charge(const Plan& plan,
+                                                                     const Decision& decision) {
+  absl::InlinedVector<const LimitDecision*, 4> limits;
+  auto next = decision.limits.begin();
+  for (const PlannedCharge& planned : plan.charges) {
+    limits.push_back(planned.is_unjudged || next == decision.limits.end() ? nullptr : &*next++);
+  }
+  return limits;
+}
 
 }  // namespace ratewell

@@ -38,7 +38,9 @@ std::string to_json(const Decision& decision) {
   comma = "";
   for (const SkippedLimit& skipped : decision.skipped) {
     absl::StrAppend(&json, std::exchange(comma, ","), R"({"name":")", skipped.name,
-                    R"(","missing":")", skipped.missing, R"("})");
+                    R"(","missing":")", skipped.missing, "\"");
+    if (!skipped.error.empty()) absl::StrAppend(&json, R"(,"error":)", json_string(skipped.error));
+    json += "}";
   }
   json += "]}";
   return json;

@@ -46,5 +46,18 @@ TEST(CallDeathTest, ARefusalWithNoWaitIsABugAndStillADenial) {
   on_failed_assertion = fatal;
 }
 
+TEST(Call, AShadowLimitWhoseJobFailsIsReportedAsNotJudged) {
+  ScriptedStore store([](Job& job) {
+    job.accepted = job.charge(0).limit != "shadow-1";
+    if (!job.accepted) job.failure = {Cause::store_full, "no room"};
+  });
+  const Decision decision = store.check({"shadow-1", "a", "shadow-2"});
+  EXPECT_TRUE(decision.allowed());
+  EXPECT_THAT(decision.limits,
+              testing::ElementsAre(testing::Field(&LimitDecision::name, "a"),
+                                   testing::Field(&LimitDecision::name, "shadow-2")));
+  EXPECT_THAT(decision.skipped, testing::ElementsAre(SkippedLimit{"shadow-1", "", "no room"}));
+}
+
 }  // namespace
 }  // namespace ratewell::test

@@ -40,7 +40,7 @@ export interface Decision {
   /** Redis, or under `onUnavailable: 'allow'` Ratewell itself, should have answered and did not. */
   degraded: boolean;
   limits: LimitDecision[];
-  skipped: { name: string; missing: string }[];
+  skipped: { name: string; missing: string; error?: string }[];
   /** The RateLimit and Retry-After fields, for your own response. */
   headers: Record<string, string>;
 }

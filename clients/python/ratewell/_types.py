@@ -63,6 +63,7 @@ class LimitDecision:
 class SkippedLimit:
     name: str
     missing: str
+    error: str | None = None
 
 
 @dataclass(frozen=True)

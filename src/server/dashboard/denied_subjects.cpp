@@ -1,5 +1,6 @@
 #include "server/dashboard/denied_subjects.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -24,9 +25,11 @@ std::string masked(std::string_view name, std::string_view value) {
 }  // namespace
 
 void DeniedSubjects::add(const Decision& decision, const Plan& plan, Instant now) {
-  for (std::size_t i = 0; i < decision.limits.size(); ++i) {
+  if (std::ranges::all_of(decision.limits, &LimitDecision::allowed)) return;
+  const auto limits = limits_by_charge(plan, decision);
+  for (std::size_t i = 0; i < limits.size(); ++i) {
     const PlannedCharge& planned = plan.charges[i];
-    if (decision.limits[i].allowed() || !planned.missing.empty()) continue;
+    if (limits[i] == nullptr || limits[i]->allowed() || !planned.missing.empty()) continue;
     const Charge& charge = planned.charge;
     const std::scoped_lock lock(mutex_);
     catch_up(now);

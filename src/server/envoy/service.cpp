@@ -64,15 +64,17 @@ void write_limit(v3::RateLimit& out, const Quota& quota, std::string_view name) 
 }
 
 void write_status(Response::DescriptorStatus& status, const Match& match, const Plan& plan,
-                  const Decision& decision) {
+                  std::span<const LimitDecision* const> limits) {
   status.set_code(Response::OK);
   if (match.is_unlimited) status.set_limit_remaining(most_on_the_wire);
   if (match.charges.empty()) return;
   const auto is_shadow = [&](std::size_t i) { return plan.charges[i].role == Role::shadow; };
   const std::size_t tightest = std::ranges::min(match.charges, {}, [&](std::size_t i) {
-    return std::tuple(is_shadow(i), decision.limits[i].allowed(), decision.limits[i].remaining);
+    if (limits[i] == nullptr) return std::tuple(true, true, max_amount + 1);
+    return std::tuple(is_shadow(i), limits[i]->allowed(), limits[i]->remaining);
   });
-  const LimitDecision& limit = decision.limits[tightest];
+  if (limits[tightest] == nullptr) return;
+  const LimitDecision& limit = *limits[tightest];
   if (!limit.allowed() && !is_shadow(tightest)) status.set_code(Response::OVER_LIMIT);
   write_limit(*status.mutable_current_limit(), plan.charges[tightest].charge.demand.quota,
               match.given_name.value_or(limit.name));
@@ -86,7 +88,8 @@ Response write_response(const std::vector<Match>& matches, const Plan& plan,
                         const Decision& decision, HeaderStyle style) {
   Response response;
   response.set_overall_code(decision.allowed() ? Response::OK : Response::OVER_LIMIT);
-  for (const Match& match : matches) write_status(*response.add_statuses(), match, plan, decision);
+  const auto limits = limits_by_charge(plan, decision);
+  for (const Match& match : matches) write_status(*response.add_statuses(), match, plan, limits);
   if (decision.allowed()) return response;
   const auto start_field = [&](std::string_view name) -> std::string& {
     v3::KeyValue& header = *response.add_response_headers_to_add();

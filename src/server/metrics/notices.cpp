@@ -7,6 +7,10 @@
 namespace ratewell {
 
 void Notices::note_skip(const SkippedLimit& skipped) {
+  if (!skipped.error.empty()) {
+    return warn(fmt::format("the store could not judge some requests for the shadow limit '{}'",
+                            skipped.name));
+  }
   const std::scoped_lock lock(mutex_);
   if (!skipped_.insert(skipped.name).second) return;
   log_(LogLevel::warning,
