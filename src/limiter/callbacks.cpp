@@ -14,37 +14,45 @@ constexpr Millis longest_doze(5);
 
 struct Running {
   const Callbacks* owner;
+  /// Another limiter's callback, which made the call that this one answers.
+  Running* outer;
   std::list<std::pair<Limiter::Callback, Decision>> deferred{};
 };
 thread_local Running* running = nullptr;
+
+Running* running_for(const Callbacks* owner) {
+  Running* frame = running;
+  while (frame != nullptr && frame->owner != owner) frame = frame->outer;
+  return frame;
+}
 
 }  // namespace
 
 void Callbacks::expect() {
   std::unique_lock lock(mutex_);
-  while (due_ >= max_due && !running_on_this_thread()) fewer_.wait_for(lock, longest_doze);
+  while (due_ >= max_due && !any_running_on_this_thread()) fewer_.wait_for(lock, longest_doze);
   ++due_;
 }
 
 void Callbacks::run(Limiter::Callback callback, Decision decision) noexcept {
-  if (running_on_this_thread()) {
-    running->deferred.emplace_back(std::move(callback), std::move(decision));
+  if (Running* frame = running_for(this)) {
+    frame->deferred.emplace_back(std::move(callback), std::move(decision));
     return;
   }
-  Running here{this};
-  Running* const outer = std::exchange(running, &here);
+  Running here{this, running};
+  running = &here;
   for (;; here.deferred.pop_front()) {
     if (const auto next = std::exchange(callback, nullptr)) next(std::exchange(decision, {}));
     count_done();
     if (here.deferred.empty()) break;
     std::tie(callback, decision) = std::move(here.deferred.front());
   }
-  running = outer;
+  running = here.outer;
 }
 
-bool Callbacks::running_on_this_thread() const {
-  return running != nullptr && running->owner == this;
-}
+bool Callbacks::running_on_this_thread() const { return running_for(this) != nullptr; }
+
+bool Callbacks::any_running_on_this_thread() { return running != nullptr; }
 
 void Callbacks::wait_for_all() {
   std::unique_lock lock(mutex_);

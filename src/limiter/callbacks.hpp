@@ -11,13 +11,15 @@ namespace ratewell {
 /// Runs the callbacks of a limiter's asynchronous calls, and bounds how many are due. Thread-safe.
 class Callbacks {
  public:
-  /// Announces a callback. Waits for room, except inside a callback, where none could come free.
+  /// Announces a callback. Waits for room, except inside any limiter's callback: the thread that
+  /// would make room may be waiting for this one.
   void expect();
   /// Runs an announced callback. One that falls due inside another waits for it to return, so that
   /// a chain of calls that are answered at once cannot overflow the stack.
   void run(Limiter::Callback callback, Decision decision) noexcept;
 
   [[nodiscard]] bool running_on_this_thread() const;
+  static bool any_running_on_this_thread();
   void wait_for_all();
 
  private:

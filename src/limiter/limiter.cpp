@@ -8,6 +8,13 @@
 #include "rules/native/resolve.hpp"
 
 namespace ratewell {
+namespace {
+
+Failed blocking_in_callback() {
+  return bad_request("a callback cannot make a blocking call; use the asynchronous one");
+}
+
+}  // namespace
 
 class Limiter::Impl {
   [[nodiscard]] auto planner(Operation operation, const Request& request) const {
@@ -26,9 +33,10 @@ class Limiter::Impl {
   void wait_for_callbacks() { callbacks_.wait_for_all(); }
 
   Decision run(Operation operation, const Request& request) const {
-    // Refused on every store, so that moving to Redis brings no deadlock.
-    if (callbacks_.running_on_this_thread()) {
-      return {bad_request("a callback cannot make a blocking call; use the asynchronous one")};
+    // In its own callback it is refused on every store, so that moving to Redis brings no deadlock.
+    if (Callbacks::any_running_on_this_thread() &&
+        (callbacks_.running_on_this_thread() || !store_->finishes_at_once())) {
+      return {blocking_in_callback()};
     }
     Decision decision;
     decide_and_wait(*store_, operation, planner(operation, request),
@@ -45,6 +53,7 @@ class Limiter::Impl {
   }
 
   Decision acquire(const Request& request, Millis timeout) const {
+    if (Callbacks::any_running_on_this_thread()) return {blocking_in_callback()};
     const Time started = clock_->now();
     for (;;) {
       Decision decision = run(Operation::check, request);

@@ -147,6 +147,17 @@ TEST(Limiter, ALongChainOfCallbacksKeepsTheStackFlat) {
   EXPECT_EQ(admitted, 100'000);
 }
 
+TEST(Limiter, AChainOfCallbacksBetweenTwoLimitersKeepsTheStackFlat) {
+  std::array limiters{Limiter(Rules::from_rate("100000/hour")),
+                      Limiter(Rules::from_rate("100000/hour"))};
+  int admitted = 0;
+  Limiter::Callback again = [&](const Decision& decision) {
+    if (decision.allowed()) limiters.at(++admitted % 2).check_async({}, again);
+  };
+  limiters[0].check_async({}, again);
+  EXPECT_EQ(admitted, 200'000);
+}
+
 TEST(Limiter, WithNoRulesARequestMustBringItsOwn) {
   EXPECT_THAT(error_of(Limiter().check({.key = "k"})), HasSubstr("no rules"));
 }

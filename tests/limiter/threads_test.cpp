@@ -76,5 +76,25 @@ TEST_P(Threads, AFloodOfAsynchronousCallsWaitsForRoomAndEachIsAnsweredOnce) {
   EXPECT_EQ(denied, 7000);
 }
 
+TEST(CallbackThreads, TwoLimitersWithFullQueuesMayCallEachOther) {
+  constexpr int calls = 5000;
+  const Options options = options_for(StoreKind::redis);
+  std::array limiters{Limiter(Rules::from_rate("1/hour"), options),
+                      Limiter(Rules::from_rate("1/hour"), options)};
+  std::latch both_in_callbacks(2);
+  std::latch answered(std::ptrdiff_t{2} * calls);
+  for (std::size_t i = 0; i < 2; ++i) {
+    limiters.at(i).check_async({}, [&, &other = limiters.at(1 - i)](const Decision& /*decision*/) {
+      both_in_callbacks.arrive_and_wait();
+      EXPECT_NE(other.check({}).failure(), nullptr);
+      for (int call = 0; call < calls; ++call) {
+        other.check_async({}, [&](const Decision& /*decision*/) { answered.count_down(); });
+      }
+    });
+  }
+  answered.wait();
+  for (Limiter& limiter : limiters) limiter = Limiter();
+}
+
 }  // namespace
 }  // namespace ratewell::test
