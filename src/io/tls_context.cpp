@@ -46,15 +46,39 @@ void prepare_server(SSL_CTX* context, bool asks_for_certificate) {
 
 }  // namespace
 
-TlsContext::TlsContext(TlsFiles files, Side side)
-    : files_(std::move(files)), side_(side), loaded_(stamps()), context_(load().or_throw()) {}
+TlsContext::TlsContext(TlsFiles files, Side side, Log log)
+    : files_(std::move(files)),
+      side_(side),
+      log_(std::move(log)),
+      tried_(stamps()),
+      context_(load().or_throw()) {}
 
 std::shared_ptr<SSL_CTX> TlsContext::current() {
   const std::scoped_lock lock(mutex_);
-  if (const Stamps now = stamps(); now != std::exchange(loaded_, now)) {
-    if (auto fresh = load()) context_ = *fresh;
-  }
+  refresh();
   return context_;
+}
+
+std::optional<std::string> TlsContext::problem() {
+  const std::scoped_lock lock(mutex_);
+  refresh();
+  return problem_;
+}
+
+void TlsContext::refresh() {
+  const Instant now = std::chrono::steady_clock::now();
+  const Stamps found = stamps();
+  if (found == std::exchange(tried_, found) && now < retry_at_) return;
+  const auto fresh = load();
+  // What mends a failure, such as a permission, need not change a file's time.
+  retry_at_ = fresh ? Instant::max() : now + std::chrono::seconds(1);
+  if (fresh) {
+    context_ = *fresh;
+    if (std::exchange(problem_, std::nullopt)) log_(LogLevel::info, "loaded the new TLS files");
+    return;
+  }
+  const std::string problem = "keeping the old TLS files: " + fresh.failure().message;
+  if (std::exchange(problem_, problem) != problem) log_(LogLevel::warning, problem);
 }
 
 TlsContext::Stamps TlsContext::stamps() const {

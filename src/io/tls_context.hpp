@@ -4,7 +4,10 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 
+#include "base/instant.hpp"
 #include "base/result.hpp"
 #include "ratewell/options.hpp"
 
@@ -19,21 +22,28 @@ class TlsContext {
   enum class Side : std::uint8_t { client, server };
 
   /// Throws `ConfigError` if a file cannot be used.
-  TlsContext(TlsFiles files, Side side);
+  TlsContext(TlsFiles files, Side side, Log log);
 
   /// Keeps the last good settings while new files cannot be loaded, as in mid-rotation.
   std::shared_ptr<ssl_ctx_st> current();
+  /// Why the files as they are now are not in use.
+  std::optional<std::string> problem();
 
  private:
   using Stamps = std::array<std::filesystem::file_time_type, 3>;
 
+  void refresh();
   [[nodiscard]] Stamps stamps() const;
   [[nodiscard]] Result<std::shared_ptr<ssl_ctx_st>> load() const;
 
   TlsFiles files_;
   Side side_;
+  Log log_;
   std::mutex mutex_;
-  Stamps loaded_;
+  /// Of the files as they were last tried.
+  Stamps tried_;
+  Instant retry_at_ = Instant::max();
+  std::optional<std::string> problem_;
   std::shared_ptr<ssl_ctx_st> context_;
 };
 

@@ -91,7 +91,7 @@ StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
     redis_->changes = std::make_shared<redis::ChangeTimes>();
   }
   if (redis_->location.tls)
-    tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client);
+    tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client, log_);
   if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
 }
 
@@ -116,6 +116,12 @@ std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<Ev
     }
   }
   return stores;
+}
+
+std::vector<std::string> StoreFactory::warnings() const {
+  std::vector<std::string> all = health_.warnings();
+  if (const auto problem = tls_ ? tls_->problem() : std::nullopt) all.push_back(*problem);
+  return all;
 }
 
 std::size_t StoreFactory::states_held() const {

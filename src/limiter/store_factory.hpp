@@ -35,6 +35,8 @@ class StoreFactory {
 
   [[nodiscard]] const Digester& digester() const { return digester_; }
   [[nodiscard]] const Log& log() const { return log_; }
+  /// What an operator should mend, though calls are answered.
+  [[nodiscard]] std::vector<std::string> warnings() const;
   /// How many states this process holds: the store itself, or what it remembers of Redis.
   [[nodiscard]] std::size_t states_held() const;
   [[nodiscard]] const redis::Health& health() const { return health_; }

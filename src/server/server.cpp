@@ -51,10 +51,13 @@ class Server::Impl {
       : options_(std::move(options)),
         stores_(store_options),
         rules_(sources, stores_.log()),
-        monitor_(stores_, rules_, options_.threads),
+        tls_(options_.tls.certificate.empty()
+                 ? nullptr
+                 : std::make_unique<TlsContext>(options_.tls, TlsContext::Side::server,
+                                                stores_.log())),
+        monitor_(stores_, rules_, tls_.get(), options_.threads),
         loops_(options_.threads),
         listener_(pointers_to(loops_), options_.clients, monitor_) {
-    if (!options_.tls.certificate.empty()) tls_.emplace(options_.tls, TlsContext::Side::server);
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     const auto on_loops = stores_.stores_on(pointers_to(loops_));
     for (std::size_t i = 0; i < loops_.size(); ++i) {
@@ -99,8 +102,8 @@ class Server::Impl {
   ServerOptions options_;
   StoreFactory stores_;
   LiveRules rules_;
+  std::unique_ptr<TlsContext> tls_;
   Monitor monitor_;
-  std::optional<TlsContext> tls_;
   std::deque<AdminAccess> access_;
   std::deque<EventLoop> loops_;
   // One for each loop, so that a request never leaves its thread.

@@ -1,10 +1,12 @@
 import http.client
+import os
+import shutil
 import ssl
 
 import grpc
 import pytest
 import redis as redis_py
-from harness import PATIENCE, Client, raw_post
+from harness import PATIENCE, Client, eventually, raw_post
 
 
 def start(serve, pki, *more):
@@ -64,6 +66,23 @@ def test_a_deep_pipeline_passes_through_tls(serve, pki, store):
         connection.send(raw_post("/v1/check") * 1000 + raw_post("/absent", "Connection: close\r\n"))
         assert [connection.reply().remaining for _ in range(1000)] == [*range(4999, 3999, -1)]
         assert connection.reply().status == 404 and connection.is_closed()
+
+
+def test_a_renewal_that_fails_to_load_is_reported_and_tried_again(serve, pki, tmp_path):
+    own = shutil.copytree(pki, tmp_path / "pki")
+    server = start(serve, own, "--tls-only", "grpc")
+    certificate = own / "server.pem"
+    certificate.write_text("half a certificate")
+    os.utime(certificate, (1, 1))
+    assert "cannot load the certificate" in server.get("/healthz").json["warnings"][0]
+    assert grpc_health(server, pki, None) == b"\x08\x01"
+    assert server.log.count("keeping the old TLS files") == 1
+
+    shutil.copy(pki / "server.pem", own / "mended.pem")
+    os.utime(own / "mended.pem", (1, 1))
+    os.replace(own / "mended.pem", certificate)
+    eventually(lambda: not server.get("/healthz").json["warnings"])
+    assert "loaded the new TLS files" in server.log
 
 
 def test_a_handshake_that_never_comes_is_cut_off(serve, pki):

@@ -99,7 +99,9 @@ std::vector<DeniedSubjects::Entry> Monitor::denied_most(Instant now) {
 }
 
 std::vector<std::string> Monitor::warnings() const {
-  std::vector<std::string> all = stores_.health().warnings();
+  std::vector<std::string> all = stores_.warnings();
+  if (const auto problem = tls_ != nullptr ? tls_->problem() : std::nullopt)
+    all.push_back(*problem);
   std::ranges::move(notices.current(), std::back_inserter(all));
   return all;
 }

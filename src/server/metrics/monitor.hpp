@@ -19,8 +19,14 @@ namespace ratewell {
 /// Gathers what the server knows about itself, for its operators. Thread-safe.
 class Monitor {
  public:
-  Monitor(const StoreFactory& stores, const LiveRules& rules, std::size_t loops)
-      : notices(stores.log()), stores_(stores), rules_(rules), counts_(loops), denied_(loops) {}
+  /// `tls` is the listeners', if they have it.
+  Monitor(const StoreFactory& stores, const LiveRules& rules, TlsContext* tls, std::size_t loops)
+      : notices(stores.log()),
+        stores_(stores),
+        rules_(rules),
+        tls_(tls),
+        counts_(loops),
+        denied_(loops) {}
 
   const Instant started = std::chrono::steady_clock::now();
   Notices notices;
@@ -43,6 +49,7 @@ class Monitor {
 
   const StoreFactory& stores_;
   const LiveRules& rules_;
+  TlsContext* tls_;
   std::vector<DecisionCounts> counts_;
   std::vector<DeniedSubjects> denied_;
 };
