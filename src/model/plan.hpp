@@ -7,11 +7,21 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "base/result.hpp"
 #include "model/charge.hpp"
 #include "model/subject.hpp"
 #include "ratewell/decision.hpp"
 
 namespace ratewell {
+
+/// How many limits may apply to one request. They are one atomic step, which holds up everyone
+/// else.
+inline constexpr std::size_t max_plan_charges = 1000;
+
+inline Failed too_many_limits() {
+  return bad_request("over " + std::to_string(max_plan_charges) +
+                     " limits apply to this request; narrow their 'match', or use 'overrides'");
+}
 
 enum class Role : std::uint8_t {
   /// All of these must fit, and are charged as one.

@@ -225,3 +225,12 @@ def test_the_kubernetes_manifests_arguments_and_configuration_start_a_server(ser
         arguments = arguments.replace(old, new)
     server = serve(*arguments.split(), env={"RATEWELL_STORE": redis.url})
     assert brief(ask(server, descriptor("remote_address=a"), domain="edge")) == [("OK", 99)]
+
+
+def test_descriptors_that_reach_too_many_limits_together_are_refused(serve, write, redis):
+    limits = "".join(f"- {{name: log{i}, per: user, rate: 5/h}}\n" for i in range(128))
+    server = serve("--rules", write("limits:\n" + limits), "--store", redis.url)
+    descriptors = [{"entries": [{"key": "user", "value": str(i)}]} for i in range(256)]
+    refused = server.post("/json", {"domain": "d", "descriptors": descriptors})
+    assert refused.status == 400 and "over 1000 limits" in refused.json["detail"]
+    assert not redis.client.keys("*log*")

@@ -158,6 +158,15 @@ TEST(Limiter, AChainOfCallbacksBetweenTwoLimitersKeepsTheStackFlat) {
   EXPECT_EQ(admitted, 200'000);
 }
 
+TEST(Limiter, AThousandLimitsMayApplyToARequestAndNoMore) {
+  std::string yaml = "limits:\n- {name: extra, per: user, rate: 5/hour}\n";
+  for (int i = 0; i < 1000; ++i) yaml += "- {name: l" + std::to_string(i) + ", rate: 5/hour}\n";
+  Limiter limiter(Rules::from_yaml(yaml));
+  EXPECT_THAT(error_of(limiter.check({.attributes = {{"user", "alice"}}})),
+              HasSubstr("over 1000 limits"));
+  EXPECT_EQ(limiter.check({}).limits.at(999).remaining, 4);
+}
+
 TEST(Limiter, WithNoRulesARequestMustBringItsOwn) {
   EXPECT_THAT(error_of(Limiter().check({.key = "k"})), HasSubstr("no rules"));
 }

@@ -101,6 +101,7 @@ class DescriptorResolver {
           lacking.emplace_back(i, std::move(planned));
         }
       }
+      if (result_.plan.charges.size() > max_plan_charges) return too_many_limits();
       std::ranges::move(plan.skipped, std::back_inserter(result_.plan.skipped));
     }
     // A limit that lacks an attribute in one descriptor may still be judged by another.
@@ -109,6 +110,7 @@ class DescriptorResolver {
     for (auto& [i, planned] : lacking) {
       if (judged.emplace(planned.name).second) add(i, std::move(planned), Repeat::is_same_use);
     }
+    if (result_.plan.charges.size() > max_plan_charges) return too_many_limits();
     std::erase_if(result_.plan.skipped,
                   [&](const SkippedLimit& each) { return !judged.insert(each.name).second; });
     return std::move(result_);

@@ -46,6 +46,7 @@ class Resolver {
     if (!request_.limit.empty()) return use_named_limit();
     for (const std::size_t position : rules_.index().candidates(attributes_)) {
       if (auto failure = consider(rules_.limits()[position])) return failure;
+      if (plan_.charges.size() > max_plan_charges) return too_many_limits();
     }
     return std::nullopt;
   }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
+#include "base/assert.hpp"
 #include "model/state_id.hpp"
 #include "store/redis/script/keys.hpp"
 #include "store/redis/script/packing.hpp"
@@ -230,6 +232,8 @@ std::string Batch::number_keys() {
   for (const Job* job : jobs_) {
     for (const Charge& charge : job->charges) charges.push_back(&charge);
   }
+  // Keys, terms and the groups of jobs are counted in 16 bits.
+  RATEWELL_ASSERT(charges.size() <= std::numeric_limits<std::uint16_t>::max() / 5);
   key_numbers_.resize(charges.size());
   absl::flat_hash_map<StateId, std::uint16_t> numbers(charges.size());
   std::string keys;
