@@ -193,7 +193,10 @@ Reply SimulatedRedis::execute(Connection& connection, const std::vector<std::str
 
   const std::vector keys(words.begin() + 3, words.begin() + 3 + std::stoi(words[2]));
   if (auto why = misplaced(connection.node, asking, keys); !why.empty()) return error(why);
-  if (words[0] == "EVALSHA" && !node.has_script) return error("NOSCRIPT none");
+  if (words[0] == "EVALSHA" &&
+      (std::exchange(node.misses_script_once, false) || !node.has_script)) {
+    return error("NOSCRIPT none");
+  }
   if (node.refusals > 0) return error("OOM command not allowed");
   if (words[1] == redis::probe_script) return integer(1);
   node.has_script = true;

@@ -55,6 +55,9 @@ class SimulatedRedis final : public redis::Dialer {
   void inject_outage();
   void inject_harmless_change();
 
+  /// The next call by digest finds no script, and right after it another client loads it.
+  void flush_script_for_one_call() { nodes_[0].misses_script_once = true; }
+
   /// By cost and key.
   std::map<std::pair<std::int64_t, std::string>, Runs> runs;
 
@@ -66,6 +69,7 @@ class SimulatedRedis final : public redis::Dialer {
     int refusals = 0;
     Instant frozen_until{};
     bool has_script = false;
+    bool misses_script_once = false;
     bool loses_next_reply = false;
   };
   /// An eighth of the slots, which move together.

@@ -116,6 +116,7 @@ void Node::on_fault(const Fault& fault) {
 
   // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
   charges_in_flight_ = 0;
+  states_in_flight_.clear();
   for (const PendingCall& call : std::exchange(calls_, {})) {
     for (const RoutedJob& routed : call.jobs) owner_.on_unanswered(*routed.job, failure);
   }
@@ -148,6 +149,7 @@ void Node::flush() {
   const std::size_t batch_limit = window_.batch_limit(context_.scheduler.now());
   while (ready_ && !waiting_.empty() && has_room(batch_limit)) {
     std::vector<RoutedJob> jobs = take_waiting(batch_limit);
+    if (jobs.empty()) break;
     std::erase_if(
         jobs, [this](const RoutedJob& routed) { return context_.drop_if_expired(*routed.job); });
     if (!context_.by_slot && !jobs.empty()) {
@@ -168,11 +170,17 @@ bool Node::has_room(std::size_t batch_limit) const {
   return context_.by_slot ? charges_in_flight_ <= batch_limit : calls_.size() < max_calls_in_flight;
 }
 
+bool Node::must_wait(const Job& job) const {
+  return !calls_.empty() && std::ranges::any_of(job.charges, [this](const Charge& charge) {
+    return states_in_flight_.contains(StateId::of(charge));
+  });
+}
+
 std::vector<RoutedJob> Node::take_waiting(std::size_t most_charges) {
   std::vector<RoutedJob> jobs;
   for (std::size_t charges = 0; !waiting_.empty(); waiting_.pop_front()) {
     charges += waiting_.front().job->charges.size();
-    if (charges > most_charges && !jobs.empty()) break;
+    if ((charges > most_charges && !jobs.empty()) || must_wait(*waiting_.front().job)) break;
     jobs.push_back(waiting_.front());
   }
   return jobs;
@@ -186,6 +194,7 @@ void Node::launch(std::vector<RoutedJob> jobs) {
   charges_in_flight_ += charges;
   calls_.push_back({std::move(jobs), Batch(std::move(batched), context_.settings),
                     context_.scheduler.now(), charges, charges_in_flight_});
+  for (const StateId& id : calls_.back().batch.states()) states_in_flight_.insert(id);
   send(std::prev(calls_.end()), Batch::Script::by_digest);
 }
 
@@ -218,6 +227,7 @@ void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& r
   charges_in_flight_ -= call->charges;
   context_.health.call_durations.observe((now - call->launched_at) / Micros(1));
   context_.health.batch_sizes.observe(std::ssize(jobs));
+  for (const StateId& id : call->batch.states()) states_in_flight_.erase(id);
   calls_.erase(call);
   RATEWELL_ASSERT(calls_.empty() == (charges_in_flight_ == 0));
   if (reply.is_error()) {

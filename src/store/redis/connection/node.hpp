@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "store/redis/connection/batch_window.hpp"
 #include "store/redis/connection/session.hpp"
 #include "store/redis/context.hpp"
@@ -79,6 +81,7 @@ class Node : public std::enable_shared_from_this<Node> {
   void gather();
   void flush();
   [[nodiscard]] bool has_room(std::size_t batch_limit) const;
+  [[nodiscard]] bool must_wait(const Job& job) const;
   std::vector<RoutedJob> take_waiting(std::size_t most_charges);
   void launch(std::vector<RoutedJob> jobs);
   void send(PendingCallHandle call, Batch::Script script);
@@ -104,6 +107,9 @@ class Node : public std::enable_shared_from_this<Node> {
   std::int64_t queue_ticks_ = 0;
   std::list<PendingCall> calls_;
   std::size_t charges_in_flight_ = 0;
+  /// No two calls in flight share a state. The first may be sent again after NOSCRIPT, and the
+  /// second could run before that if another client loads the script meanwhile.
+  absl::flat_hash_set<StateId> states_in_flight_;
   BatchWindow window_;
 };
 

@@ -235,6 +235,7 @@ std::string Batch::number_keys() {
   // Keys, terms and the groups of jobs are counted in 16 bits.
   RATEWELL_ASSERT(charges.size() <= std::numeric_limits<std::uint16_t>::max() / 5);
   key_numbers_.resize(charges.size());
+  states_.reserve(charges.size());
   absl::flat_hash_map<StateId, std::uint16_t> numbers(charges.size());
   std::string keys;
   keys.reserve(64 * charges.size());
@@ -248,6 +249,7 @@ std::string Batch::number_keys() {
       key_numbers_[i] = entry->second;
       if (!is_new) continue;
       ++key_count_;
+      states_.push_back(entry->first);
       append_argument(keys, formatter.key_of(*charges[i]));
     }
   }

@@ -8,6 +8,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "model/state_id.hpp"
 #include "store/redis/connection/resp.hpp"
 #include "store/redis/settings.hpp"
 #include "store/store.hpp"
@@ -27,6 +28,9 @@ class Batch {
 
   [[nodiscard]] std::string command(Script script) const;
 
+  /// Each of the states that it addresses, once.
+  [[nodiscard]] const std::vector<StateId>& states() const { return states_; }
+
   /// Is told of each job that Redis decided, with the state that each of its charges left.
   using Observer = absl::FunctionRef<void(const Job&, std::span<const State* const>, Time now)>;
 
@@ -45,6 +49,7 @@ class Batch {
   Time built_at_;
   /// For each charge in order, its key's place in KEYS. Values come first, then logs.
   std::vector<std::uint16_t> key_numbers_;
+  std::vector<StateId> states_;
   std::uint16_t key_count_ = 0;
   std::uint16_t value_key_count_ = 0;
   std::size_t log_charge_count_ = 0;

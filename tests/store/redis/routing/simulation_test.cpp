@@ -125,6 +125,31 @@ void run_schedules(unsigned count, bool with_outages) {
 
 TEST(Simulation, UnderFaultsNoChargeRunsTwiceAndEveryJobFinishesOnce) { run_schedules(2000, true); }
 
+TEST(Simulation, JobsOnOneStateStayInOrderWhenTheFirstIsSentAgain) {
+  VirtualTime time;
+  std::mt19937 random(1);
+  SimulatedRedis server(time, random, SimulatedRedis::Layout::single);
+  const redis::Settings settings{{{SimulatedRedis::address_of(0)}}, "", store_timeout};
+  redis::Health health([](LogLevel /*level*/, std::string_view /*line*/) {});
+  redis::RedisStore store(time, {std::shared_ptr<void>(), &server}, settings, health, nullptr, 0);
+  store.open([](const MaybeFailed& /*failure*/) {});
+  time.run_for(100ms);
+  const Ask six = ask(check, quota(Algorithm::fixed_window, "13/hour"), 6);
+  AskedJob loads_script(six);
+  AskedJob first(six);
+  AskedJob second(six);
+  store.submit(loads_script);
+  time.run_for(100ms);
+
+  server.flush_script_for_one_call();
+  store.submit(first);
+  time.run_for(1us);
+  store.submit(second);
+  time.run_for(100ms);
+  EXPECT_TRUE(first.accepted);
+  EXPECT_FALSE(second.accepted || second.failure);
+}
+
 TEST(Simulation, MigrationsAndFlushedScriptsDegradeNothing) { run_schedules(500, false); }
 
 }  // namespace
