@@ -7,6 +7,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 ratewell_layer(base
   LIBRARIES absl::flat_hash_map absl::strings fmt::fmt Threads::Threads)
@@ -35,7 +36,7 @@ include(store/redis/script/embed.cmake)
 
 ratewell_layer(rules
   USES model
-  LIBRARIES absl::flat_hash_set yaml-cpp)
+  LIBRARIES absl::flat_hash_set PkgConfig::utf8proc yaml-cpp)
 
 ratewell_layer(limiter
   USES rules store)

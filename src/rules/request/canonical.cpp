@@ -1,7 +1,8 @@
 #include "rules/request/canonical.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <locale>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -130,11 +131,10 @@ std::string canonical_host(std::string_view host) {
 
 std::string fold_case(std::string_view text) {
   namespace utf = boost::nowide::utf;
-  static const std::locale unicode("C.UTF-8");
   text = trim(text);
   std::wstring letters = utf::convert_string<wchar_t>(text.data(), text.data() + text.size());
   // Through upper case, because some letters have two lower-case forms.
-  for (wchar_t& letter : letters) letter = std::tolower(std::toupper(letter, unicode), unicode);
+  for (wchar_t& letter : letters) letter = utf8proc_tolower(utf8proc_toupper(letter));
   return utf::convert_string<char>(letters.data(), letters.data() + letters.size());
 }
 
