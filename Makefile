@@ -1,8 +1,9 @@
-# A thin door to the presets in CMakePresets.json.
+# Short names for the presets in CMakePresets.json.
 
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 RULES ?= examples/rules.yaml
+SOAK_SECONDS ?= 600
 
 # $(call prepare,PRESET,PACKAGE GROUPS) installs what is missing, configures and builds.
 define prepare
@@ -11,7 +12,7 @@ define prepare
 	cmake --build --preset $(1) -j $(JOBS)
 endef
 
-.PHONY: build dev run install package test test-interop sanitize fuzz lint format bench clean
+.PHONY: build dev run install package test test-interop sanitize fuzz soak lint format bench clean
 
 build:
 	$(call prepare,release)
@@ -46,6 +47,11 @@ sanitize:
 fuzz:
 	$(call prepare,fuzz,fuzz)
 	ctest --preset fuzz
+
+soak:
+	$(call prepare,test,test)
+	$(call prepare,fuzz,fuzz)
+	scripts/soak $(SOAK_SECONDS)
 
 lint:
 	@scripts/install-packages library program test lint node

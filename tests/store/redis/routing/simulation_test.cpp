@@ -3,10 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include "base/environment.hpp"
 #include "ratewell/decision.hpp"
 #include "store/redis/redis_store.hpp"
 #include "store/redis/script/keys.hpp"
+#include "support/seeds.hpp"
 #include "support/simulated_redis.hpp"
 #include "support/store_under_test.hpp"
 
@@ -115,12 +115,7 @@ class Schedule {
 };
 
 void run_schedules(unsigned count, bool with_outages) {
-  const std::string only = environment_variable("SIMULATION_SEED");
-  const unsigned first = only.empty() ? 0 : std::stoul(only);
-  for (unsigned seed = first; seed < first + (only.empty() ? count : 1); ++seed) {
-    Schedule(seed, with_outages).run();
-    ASSERT_FALSE(testing::Test::HasFailure()) << "replay this with SIMULATION_SEED=" << seed;
-  }
+  for_each_seed(count, [&](unsigned seed) { Schedule(seed, with_outages).run(); });
 }
 
 TEST(Simulation, UnderFaultsNoChargeRunsTwiceAndEveryJobFinishesOnce) { run_schedules(2000, true); }
