@@ -18,7 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build"))
 PROGRAM = BUILD / "ratewell"
 REDIS_SERVER = os.environ.get("REDIS_SERVER", "redis-server")
-ALGORITHMS = ["sliding_log", "sliding_window", "fixed_window", "token_bucket", "leaky_bucket"]
+ALGORITHMS = re.findall(r"\{Algorithm::(\w+),",
+                        (ROOT / "src/algorithms/state_kinds.hpp").read_text())
 # Long enough for a loaded machine; a test that reaches it has failed anyway.
 PATIENCE = 30
 CLAIMS = []
