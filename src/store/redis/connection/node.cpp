@@ -194,8 +194,22 @@ void Node::launch(std::vector<RoutedJob> jobs) {
   charges_in_flight_ += charges;
   calls_.push_back({std::move(jobs), Batch(std::move(batched), context_.settings),
                     context_.scheduler.now(), charges, charges_in_flight_});
-  for (const StateId& id : calls_.back().batch.states()) states_in_flight_.insert(id);
-  send(std::prev(calls_.end()), Batch::Script::by_digest);
+  const Batch& batch = calls_.back().batch;
+  const Batch::Script script = calls_.back().script = script_for(batch);
+  if (script == Batch::Script::by_digest)
+    states_in_flight_.insert(batch.states().begin(), batch.states().end());
+  send(std::prev(calls_.end()), script);
+}
+
+/// A call in full is never sent again, so the next need not wait for it. That is worth its bytes
+/// only for a hot key on a distant Redis.
+Batch::Script Node::script_for(const Batch& batch) const {
+  const bool holds_up_the_next =
+      !waiting_.empty() && last_round_trip_ > Micros(context_.settings.timeout) / 25 &&
+      std::ranges::any_of(waiting_.front().job->charges, [&](const Charge& charge) {
+        return std::ranges::count(batch.states(), StateId::of(charge)) > 0;
+      });
+  return holds_up_the_next ? Batch::Script::in_full : Batch::Script::by_digest;
 }
 
 void Node::send(PendingCallHandle call, Batch::Script script) {
@@ -225,9 +239,12 @@ void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& r
   std::vector<RoutedJob> jobs = std::move(call->jobs);
   window_.on_reply(call->launched_at, now, call->charges_in_flight);
   charges_in_flight_ -= call->charges;
-  context_.health.call_durations.observe((now - call->launched_at) / Micros(1));
+  last_round_trip_ = std::chrono::floor<Micros>(now - call->launched_at);
+  context_.health.call_durations.observe(last_round_trip_.count());
   context_.health.batch_sizes.observe(std::ssize(jobs));
-  for (const StateId& id : call->batch.states()) states_in_flight_.erase(id);
+  if (call->script == Batch::Script::by_digest) {
+    for (const StateId& id : call->batch.states()) states_in_flight_.erase(id);
+  }
   calls_.erase(call);
   RATEWELL_ASSERT(calls_.empty() == (charges_in_flight_ == 0));
   if (reply.is_error()) {

@@ -70,6 +70,8 @@ class Node : public std::enable_shared_from_this<Node> {
     std::size_t charges;
     /// With those of the flights before it.
     std::size_t charges_in_flight;
+    /// How it was first sent.
+    Batch::Script script = Batch::Script::by_digest;
   };
   using PendingCallHandle = std::list<PendingCall>::iterator;
 
@@ -81,6 +83,7 @@ class Node : public std::enable_shared_from_this<Node> {
   void gather();
   void flush();
   [[nodiscard]] bool has_room(std::size_t batch_limit) const;
+  [[nodiscard]] Batch::Script script_for(const Batch& batch) const;
   [[nodiscard]] bool must_wait(const Job& job) const;
   std::vector<RoutedJob> take_waiting(std::size_t most_charges);
   void launch(std::vector<RoutedJob> jobs);
@@ -107,10 +110,11 @@ class Node : public std::enable_shared_from_this<Node> {
   std::int64_t queue_ticks_ = 0;
   std::list<PendingCall> calls_;
   std::size_t charges_in_flight_ = 0;
-  /// No two calls in flight share a state. The first may be sent again after NOSCRIPT, and the
-  /// second could run before that if another client loads the script meanwhile.
+  /// Of the calls sent by digest. Such a call is sent again after NOSCRIPT, and a later one on its
+  /// state could run before that if another client loads the script meanwhile.
   absl::flat_hash_set<StateId> states_in_flight_;
   BatchWindow window_;
+  Micros last_round_trip_{};
 };
 
 }  // namespace ratewell::redis
