@@ -5,6 +5,7 @@ project(ratewell VERSION 0.1.0 LANGUAGES CXX
 option(RATEWELL_BUILD_PROGRAM "Build the ratewell program and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RATEWELL_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(RATEWELL_BUILD_FUZZERS "Build the libFuzzer targets; needs Clang" OFF)
+option(RATEWELL_FATAL_ASSERTIONS "Abort when an assertion fails, as the tests need" ${RATEWELL_BUILD_TESTS})
 option(RATEWELL_CCACHE "Compile through ccache, if it is installed" OFF)
 
 if(RATEWELL_CCACHE)

@@ -12,7 +12,7 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 ratewell_layer(base
   LIBRARIES absl::flat_hash_map absl::strings fmt::fmt Threads::Threads)
 
-if(RATEWELL_BUILD_TESTS OR RATEWELL_BUILD_FUZZERS)
+if(RATEWELL_FATAL_ASSERTIONS)
   target_compile_definitions(ratewell_base PRIVATE RATEWELL_FATAL_ASSERTIONS)
 endif()
 
