@@ -49,9 +49,15 @@ constexpr const StateKind& kind_of(Algorithm algorithm) {
 
 inline State unused_state(Algorithm algorithm) { return kind_of(algorithm).unused(); }
 
-static_assert(std::ranges::all_of(state_kinds, [](const StateKind& kind) {
-  return &kind_of(kind.algorithm) == &kind && kind.number >= 1 && kind.number <= 15 &&
-         std::ranges::count(state_kinds, kind.letter, &StateKind::letter) == 1;
-}));
+static_assert(
+    std::ranges::all_of(
+        state_kinds,
+        [](const StateKind& kind) {
+          return &kind_of(kind.algorithm) == &kind && kind.number >= 1 && kind.number <= 15 &&
+                 std::ranges::count(state_kinds, kind.letter, &StateKind::letter) == 1 &&
+                 std::ranges::find(state_kinds, kind.number, &StateKind::number)->lua_module ==
+                     kind.lua_module;
+        }),
+    "rows follow the order of Algorithm, each with its own letter, and a number has one module");
 
 }  // namespace ratewell

@@ -13,5 +13,7 @@ extern AssertionHandler on_failed_assertion;
 }  // namespace ratewell
 
 /// For our own bugs, never for what a user or a network can cause. It is checked in every build.
-#define RATEWELL_ASSERT(condition) \
-  (__builtin_expect(!(condition), 0) ? ::ratewell::on_failed_assertion(#condition, std::source_location::current()) : void())
+#define RATEWELL_ASSERT(condition)                                                    \
+  (__builtin_expect(!(condition), 0)                                                  \
+       ? ::ratewell::on_failed_assertion(#condition, std::source_location::current()) \
+       : void())

@@ -10,7 +10,7 @@ namespace {
 
 Millis rounded_up(Micros duration) { return std::chrono::ceil<Millis>(duration); }
 
-/// Never outranks later, and the longest wait or delay is the one that counts.
+/// A `Never` overrides a `Later`, and the longest wait or delay is the one that counts.
 decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits) {
   Millis wait{};
   Millis delay{};
@@ -48,23 +48,24 @@ void Call::start() {
 
 void Call::judge() {
   for (const PlannedCharge& planned : plan.charges) {
-    if (planned.is_asked_as(Role::enforced)) enforced_.add(planned.charge);
+    if (planned.needs_store_as(Role::enforced)) enforced_.add(planned.charge);
   }
   // A request that is already denied only asks the other limits what they hold.
   enforced_.operation = is_denied_ ? Operation::peek : options_.operation;
   enforced_.deadline = options_.deadline;
   enforced_.accepted = enforced_.charges.empty();
-  enforced_.accepted || failure_ ? on_enforced() : store_.submit(enforced_);
+  if (enforced_.charges.empty() || failure_) return on_enforced();
+  store_.submit(enforced_);
 }
 
 void Call::on_enforced() {
-  absorb(enforced_);
+  merge_status(enforced_);
   if (!enforced_.accepted) deny();
   const Reading* reading = enforced_.readings.data();
   for (std::size_t i = 0; i < plan.charges.size() && !failure_; ++i) {
     const PlannedCharge& planned = plan.charges[i];
-    if (planned.is_asked_as(Role::enforced)) report(i, *reading++);
-    if (planned.is_asked_as(Role::shadow)) {
+    if (planned.needs_store_as(Role::enforced)) report(i, *reading++);
+    if (planned.needs_store_as(Role::shadow)) {
       add_job(i, goes_ahead() ? options_.operation : Operation::peek);
     }
   }
@@ -97,7 +98,7 @@ void Call::conclude() {
   deliver(std::move(decision_));
 }
 
-void Call::absorb(const Job& job) {
+void Call::merge_status(const Job& job) {
   decision_.degraded = decision_.degraded || job.degraded;
   if (job.failure) {
     failure_ = job.failure;

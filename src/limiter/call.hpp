@@ -43,8 +43,8 @@ class Call {
 
   [[nodiscard]] bool goes_ahead() const { return !is_denied_ && !failure_; }
   void deny() { is_denied_ = true; }
-  /// Takes on whether the job was degraded, and any failure of it.
-  void absorb(const Job& job);
+  /// Copies the job's degraded flag, and any failure.
+  void merge_status(const Job& job);
 
   /// Adds a job for the charge at this position of the plan to the next `run_jobs`.
   Job& add_job(std::size_t position, Operation operation);

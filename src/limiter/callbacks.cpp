@@ -7,10 +7,10 @@ namespace ratewell {
 namespace {
 
 // Enough to keep full batches in flight, and few enough that the wait stays in milliseconds.
-constexpr std::size_t max_due = 4096;
+constexpr std::size_t max_pending = 4096;
 // Waking a waiting caller for each callback would cost more than the callbacks do.
 constexpr std::size_t wake_every = 512;
-constexpr Millis longest_doze(5);
+constexpr Millis poll_interval(5);
 
 struct Running {
   const Callbacks* owner;
@@ -30,8 +30,9 @@ Running* running_for(const Callbacks* owner) {
 
 void Callbacks::expect() {
   std::unique_lock lock(mutex_);
-  while (due_ >= max_due && !any_running_on_this_thread()) fewer_.wait_for(lock, longest_doze);
-  ++due_;
+  while (pending_ >= max_pending && !any_running_on_this_thread())
+    has_room_.wait_for(lock, poll_interval);
+  ++pending_;
 }
 
 void Callbacks::run(Limiter::Callback callback, Decision decision) noexcept {
@@ -56,12 +57,12 @@ bool Callbacks::any_running_on_this_thread() { return running != nullptr; }
 
 void Callbacks::wait_for_all() {
   std::unique_lock lock(mutex_);
-  fewer_.wait(lock, [this] { return due_ == 0; });
+  has_room_.wait(lock, [this] { return pending_ == 0; });
 }
 
 void Callbacks::count_done() {
   const std::scoped_lock lock(mutex_);
-  if (--due_ % wake_every == 0) fewer_.notify_all();
+  if (--pending_ % wake_every == 0) has_room_.notify_all();
 }
 
 }  // namespace ratewell

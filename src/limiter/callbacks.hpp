@@ -26,8 +26,8 @@ class Callbacks {
   void count_done();
 
   std::mutex mutex_;
-  std::condition_variable fewer_;
-  std::size_t due_ = 0;
+  std::condition_variable has_room_;
+  std::size_t pending_ = 0;
 };
 
 }  // namespace ratewell

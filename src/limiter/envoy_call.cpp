@@ -9,19 +9,19 @@ void EnvoyCall::judge() {
   for (std::size_t i = 0; i < plan.charges.size(); ++i) {
     const PlannedCharge& planned = plan.charges[i];
     // What was spent is recorded even if nobody waits for the answer any longer.
-    if (planned.is_asked_as(Role::spent)) add_job(i, Operation::check).deadline = Instant::max();
-    if (planned.is_asked_as(Role::any_of)) {
+    if (planned.needs_store_as(Role::spent)) add_job(i, Operation::check).deadline = Instant::max();
+    if (planned.needs_store_as(Role::any_of)) {
       add_job(i, goes_ahead() ? Operation::check : Operation::peek);
     }
   }
-  run_jobs([this](JobGroup::Members jobs) { on_asked(std::move(jobs)); });
+  run_jobs([this](JobGroup::Members jobs) { on_prechecks(std::move(jobs)); });
 }
 
-void EnvoyCall::on_asked(JobGroup::Members jobs) {
-  asked_ = std::move(jobs);
+void EnvoyCall::on_prechecks(JobGroup::Members jobs) {
+  prechecks_ = std::move(jobs);
   std::optional<bool> any_fits;
-  for (const JobGroup::Member& job : asked_) {
-    absorb(job);
+  for (const JobGroup::Member& job : prechecks_) {
+    merge_status(job);
     report(job.index, job.readings[0]);
     if (plan.charges[job.index].role == Role::any_of) {
       any_fits = any_fits.value_or(false) || job.accepted;
@@ -34,7 +34,7 @@ void EnvoyCall::on_asked(JobGroup::Members jobs) {
 }
 
 void EnvoyCall::conclude() {
-  for (const JobGroup::Member& job : asked_) {
+  for (const JobGroup::Member& job : prechecks_) {
     const PlannedCharge& planned = plan.charges[job.index];
     if (job.failure) continue;
     if (planned.role == Role::spent && !job.accepted) {
@@ -49,7 +49,7 @@ void EnvoyCall::conclude() {
     }
   }
   for (std::size_t i = 0; i < plan.charges.size(); ++i) {
-    if (plan.charges[i].is_asked_as(Role::refunded)) {
+    if (plan.charges[i].needs_store_as(Role::refunded)) {
       add_job(i, goes_ahead() ? Operation::refund : Operation::peek);
     }
   }
@@ -64,7 +64,7 @@ void EnvoyCall::on_followed_up(const JobGroup::Members& jobs) {
       if (!job.failure) limit_at(job.index).remaining += planned.charge.demand.cost;
       continue;
     }
-    absorb(job);
+    merge_status(job);
     if (planned.role == Role::refunded) {
       report(job.index, job.readings[0]);
       limit_at(job.index).verdict = Allowed{};
@@ -73,18 +73,18 @@ void EnvoyCall::on_followed_up(const JobGroup::Members& jobs) {
       report(job.index, job.readings[0]);
     }
   }
-  excuse_alternatives();
+  ignore_refused_alternatives();
   Call::conclude();
 }
 
 /// Alternatives that refuse have no bearing on the verdict, unless all do. Then the one with the
 /// shortest wait has.
-void EnvoyCall::excuse_alternatives() {
+void EnvoyCall::ignore_refused_alternatives() {
   LimitDecision* soonest = nullptr;
   const auto wait_of = [](const LimitDecision& limit) {
     return limit.retry_after().value_or(Millis::max());
   };
-  for (const JobGroup::Member& job : asked_) {
+  for (const JobGroup::Member& job : prechecks_) {
     if (plan.charges[job.index].role != Role::any_of) continue;
     LimitDecision& limit = limit_at(job.index);
     limit.shadow = !limit.allowed();

@@ -17,12 +17,12 @@ class EnvoyCall : public Call {
   void judge() final;
   void conclude() final;
 
-  void on_asked(JobGroup::Members jobs);
+  void on_prechecks(JobGroup::Members jobs);
   void on_followed_up(const JobGroup::Members& jobs);
-  void excuse_alternatives();
+  void ignore_refused_alternatives();
 
   /// The finished jobs of the `any_of` and `spent` charges.
-  JobGroup::Members asked_;
+  JobGroup::Members prechecks_;
 };
 
 }  // namespace ratewell

@@ -42,7 +42,7 @@ class Job {
 
   [[nodiscard]] std::size_t size() const { return charges.size(); }
   [[nodiscard]] const Charge& charge(std::size_t i) const { return charges[i]; }
-  /// Charge `i` set against its state.
+  /// Pairs charge `i` with its state and any receipt.
   [[nodiscard]] Account account(std::size_t i, State& state) const {
     return {&charge(i).demand, &state, receipts.empty() ? nullptr : &receipts[i]};
   }

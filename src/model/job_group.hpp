@@ -23,7 +23,7 @@ class JobGroup {
   using Members = std::vector<Member>;
   using Continuation = std::function<void(Members)>;
 
-  /// Valid until the next `add`. Only a verdict has a deadline: a change is made however late.
+  /// Valid until the next `add`. The deadline applies only to a check or a peek.
   Job& add(std::size_t index, Operation operation, Instant deadline = Instant::max());
 
   /// Sends the jobs added so far, and hands them to `then` when they are finished, perhaps before

@@ -42,8 +42,8 @@ struct PlannedCharge {
       : charge(what), name(shown_as), role(as) {}
 
   /// Call it once `subject` is whole.
-  void seal(const Digester& digest) { charge.subject = digest(subject); }
-  [[nodiscard]] bool is_asked_as(Role wanted) const { return role == wanted && missing.empty(); }
+  void compute_digest(const Digester& digest) { charge.subject = digest(subject); }
+  [[nodiscard]] bool needs_store_as(Role wanted) const { return role == wanted && missing.empty(); }
 
   Charge charge;
   /// For reports. It never reaches a store.

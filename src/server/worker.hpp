@@ -37,7 +37,7 @@ class Worker {
   void set_rules(const std::shared_ptr<const RuleBook>& rules) {
     loop_.post([this, rules] {
       rules_ = with_own_refcount(rules);
-      // Its notes point to states and quotas that these rules may not have.
+      // The list of denied subjects points to states and quotas that these rules may not have.
       if (denied_ != nullptr) denied_->clear();
     });
   }

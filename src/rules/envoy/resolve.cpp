@@ -143,7 +143,7 @@ class DescriptorResolver {
     PlannedCharge planned({state_name, {}, {quota, asked_.descriptors[i].cost, asked_.max_delay}},
                           name, role);
     planned.subject = subject;
-    planned.seal(digest_);
+    planned.compute_digest(digest_);
     return planned;
   }
 

@@ -63,7 +63,7 @@ class Resolver {
     PlannedCharge& planned = plan_.charges.emplace_back(
         Charge{"@caller", {}, {*quota, request_.cost, request_.max_delay}}, callers_limit);
     planned.subject.add("key", key);
-    planned.seal(digest_);
+    planned.compute_digest(digest_);
     return std::nullopt;
   }
 
@@ -117,7 +117,7 @@ class Resolver {
     }
     PlannedCharge& planned = add(limit, *cost);
     if (missing == nullptr) write_subject(limit, planned.subject);
-    planned.seal(digest_);
+    planned.compute_digest(digest_);
     return std::nullopt;
   }
 

@@ -23,7 +23,7 @@ class Connection final : public Transport, public std::enable_shared_from_this<C
   void drain();
   void close();
 
-  /// Since when it is the client's move. The end of time if it is ours.
+  /// When we began to wait for the client, or `max()` if we are not waiting.
   [[nodiscard]] Instant waiting_since() const {
     return wait_ == Wait::nothing ? Instant::max() : wait_began_;
   }

@@ -24,7 +24,7 @@ MaybeFailed plan_for(const Worker& worker, std::string_view key, Quota quota, Am
   PlannedCharge& planned =
       plan.charges.emplace_back(Charge{"@cell", {}, {quota, cost}}, throttle_limit);
   planned.subject.add("key", key);
-  planned.seal(worker.digester());
+  planned.compute_digest(worker.digester());
   return std::nullopt;
 }
 

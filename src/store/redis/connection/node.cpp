@@ -141,7 +141,8 @@ void Node::gather() {
     if (!self) return;
     self->is_gathering_ = false;
     const std::size_t waiting = self->waiting_.size();
-    waiting > gathered&& waiting < enough_for_a_call ? self->gather() : self->flush();
+    if (waiting > gathered && waiting < enough_for_a_call) return self->gather();
+    self->flush();
   });
 }
 

@@ -68,7 +68,7 @@ class Node : public std::enable_shared_from_this<Node> {
     Batch batch;
     Instant launched_at;
     std::size_t charges;
-    /// With those of the flights before it.
+    /// Including earlier calls still in flight.
     std::size_t charges_in_flight;
     /// How it was first sent.
     Batch::Script script = Batch::Script::by_digest;

@@ -14,15 +14,15 @@ namespace ratewell::redis {
 namespace {
 
 /// Positions among the whole job's charges.
-using Group = std::vector<std::size_t>;
+using ChargeIndexes = std::vector<std::size_t>;
 
-std::vector<Group> group_charges(const Job& job, Split split) {
+std::vector<ChargeIndexes> group_charges(const Job& job, Split split) {
   // The smallest limit is the likeliest to refuse and the least shared, so it is asked first.
-  Group order(job.charges.size());
+  ChargeIndexes order(job.charges.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](auto i) { return job.charge(i).demand.quota.capacity; });
 
-  std::vector<Group> groups;
+  std::vector<ChargeIndexes> groups;
   std::map<std::size_t, std::size_t> group_of;
   for (const std::size_t i : order) {
     const std::size_t place = split == Split::by_slot ? slot_of(job.charge(i)) : i;
@@ -66,11 +66,11 @@ class SplitJob {
         parts_.add(i, Operation::undo).add(whole_.charge(charge), whole_.readings[charge].receipt);
       }
     }
-    run_parts(&SplitJob::look_at_the_rest);
+    run_parts(&SplitJob::peek_other_parts);
   }
 
   /// A denial reports on every limit, as it stands with nothing charged.
-  void look_at_the_rest() {
+  void peek_other_parts() {
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       if (i + 1 != asked_ && decides(whole_.operation) && !whole_.failure) {
         add_part(i, Operation::peek);
@@ -94,13 +94,13 @@ class SplitJob {
 
   void run_parts(Step then) {
     parts_.run(send_, [this, then](const JobGroup::Members& parts) {
-      for (const JobGroup::Member& part : parts) absorb(part);
+      for (const JobGroup::Member& part : parts) merge_status(part);
       // Posted, so that parts that are answered at once do not nest.
       scheduler_.post([this, then] { (this->*then)(); });
     });
   }
 
-  void absorb(const JobGroup::Member& part) {
+  void merge_status(const JobGroup::Member& part) {
     // An undo that fails leaves a charge behind, which only errs against the caller.
     if (part.operation == whole_.operation) {
       whole_.accepted = whole_.accepted && part.accepted && !part.failure;
@@ -114,7 +114,7 @@ class SplitJob {
   }
 
   Job& whole_;
-  std::vector<Group> groups_;
+  std::vector<ChargeIndexes> groups_;
   Scheduler& scheduler_;
   std::function<void(Job&)> send_;
 

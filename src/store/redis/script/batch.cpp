@@ -18,7 +18,7 @@
 namespace ratewell::redis {
 namespace {
 
-enum class Action : std::uint8_t { take = 1, refund, forget, undo };
+enum class Action : std::uint8_t { take = 1, refund, reset, undo };
 
 constexpr double redis_clock = -1;
 constexpr double by_calendar = -1;
@@ -32,7 +32,7 @@ bool is_log(const Charge& charge) {
 }
 
 Action action_of(Operation operation, const Demand& demand) {
-  if (operation == Operation::reset) return Action::forget;
+  if (operation == Operation::reset) return Action::reset;
   if (operation == Operation::undo) return Action::undo;
   return ceiling(operation, demand) ? Action::take : Action::refund;
 }

@@ -30,9 +30,9 @@ end
 local values = value_key_count > 0 and modules.values(value_key_count, seconds_to_live)
 local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
 
--- A term is what a charge asks, apart from its key. Most batches have only one or two. Each becomes
--- a function (key, times, commit, report) that says how many of that many like charges fit.
-local ACTIONS = { 'take', 'refund', 'forget', 'undo' }
+-- A term is a charge's parameters, without its key. Most batches have only one or two. Each becomes
+-- a function (key, times, commit, report) that says how many of `times` identical charges fit.
+local ACTIONS = { 'take', 'refund', 'reset', 'undo' }
 local runners = {}
 for i = 1, term_count do
   local kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost

@@ -103,14 +103,14 @@ function actions.take(log, term)
   end
 end
 
-function actions.forget(log)
+function actions.reset(log)
   log.last, log.unchanged = log.first - 1, math.min(log.unchanged, log.first - 1)
   log.used, log.empty_at = 0, 0
 end
 
 function actions.refund(log, term)
   local kept = log.used - term.cost
-  if kept <= 0 then return actions.forget(log) end
+  if kept <= 0 then return actions.reset(log) end
   local rank = math.min(search(log, reaches, kept), log.last)
   local expiry, before = entry(log, rank)
   end_with(log, rank, expiry, before, kept)

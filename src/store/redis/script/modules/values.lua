@@ -43,10 +43,10 @@ end
 
 local values = { as_found = table.concat(packed) }
 
-local function forget() return 0, 0, 0 end
+local function reset() return 0, 0, 0 end
 
 function values.runner(term, algorithm)
-  local step = term.action == 'forget' and forget or algorithm[term.action](term)
+  local step = term.action == 'reset' and reset or algorithm[term.action](term)
   local tag, writes, new_slack = term.tag, term.writes, math.floor(term.ttl_slack / SLACK_UNIT)
   return function(key, times, commit)
     local found_tag, ended, b, c, ttl_slack = unpack_value(FORMAT, packed[key])
