@@ -62,26 +62,26 @@ void Call::on_enforced() {
   merge_status(enforced_);
   if (!enforced_.accepted) deny();
   const Reading* reading = enforced_.readings.data();
-  for (std::size_t i = 0; i < plan.charges.size() && !failure_; ++i) {
-    const PlannedCharge& planned = plan.charges[i];
-    if (planned.needs_store_as(Role::enforced)) report(i, *reading++);
-    if (planned.needs_store_as(Role::shadow)) {
-      add_job(i, goes_ahead() ? options_.operation : Operation::peek);
-    }
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    plan.charges[i].needs_store_as(Role::enforced) ? report(i, *reading++) : follow_up(i);
   }
   if (side_jobs_.empty()) return conclude();
-  run_jobs([this](const JobGroup::Members& jobs) { on_shadows(jobs); });
+  run_jobs([this](const JobGroup::Members& jobs) {
+    for (const JobGroup::Member& job : jobs) on_followed_up(job);
+    conclude();
+  });
 }
 
-void Call::on_shadows(const JobGroup::Members& jobs) {
-  for (const JobGroup::Member& job : jobs) {
-    decision_.degraded = decision_.degraded || job.degraded;
-    report(job.index, job.readings[0]);
-    if (!job.failure) continue;
-    plan.charges[job.index].is_unjudged = true;
-    decision_.skipped.push_back({limit_at(job.index).name, "", job.failure->message});
-  }
-  conclude();
+void Call::follow_up(std::size_t position) {
+  if (failure_ || !plan.charges[position].needs_store_as(Role::shadow)) return;
+  add_job(position, goes_ahead() ? options_.operation : Operation::peek);
+}
+
+void Call::on_followed_up(const JobGroup::Member& job) {
+  decision_.degraded = decision_.degraded || job.degraded;
+  if (!job.failure) return report(job.index, job.readings[0]);
+  plan.charges[job.index].is_unjudged = true;
+  decision_.skipped.push_back({limit_at(job.index).name, "", job.failure->message});
 }
 
 void Call::conclude() {

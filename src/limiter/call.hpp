@@ -35,8 +35,11 @@ class Call {
  protected:
   ~Call() = default;
 
-  // The steps, in order. `EnvoyCall` puts its own before and after the first.
+  // The steps, in order. `EnvoyCall` extends them.
   virtual void judge();
+  /// Adds the jobs that depend on the verdict, for the charge at this position of the plan.
+  virtual void follow_up(std::size_t position);
+  virtual void on_followed_up(const JobGroup::Member& job);
   virtual void conclude();
   /// May destroy the call.
   virtual void deliver(Decision&& decision) = 0;
@@ -62,7 +65,6 @@ class Call {
   };
 
   void on_enforced();
-  void on_shadows(const JobGroup::Members& jobs);
 
   Store& store_;
   CallOptions options_;

@@ -1,5 +1,6 @@
 #include "limiter/envoy_call.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -33,46 +34,45 @@ void EnvoyCall::on_prechecks(JobGroup::Members jobs) {
   Call::judge();
 }
 
-void EnvoyCall::conclude() {
-  for (const JobGroup::Member& job : prechecks_) {
-    const PlannedCharge& planned = plan.charges[job.index];
-    if (job.failure) continue;
-    if (planned.role == Role::spent && !job.accepted) {
-      add_job(job.index, Operation::charge);
-      // The wait is now longer than the check said.
-      add_job(job.index, Operation::peek).deadline = Instant::max();
-    }
-    const bool took =
-        job.operation == Operation::check && job.accepted && planned.charge.demand.cost > 0;
-    if (planned.role == Role::any_of && took && !goes_ahead()) {
-      add_job(job.index, Operation::undo).receipts = {job.readings[0].receipt};
-    }
+void EnvoyCall::follow_up(std::size_t position) {
+  const PlannedCharge& planned = plan.charges[position];
+  if (planned.needs_store_as(Role::refunded)) {
+    add_job(position, goes_ahead() ? Operation::refund : Operation::peek);
   }
-  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
-    if (plan.charges[i].needs_store_as(Role::refunded)) {
-      add_job(i, goes_ahead() ? Operation::refund : Operation::peek);
-    }
+  const auto precheck = std::ranges::find(prechecks_, position, &JobGroup::Member::index);
+  if (precheck == prechecks_.end()) return Call::follow_up(position);
+  if (precheck->failure) return;
+  if (planned.role == Role::spent && !precheck->accepted) {
+    add_job(position, Operation::charge);
+    // The wait is now longer than the check said.
+    add_job(position, Operation::peek).deadline = Instant::max();
   }
-  run_jobs([this](const JobGroup::Members& jobs) { on_followed_up(jobs); });
+  const bool took = precheck->operation == Operation::check && precheck->accepted &&
+                    planned.charge.demand.cost > 0;
+  if (planned.role == Role::any_of && took && !goes_ahead()) {
+    add_job(position, Operation::undo).receipts = {precheck->readings[0].receipt};
+  }
 }
 
-void EnvoyCall::on_followed_up(const JobGroup::Members& jobs) {
-  for (const JobGroup::Member& job : jobs) {
-    const PlannedCharge& planned = plan.charges[job.index];
-    if (planned.role == Role::any_of) {
-      // An undo that fails leaves a charge behind, which only errs against the caller.
-      if (!job.failure) limit_at(job.index).remaining += planned.charge.demand.cost;
-      continue;
-    }
-    merge_status(job);
-    if (planned.role == Role::refunded) {
-      report(job.index, job.readings[0]);
-      limit_at(job.index).verdict = Allowed{};
-    } else if (!job.accepted) {
-      // What was spent and did not fit stays a denial, even if the peek now passes.
-      report(job.index, job.readings[0]);
-    }
+void EnvoyCall::on_followed_up(const JobGroup::Member& job) {
+  const PlannedCharge& planned = plan.charges[job.index];
+  if (planned.role == Role::shadow) return Call::on_followed_up(job);
+  if (planned.role == Role::any_of) {
+    // An undo that fails leaves a charge behind, which only errs against the caller.
+    if (!job.failure) limit_at(job.index).remaining += planned.charge.demand.cost;
+    return;
   }
+  merge_status(job);
+  if (planned.role == Role::refunded) {
+    report(job.index, job.readings[0]);
+    limit_at(job.index).verdict = Allowed{};
+  } else if (!job.accepted) {
+    // What was spent and did not fit stays a denial, even if the peek now passes.
+    report(job.index, job.readings[0]);
+  }
+}
+
+void EnvoyCall::conclude() {
   ignore_refused_alternatives();
   Call::conclude();
 }

@@ -15,10 +15,11 @@ class EnvoyCall : public Call {
 
  private:
   void judge() final;
+  void follow_up(std::size_t position) final;
+  void on_followed_up(const JobGroup::Member& job) final;
   void conclude() final;
 
   void on_prechecks(JobGroup::Members jobs);
-  void on_followed_up(const JobGroup::Members& jobs);
   void ignore_refused_alternatives();
 
   /// The finished jobs of the `any_of` and `spent` charges.

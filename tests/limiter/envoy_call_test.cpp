@@ -110,5 +110,10 @@ TEST_P(EnvoyRoles, ARefundIsMadeOnlyIfTheRequestGoesAhead) {
   EXPECT_EQ(left("a"), 4);
 }
 
+TEST_P(EnvoyRoles, RefundsAndShadowLimitsRunInTheOrderOfTheirDescriptors) {
+  EXPECT_TRUE(check({{"a", Role::refunded, 1}, {"a", Role::shadow, 1}}).allowed());
+  EXPECT_EQ(left("a"), 9);
+}
+
 }  // namespace
 }  // namespace ratewell::test
