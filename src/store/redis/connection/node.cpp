@@ -171,9 +171,15 @@ bool Node::has_room(std::size_t batch_limit) const {
   return context_.by_slot ? charges_in_flight_ <= batch_limit : calls_.size() < max_calls_in_flight;
 }
 
-bool Node::must_wait(const Job& job) const {
-  return !calls_.empty() && std::ranges::any_of(job.charges, [this](const Charge& charge) {
-    return states_in_flight_.contains(StateId::of(charge));
+bool Node::must_wait(const Job& job) {
+  constexpr std::size_t most_hot_states = 256;
+  if (states_in_flight_.empty()) return false;
+  return std::ranges::any_of(job.charges, [this](const Charge& charge) {
+    const StateId id = StateId::of(charge);
+    if (!states_in_flight_.contains(id)) return false;
+    if (hot_states_.size() >= most_hot_states) hot_states_.clear();
+    hot_states_.insert(id);
+    return true;
   });
 }
 
@@ -202,15 +208,14 @@ void Node::launch(std::vector<RoutedJob> jobs) {
   send(std::prev(calls_.end()), script);
 }
 
-/// A call in full is never sent again, so the next need not wait for it. That is worth its bytes
-/// only for a hot key on a distant Redis.
+/// EVAL with the script's text is never sent again, so the next call need not wait for it. That is
+/// worth its bytes only for a hot key on a distant Redis.
 Batch::Script Node::script_for(const Batch& batch) const {
-  const bool holds_up_the_next =
-      !waiting_.empty() && last_round_trip_ > Micros(context_.settings.timeout) / 25 &&
-      std::ranges::any_of(waiting_.front().job->charges, [&](const Charge& charge) {
-        return std::ranges::count(batch.states(), StateId::of(charge)) > 0;
-      });
-  return holds_up_the_next ? Batch::Script::in_full : Batch::Script::by_digest;
+  const bool would_hold_up_others = last_round_trip_ > Micros(context_.settings.timeout) / 125 &&
+                                    std::ranges::any_of(batch.states(), [this](const StateId& id) {
+                                      return hot_states_.contains(id);
+                                    });
+  return would_hold_up_others ? Batch::Script::in_full : Batch::Script::by_digest;
 }
 
 void Node::send(PendingCallHandle call, Batch::Script script) {

@@ -84,7 +84,7 @@ class Node : public std::enable_shared_from_this<Node> {
   void flush();
   [[nodiscard]] bool has_room(std::size_t batch_limit) const;
   [[nodiscard]] Batch::Script script_for(const Batch& batch) const;
-  [[nodiscard]] bool must_wait(const Job& job) const;
+  [[nodiscard]] bool must_wait(const Job& job);
   std::vector<RoutedJob> take_waiting(std::size_t most_charges);
   void launch(std::vector<RoutedJob> jobs);
   void send(PendingCallHandle call, Batch::Script script);
@@ -113,6 +113,8 @@ class Node : public std::enable_shared_from_this<Node> {
   /// Of the calls sent by digest. Such a call is sent again after NOSCRIPT, and a later one on its
   /// state could run before that if another client loads the script meanwhile.
   absl::flat_hash_set<StateId> states_in_flight_;
+  /// Those for which a job has had to wait.
+  absl::flat_hash_set<StateId> hot_states_;
   BatchWindow window_;
   Micros last_round_trip_{};
 };
