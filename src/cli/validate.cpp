@@ -25,6 +25,7 @@ Exit validate(const Flags& flags) {
     fmt::print("  {}: {}\n", limit.name, describe(limit));
     for (const Override& each : limit.overrides) fmt::print("    or {}\n", describe(each.quota));
   }
+  if (const auto warning = rules.parsed()->warning()) fmt::print("warning: {}\n", *warning);
   return Exit::done;
 }
 

@@ -81,3 +81,10 @@ def test_a_flood_cannot_fill_the_log(serve, write):
         server.process.send_signal(signal.SIGHUP)
         return "lines were dropped" in server.log
     eventually(says_so)
+
+
+def test_rules_under_which_too_many_limits_apply_are_warned_of(serve, write):
+    rules = write("limits:\n" + "".join(f"- {{name: l{i}, rate: 1/s}}\n" for i in range(1001)))
+    server = serve("--rules", rules)
+    [warning] = server.get("/healthz").json["warnings"]
+    assert "1001 limits have no 'match'" in warning and warning in server.log

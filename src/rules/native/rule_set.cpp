@@ -6,6 +6,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
+#include "model/plan.hpp"
 #include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell {
@@ -71,6 +72,14 @@ bool RuleSet::depends_on(const std::string& attribute, const Attributes& others)
   return std::ranges::any_of(readers_.at(attribute), [&](std::size_t position) {
     return !limits_[position].shadow && std::ranges::all_of(limits_[position].match, may_hold);
   });
+}
+
+std::optional<std::string> RuleSet::warning() const {
+  const auto everywhere =
+      std::ranges::count_if(limits_, [](const Limit& limit) { return limit.match.empty(); });
+  if (std::cmp_less_equal(everywhere, max_plan_charges)) return std::nullopt;
+  return fmt::format("{} limits have no 'match', and a request to which over {} apply is refused",
+                     everywhere, max_plan_charges);
 }
 
 RuleSet RuleSet::of_one(const Quota& quota) {

@@ -80,6 +80,8 @@ class RuleSet {
   [[nodiscard]] bool reads_query() const { return reads_query_; }
   /// Whether the attribute could change the verdict on a request that has `others`.
   [[nodiscard]] bool depends_on(const std::string& attribute, const Attributes& others) const;
+  /// What is valid and still unlikely to work.
+  [[nodiscard]] std::optional<std::string> warning() const;
   [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
 
  private:

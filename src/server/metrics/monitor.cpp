@@ -7,6 +7,8 @@
 #include <boost/json/value_from.hpp>
 #include <fmt/format.h>
 
+#include "rules/native/rule_set.hpp"
+
 namespace ratewell {
 namespace {
 
@@ -102,6 +104,8 @@ std::vector<std::string> Monitor::warnings() const {
   std::vector<std::string> all = stores_.warnings();
   if (const auto problem = tls_ != nullptr ? tls_->problem() : std::nullopt)
     all.push_back(*problem);
+  if (const auto warning = rules_.status().rules->native.parsed()->warning())
+    all.push_back(*warning);
   std::ranges::move(notices.current(), std::back_inserter(all));
   return all;
 }

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "ratewell/error.hpp"
+#include "rules/native/rule_set.hpp"
 
 namespace ratewell {
 
@@ -16,6 +17,7 @@ LiveRules::LiveRules(RuleSources sources, Log log)
     watch_ = std::make_unique<FileWatch>([this] { return sources_.files(); });
   }
   status_.rules = sources_.load();
+  warn_of(*status_.rules);
 }
 
 void LiveRules::follow(Publisher publish) {
@@ -71,6 +73,11 @@ void LiveRules::reload(bool forced, const Publisher& publish) {
   }
   if (error) return log_(LogLevel::warning, "keeping the old rules: " + *error);
   log_(LogLevel::info, fmt::format("reloaded the rules: {} in force", fresh->limit_count()));
+  warn_of(*fresh);
+}
+
+void LiveRules::warn_of(const RuleBook& rules) const {
+  if (const auto warning = rules.native.parsed()->warning()) log_(LogLevel::warning, *warning);
 }
 
 }  // namespace ratewell

@@ -41,6 +41,7 @@ class LiveRules {
  private:
   void follow_until(const std::stop_token& stop, const Publisher& publish);
   void reload(bool forced, const Publisher& publish);
+  void warn_of(const RuleBook& rules) const;
 
   Log log_;
   RuleSources sources_;
