@@ -62,6 +62,15 @@ void Bucket::undo(Amount cost, const Receipt& receipt, const Quota& quota, Time 
   if (owed > 0) *this = with_backlog(backlog_of(*this, now) - owed, refill, now);
 }
 
+void Bucket::write_back(Amount cost, Time ends_at, const Quota& quota, Time now) {
+  if (ends_at <= now) return;
+  *this = expires_at() > now ? under(quota, *this) : Bucket{now, 0, quota.refill()};
+  const Wide undrained = std::min(backlog_of(cost, quota), Wide((ends_at - now).count()) * refill);
+  *this = with_backlog(
+      std::min(backlog_of(*this, now) + undrained, Wide(max_debt_time.count()) * refill), refill,
+      now);
+}
+
 Time Bucket::delay_falls_to(Micros delay, const Quota& quota, Time now) const {
   if (refill == quota.refill()) return std::max(now, expires_at() - delay);
   const Wide level = Wide(delay.count()) * quota.refill() / quota.period.count();

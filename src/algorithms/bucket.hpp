@@ -17,6 +17,9 @@ struct Bucket {
   static Bucket from_stored(Time full_at, Amount fraction, Amount refill) {
     return {full_at, fraction, std::max<Amount>(refill, 1)};
   }
+  [[nodiscard]] StoredNumbers to_stored() const {
+    return {full_at.time_since_epoch().count(), fraction, refill};
+  }
 
   [[nodiscard]] Amount used(const Quota& quota, Time now) const;
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
@@ -24,6 +27,7 @@ struct Bucket {
   void take(Amount cost, const Quota& quota, Time now);
   void refund(Amount cost, const Quota& quota, Time now);
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
+  void write_back(Amount cost, Time ends_at, const Quota& quota, Time now);
 
   /// How long the `cost` just taken waits for what was ahead of it to drain.
   [[nodiscard]] Micros delay_of_newest(Amount cost, const Quota& quota, Time now) const;

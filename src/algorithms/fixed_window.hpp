@@ -14,6 +14,9 @@ struct FixedWindow {
   static FixedWindow from_stored(Time ends_at, Amount count, Amount /*unused*/) {
     return {ends_at, count};
   }
+  [[nodiscard]] StoredNumbers to_stored() const {
+    return {ends_at.time_since_epoch().count(), count, 0};
+  }
 
   [[nodiscard]] Amount used(const Quota& /*quota*/, Time now) const {
     return now < ends_at ? count : 0;
@@ -37,6 +40,13 @@ struct FixedWindow {
 
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now) {
     if (ends_at == receipt.mark) refund(cost, quota, now);
+  }
+
+  void write_back(Amount cost, Time window_end, const Quota& quota, Time now) {
+    if (window_end <= now) return;
+    // No window is this long, unless the sender's clock was wrong.
+    if (now >= ends_at) *this = {std::min(window_end, now + (2 * quota.period)), 0};
+    count = std::min(count + cost, max_used);
   }
 
   bool operator==(const FixedWindow&) const = default;

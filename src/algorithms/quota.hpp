@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 
@@ -17,6 +18,9 @@ inline constexpr Amount max_used = 10 * max_amount;
 inline constexpr Micros max_period = std::chrono::days(366);
 inline constexpr Micros max_fill_time = 10 * max_period;
 inline constexpr Micros max_debt_time = 20 * max_period;
+
+/// A state as it is stored: a time in microseconds, and two amounts.
+using StoredNumbers = std::array<std::int64_t, 3>;
 
 /// Where a fixed window starts.
 enum class Alignment : std::uint8_t { first_request, epoch, day, week, month };

@@ -11,8 +11,10 @@ struct Receipt {
   /// full, to the fraction.
   Time mark{};
   Amount fraction = 0;
-  /// It was made in this process, in an outage, and Redis must not be asked to undo it.
+  /// It was made in this process, in an outage.
   bool is_local = false;
+  /// Its entry in the ledger, if it has one.
+  std::uint64_t ledger_id = 0;
 
   bool operator==(const Receipt&) const = default;
 };

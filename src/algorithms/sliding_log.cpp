@@ -1,9 +1,17 @@
 #include "algorithms/sliding_log.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 
 namespace ratewell {
+
+Micros merging_width(Micros span, std::size_t cells) {
+  if (cells < 2) return Micros::max();
+  const auto least =
+      ceil_div(std::max(span, Micros(1)).count(), static_cast<std::int64_t>(cells) - 1);
+  return micros(std::bit_ceil(static_cast<std::uint64_t>(least)));
+}
 
 Micros SlidingLog::granularity(const Quota& quota) {
   return micros(quota.count > exact_up_to ? ceil_div(quota.period.count(), exact_up_to) : 1);
@@ -53,9 +61,42 @@ void SlidingLog::undo(Amount cost, const Receipt& receipt, const Quota& /*quota*
   if (cost >= held) entries_.erase(own);
 }
 
+void SlidingLog::write_back(Amount cost, Time ends_at, const Quota& quota, Time now) {
+  drop_expired(now);
+  const Time expiry = std::min(ends_at, round_up(now + quota.period, granularity(quota)));
+  cost = std::min(cost, max_used - total());
+  if (expiry <= now || cost <= 0) return;
+  auto entry = std::ranges::lower_bound(entries_, expiry, {}, &Entry::expiry);
+  if (entry == entries_.end() || entry->expiry != expiry) {
+    entry =
+        entries_.insert(entry, {expiry, entry == entries_.begin() ? 0 : std::prev(entry)->total});
+  }
+  for (; entry != entries_.end(); ++entry) entry->total += cost;
+}
+
+void SlidingLog::correct_to(Amount amount, Time expiry, Time now) {
+  drop_expired(now);
+  const Amount surplus = total() - amount;
+  if (surplus < 0) return append(-surplus, expiry);
+  if (surplus == 0) return;
+  entries_.erase(entries_.begin(), std::ranges::upper_bound(entries_, surplus, {}, &Entry::total));
+  for (Entry& entry : entries_) entry.total -= surplus;
+}
+
 void SlidingLog::append(Amount amount, Time expiry) {
   if (entries_.empty() || expiry > entries_.back().expiry) entries_.push_back({expiry, total()});
   entries_.back().total += amount;
+}
+
+void SlidingLog::merge_down_to(std::size_t most) {
+  if (entries_.size() > most) {
+    const Micros width = merging_width(entries_.back().expiry - entries_.front().expiry, most);
+    const auto cell_of = [width](const Entry& entry) { return round_down(entry.expiry, width); };
+    // Backwards, which keeps the last of each cell. Its total includes the others.
+    const auto spare = std::ranges::unique(entries_.rbegin(), entries_.rend(), {}, cell_of);
+    entries_.erase(entries_.begin(), spare.begin().base());
+  }
+  entries_.shrink_to_fit();
 }
 
 std::size_t SlidingLog::heap_bytes() const {

@@ -8,6 +8,10 @@
 
 namespace ratewell {
 
+/// Times in one cell of this width may be merged, so that `span` has at most `cells`. It is a power
+/// of two, so that merging again keeps to the same cells and the error does not add up.
+Micros merging_width(Micros span, std::size_t cells);
+
 /// Every use that still counts, oldest first.
 class SlidingLog {
  public:
@@ -23,16 +27,17 @@ class SlidingLog {
   void take(Amount cost, const Quota& quota, Time now);
   void refund(Amount cost, const Quota& quota, Time now);
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
+  void write_back(Amount cost, Time ends_at, const Quota& quota, Time now);
 
   /// Adds a use. One that would expire no later than the newest entry joins it.
   void append(Amount amount, Time expiry);
 
-  [[nodiscard]] std::size_t size() const { return entries_.size(); }
-  [[nodiscard]] std::size_t heap_bytes() const;
+  /// For a copy of a log that is known to hold `amount`. What the copy lacks is taken to last until
+  /// `expiry`, and what it has too much is taken to be its oldest.
+  void correct_to(Amount amount, Time expiry, Time now);
+  /// Joins entries to later ones, which errs against the caller, until at most `most` are left.
+  void merge_down_to(std::size_t most);
 
-  bool operator==(const SlidingLog&) const = default;
-
- private:
   struct Entry {
     Time expiry;
     /// This entry's amount plus those of all before it, so that any sum is one subtraction.
@@ -40,6 +45,13 @@ class SlidingLog {
     bool operator==(const Entry&) const = default;
   };
 
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] std::size_t heap_bytes() const;
+
+  bool operator==(const SlidingLog&) const = default;
+
+ private:
   [[nodiscard]] Amount total() const { return entries_.empty() ? 0 : entries_.back().total; }
   void drop_expired(Time now);
 

@@ -53,4 +53,12 @@ void SlidingWindow::undo(Amount cost, const Receipt& receipt, const Quota& quota
   if (current == 0 && previous == 0) *this = {};
 }
 
+void SlidingWindow::write_back(Amount cost, Time ends_at, const Quota& quota, Time now) {
+  SlidingWindow window = rolled(*this, quota.period, now);
+  if (ends_at < window.faded_at - quota.period) return;
+  Amount& counter = ends_at < window.faded_at ? window.previous : window.current;
+  counter = std::min(counter + cost, max_used);
+  *this = window;
+}
+
 }  // namespace ratewell

@@ -15,6 +15,9 @@ struct SlidingWindow {
   static SlidingWindow from_stored(Time faded_at, Amount current, Amount previous) {
     return {faded_at, current, previous};
   }
+  [[nodiscard]] StoredNumbers to_stored() const {
+    return {faded_at.time_since_epoch().count(), current, previous};
+  }
 
   [[nodiscard]] Amount used(const Quota& quota, Time now) const;
   [[nodiscard]] Time falls_to(Amount level, const Quota& quota, Time now) const;
@@ -22,6 +25,7 @@ struct SlidingWindow {
   void take(Amount cost, const Quota& quota, Time now);
   void refund(Amount cost, const Quota& quota, Time now);
   void undo(Amount cost, const Receipt& receipt, const Quota& quota, Time now);
+  void write_back(Amount cost, Time ends_at, const Quota& quota, Time now);
 
   bool operator==(const SlidingWindow&) const = default;
 };

@@ -57,19 +57,26 @@ void change(Operation operation, const Account& account, Time now) {
   } else if (operation == Operation::undo) {
     std::visit([&](auto& held) { held.undo(demand.cost, *account.receipt, demand.quota, now); },
                state);
+  } else if (operation == Operation::write_back) {
+    std::visit(
+        [&](auto& held) { held.write_back(demand.cost, account.receipt->mark, demand.quota, now); },
+        state);
   } else {
     std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
   }
 }
 
-bool apply(Operation operation, std::span<const Account> accounts, Time now) {
-  const bool accepted = std::ranges::all_of(accounts, [&](const Account& account) {
+bool fits(Operation operation, std::span<const Account> accounts, Time now) {
+  return std::ranges::all_of(accounts, [&](const Account& account) {
     const Demand& demand = *account.demand;
     const auto most = ceiling(operation, demand);
     return (!most || used(*account.state, demand.quota, now) + demand.cost <= *most) &&
            time_until_delay_fits(operation, demand, *account.state, now) == Micros::zero();
   });
-  if (!accepted) return false;
+}
+
+bool apply(Operation operation, std::span<const Account> accounts, Time now) {
+  if (!fits(operation, accounts, now)) return false;
   for (const Account& account : accounts) change(operation, account, now);
   return true;
 }

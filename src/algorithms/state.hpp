@@ -27,11 +27,17 @@ concept AlgorithmState = requires(T state, Amount amount, const Quota& quota, Ti
   state.refund(amount, quota, now);
   // Gives back one particular charge, or as much of it as is certain to leave no extra capacity.
   state.undo(amount, Receipt(), quota, now);
+  // Adds a use that was made earlier, and ends at the given time. It cannot be refused, so it stops
+  // at the most that a state can hold.
+  state.write_back(amount, Time(), quota, now);
 };
 
 /// A state that is stored as three whole numbers, of which the first is when it ends.
 template <class T>
-concept ThreeNumbers = requires { T::from_stored(Time(), Amount(), Amount()); };
+concept ThreeNumbers = requires(T state) {
+  T::from_stored(Time(), Amount(), Amount());
+  { state.to_stored() } -> std::same_as<StoredNumbers>;
+};
 
 template <AlgorithmState... Algorithms>
 using OneOf = std::variant<Algorithms...>;
@@ -42,8 +48,9 @@ using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog>;
 Time expires_at(const State& state);
 Amount used(const State& state, const Quota& quota, Time now);
 
-/// `undo` is internal: it takes back one particular charge of a request that was denied after all.
-enum class Operation : std::uint8_t { check, peek, charge, refund, reset, undo };
+/// The last two are internal, and need a receipt. `undo` takes back one particular charge of a
+/// request that was denied after all, and `write_back` records one that was made in an outage.
+enum class Operation : std::uint8_t { check, peek, charge, refund, reset, undo, write_back };
 
 /// Whether the operation asks for a verdict.
 constexpr bool decides(Operation operation) {
@@ -81,7 +88,7 @@ inline std::optional<Micros> longest_delay(Operation operation, const Demand& de
 struct Account {
   const Demand* demand;
   State* state;
-  /// For an undo.
+  /// For an undo or a write-back.
   const Receipt* receipt = nullptr;
 };
 
@@ -89,7 +96,8 @@ struct Account {
 /// Returns whether it was accepted. The Lua scripts do the same inside Redis.
 bool apply(Operation operation, std::span<const Account> accounts, Time now);
 
-/// The second half of `apply`, for an operation that is known to be accepted.
+// The two halves of `apply`.
+bool fits(Operation operation, std::span<const Account> accounts, Time now);
 void change(Operation operation, const Account& account, Time now);
 
 /// What one limit tells the caller.
