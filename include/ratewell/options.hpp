@@ -19,7 +19,7 @@ enum class LogLevel : std::uint8_t { info, warning };
 /// Receives one line for each notable event, from any thread. Lines hold no subject or password.
 using Log = std::function<void(LogLevel, std::string_view)>;
 
-/// What a limit does while Redis fails.
+/// What a limit does while Redis fails, and with a new subject that memory has no room for.
 enum class OnStoreFailure : std::uint8_t {
   local,  ///< Carry on in this process, from the last state that it saw.
   allow,
@@ -55,15 +55,17 @@ struct Options {
   OnStoreFailure on_store_failure = OnStoreFailure::local;
   /// If false, a call that Redis does not answer fails, whatever `on_store_failure` says.
   bool degrade = true;
-  /// How many processes share the limits. While degraded, this one takes its share.
-  std::int64_t nodes = 1;
+  /// How many processes share the limits. While degraded, this one takes its share. With 0, they
+  /// count each other through Redis.
+  std::int64_t nodes = 0;
 
-  /// Past this many bytes of state in this process, new subjects are refused.
+  /// The most bytes of state in this process. At that, those who have used least are forgotten.
   std::size_t max_memory = std::size_t{1} << 30U;
   /// Replaces the store's own clock.
   std::shared_ptr<Clock> clock{};
   /// Unset, lines go to standard error.
   Log log{};
+};
 };
 
 }  // namespace ratewell

@@ -98,11 +98,6 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
         failure = *why;
         return;
       }
-      for (const SkippedLimit& skipped : decision.skipped) {
-        // What a shadow limit would do is the very thing that a replay is for.
-        if (!skipped.error.empty()) failure = {Cause::store_unavailable, skipped.error};
-      }
-      if (failure) return;
       if (prints_each) std::puts(decides(record->operation) ? to_json(decision).c_str() : "{}");
       tally.add(*record, decision, plan);
     });
@@ -143,7 +138,8 @@ Command replay_command() {
       .summary = "Show whom the rules would have denied in an access log",
       .flags = common_flags_and({
           {"store", "URL", "Run the real scripts in this Redis, under a private prefix", false},
-          {"max-memory", "SIZE", "Where the memory store stops taking subjects (default 1GiB)"},
+          {"max-memory", "SIZE",
+           "The most for state; a replay that needs more fails (default 1GiB)"},
           {"forwarded-for", "", "Take the client from the logged X-Forwarded-For", false},
           {"trusted-proxy", "CIDR", "Entries of X-Forwarded-For to pass over (default: loopback)",
            false, true},

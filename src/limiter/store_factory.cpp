@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <iostream>
+#include <iterator>
 #include <random>
 #include <utility>
 
@@ -53,8 +54,8 @@ redis::Settings redis_settings(const Options& options) {
       options.store_timeout > std::chrono::hours(1)) {
     throw ConfigError("the store time-out must be from 1 ms to 1 hour");
   }
-  if (options.nodes < 1 || options.nodes > most_nodes) {
-    throw ConfigError(fmt::format("nodes must be from 1 to {}", most_nodes));
+  if (options.nodes < 0 || options.nodes > most_nodes) {
+    throw ConfigError(fmt::format("nodes must be from 1 to {}, or 0 to count them", most_nodes));
   }
   const redis::Location location = redis::parse_url(trim(options.store)).or_throw();
   check_fit(options, location);
@@ -66,9 +67,15 @@ redis::Settings redis_settings(const Options& options) {
           .clock = options.clock};
 }
 
-Digester digester_for(const Options& options) {
-  if (is_memory_store(options.store)) return {};
-  return Digester(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET")));
+template <class Value>
+void add_status(memory::Table<Value>& table, Time now, StoreStatus& status) {
+  std::ranges::move(table.pressure.reports(/*degrading=*/true, now),
+                    std::back_inserter(status.problems));
+  std::ranges::move(table.pressure.reports(/*degrading=*/false, now),
+                    std::back_inserter(status.warnings));
+  status.states = table.size();
+  status.bytes = table.bytes();
+  status.room_made = table.pressure.counts();
 }
 
 }  // namespace
@@ -77,11 +84,13 @@ bool is_memory_store(std::string_view url) { return lower_case(trim(url)) == "me
 
 StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
     : log_(options.log ? options.log : log_to_standard_error),
-      digester_(digester_for(options)),
+      key_secret_(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET"))),
+      digester_(is_memory_store(options.store) ? Digester() : Digester(key_secret_)),
       health_(log_) {
+  Options with_log = options;
+  with_log.log = log_;
   if (is_memory_store(options.store)) {
-    memory_ = std::make_shared<memory::MemoryStore>(
-        options.clock ? options.clock : std::make_shared<SteadyClock>(), options.max_memory);
+    memory_ = std::make_shared<memory::MemoryStore>(with_log);
     return;
   }
   redis_ = redis_settings(options);
@@ -92,7 +101,7 @@ StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
   }
   if (redis_->location.tls)
     tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client, log_);
-  if (options.degrade) fallback_ = std::make_unique<Fallback>(options);
+  if (options.degrade) fallback_ = std::make_unique<outage::Fallback>(with_log);
 }
 
 std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<EventLoop*>& loops) {
@@ -118,15 +127,17 @@ std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<Ev
   return stores;
 }
 
-std::vector<std::string> StoreFactory::warnings() const {
-  std::vector<std::string> all = health_.warnings();
-  if (const auto problem = tls_ ? tls_->problem() : std::nullopt) all.push_back(*problem);
-  return all;
-}
-
-std::size_t StoreFactory::states_held() const {
-  if (memory_) return memory_->size();
-  return fallback_ ? fallback_->size() : 0;
+StoreStatus StoreFactory::status() const {
+  StoreStatus status{health_.problems(), health_.warnings()};
+  if (const auto problem = tls_ ? tls_->problem() : std::nullopt)
+    status.warnings.push_back(*problem);
+  if (memory_) add_status(memory_->table(), memory_->now(), status);
+  if (fallback_) {
+    add_status(fallback_->replicas.table, fallback_->replicas.clock.now(), status);
+    status.ledgers = fallback_->replicas.open_ledgers;
+    status.fleet_size = fallback_->fleet.size();
+  }
+  return status;
 }
 
 std::shared_ptr<Store> StoreFactory::store_for_any_thread() {

@@ -7,6 +7,7 @@
 #include "io/event_loop.hpp"
 #include "io/tls_context.hpp"
 #include "model/subject.hpp"
+#include "ratewell/decision.hpp"
 #include "ratewell/options.hpp"
 #include "store/memory/memory_store.hpp"
 #include "store/outage/fallback.hpp"
@@ -19,6 +20,22 @@ namespace ratewell {
 inline constexpr std::int64_t most_nodes = 1'000'000;
 
 bool is_memory_store(std::string_view url);
+
+/// How the store is doing, for its operators.
+struct StoreStatus {
+  /// Why answers are degraded.
+  std::vector<std::string> problems{};
+  /// What an operator should mend, though answers are not.
+  std::vector<std::string> warnings{};
+  /// Of the states in this process: the store itself, or its replicas of Redis's.
+  std::size_t states = 0;
+  std::size_t bytes = 0;
+  memory::Pressure::Counts room_made{};
+  /// How many subjects have uses that Redis has not heard of.
+  std::int64_t ledgers = 0;
+  std::int64_t fleet_size = 1;
+};
+};
 
 /// The store that `Options` name, as shared by all the threads of a process. Thread-safe.
 class StoreFactory {
@@ -35,19 +52,20 @@ class StoreFactory {
 
   [[nodiscard]] const Digester& digester() const { return digester_; }
   [[nodiscard]] const Log& log() const { return log_; }
-  /// What an operator should mend, though calls are answered.
-  [[nodiscard]] std::vector<std::string> warnings() const;
-  /// How many states this process holds: the store itself, or what it remembers of Redis.
-  [[nodiscard]] std::size_t states_held() const;
+  [[nodiscard]] StoreStatus status() const;
+  [[nodiscard]] bool has_lacked_memory() const {
+    return memory_ && memory_->table().pressure.is_on(Time{});
+  }
   [[nodiscard]] const redis::Health& health() const { return health_; }
 
  private:
   Log log_;
+  std::string key_secret_;
   Digester digester_;
   redis::Health health_;
   std::optional<redis::Settings> redis_;
   std::unique_ptr<TlsContext> tls_;
-  std::unique_ptr<Fallback> fallback_;
+  std::unique_ptr<outage::Fallback> fallback_;
   std::shared_ptr<memory::MemoryStore> memory_;
 };
 

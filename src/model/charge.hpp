@@ -21,6 +21,9 @@ struct Charge {
   Demand demand;
   /// Unset, the store's default applies.
   std::optional<OnStoreFailure> on_store_failure{};
+  /// What decisions and metrics call the limit. It needs no escaping anywhere.
+  std::string_view name{};
+  bool is_shadow = false;
 };
 
 }  // namespace ratewell

@@ -21,7 +21,7 @@ class Job {
   Instant deadline = Instant::max();
   /// No two address the same state.
   absl::InlinedVector<std::reference_wrapper<const Charge>, 2> charges;
-  /// For an undo: one for each charge.
+  /// For an undo or a write-back: one for each charge.
   std::vector<Receipt> receipts;
 
   // Filled in by the store.

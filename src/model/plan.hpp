@@ -39,7 +39,10 @@ enum class Role : std::uint8_t {
 
 struct PlannedCharge {
   PlannedCharge(const Charge& what, std::string_view shown_as, Role as = Role::enforced)
-      : charge(what), name(shown_as), role(as) {}
+      : charge(what), role(as) {
+    charge.name = shown_as;
+    charge.is_shadow = as == Role::shadow;
+  }
 
   /// Call it once `subject` is whole.
   void compute_digest(const Digester& digest) { charge.subject = digest(subject); }
@@ -48,8 +51,6 @@ struct PlannedCharge {
   Charge charge;
   /// For reports. It never reaches a store.
   Subject subject;
-  /// What decisions and metrics call it. It needs no escaping anywhere.
-  std::string_view name;
   Role role;
   /// The attribute whose absence makes it deny. The store is then not asked.
   std::string missing;

@@ -7,13 +7,15 @@
 
 namespace ratewell {
 
-/// Tells states apart within this process: the subject's digest mixed with the limit's identity.
+/// Tells states apart: the subject's digest mixed with the limit's identity. It is kept on disk, so
+/// the way that it is made must not change.
 struct StateId {
   std::uint64_t high = 0;
   /// Never 0 for a real state.
   std::uint64_t low = 0;
 
   static StateId of(const Charge& charge);
+  [[nodiscard]] char kind_letter() const { return static_cast<char>(low % 256); }
   bool operator==(const StateId&) const = default;
 
   template <class Hash>

@@ -2,6 +2,7 @@
 
 #include <future>
 #include <random>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -30,8 +31,8 @@ struct AwaitedJob final : Job {
 
 }  // namespace
 
-Replayer::Replayer(const Rules& rules, const Options& options)
-    : rules_(rules),
+Replayer::Replayer(Rules rules, const Options& options)
+    : rules_(std::move(rules)),
       stores_(private_to_this_run(options, clock_), key_linger),
       store_(stores_.store_for_any_thread()) {}
 
@@ -47,7 +48,20 @@ void Replayer::judge(const Record& record, Observer observe) {
     }
     return failure;
   };
-  decide_and_wait(*store_, record.operation, make_plan, observe);
+  decide_and_wait(
+      *store_, record.operation, make_plan, [&](const Decision& decision, const Plan& plan) {
+        // What a server would do without is the very thing that a replay is for.
+        if (stores_.has_lacked_memory()) {
+          return observe(
+              {Failed{Cause::store_full, "the replay needs more memory; raise --max-memory"}},
+              plan);
+        }
+        for (const SkippedLimit& skipped : decision.skipped) {
+          if (!skipped.error.empty())
+            return observe({Failed{Cause::store_unavailable, skipped.error}}, plan);
+        }
+        observe(decision, plan);
+      });
 }
 
 void Replayer::remove_keys() {

@@ -17,7 +17,7 @@ namespace ratewell::replay {
 class Replayer {
  public:
   /// Throws `ConfigError`.
-  Replayer(const Rules& rules, const Options& options);
+  Replayer(Rules rules, const Options& options);
   ~Replayer();
 
   using Observer = absl::FunctionRef<void(const Decision&, const Plan&)>;

@@ -3,8 +3,11 @@
 #include <deque>
 #include <vector>
 
+#include <fmt/format.h>
+
 #include "base/ip_address.hpp"
 #include "limiter/store_factory.hpp"
+#include "limiter/threaded_store.hpp"
 #include "server/grpc/grpc_protocol.hpp"
 #include "server/http/http_protocol.hpp"
 #include "server/net/listener.hpp"
@@ -60,6 +63,7 @@ class Server::Impl {
         listener_(pointers_to(loops_), options_.clients, monitor_) {
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     const auto on_loops = stores_.stores_on(pointers_to(loops_));
+    first_store_ = on_loops.front();
     for (std::size_t i = 0; i < loops_.size(); ++i) {
       workers_.emplace_back(
           loops_[i], rules_.status().rules, stores_, on_loops[i], monitor_.counts_of(i),
@@ -76,6 +80,7 @@ class Server::Impl {
     listener_.drain();
     listener_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay +
                                shutdown_grace);
+    close_on(loops_.front(), *first_store_);
   }
 
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return options_.endpoints; }
@@ -106,6 +111,7 @@ class Server::Impl {
   Monitor monitor_;
   std::deque<AdminAccess> access_;
   std::deque<EventLoop> loops_;
+  std::shared_ptr<Store> first_store_;
   // One for each loop, so that a request never leaves its thread.
   std::deque<Worker> workers_;
   Listener listener_;

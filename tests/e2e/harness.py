@@ -83,7 +83,8 @@ class Process:
 
     def __init__(self, folder, command, env=None):
         folder.mkdir()
-        self.folder, self.command, self.env = folder, list(map(str, command)), environment(env)
+        self.folder, self.command = folder, list(map(str, command))
+        self.env = environment({"STATE_DIRECTORY": str(folder / "state"), **(env or {})})
         self.start()
 
     def start(self):
@@ -127,6 +128,11 @@ class Redis(Process):
     def start(self):
         super().start()
         self.wait_until(lambda: accepts(self.port))
+
+    def states(self):
+        """The keys that hold a subject's state, without the servers' own."""
+        return [key for key in self.client.scan_iter(count=10_000)
+                if b":@fleet:" not in key and b"probe:{" not in key]
 
     def call(self, *words):
         """A command's reply, with none of the client library's interpretation."""
@@ -178,7 +184,11 @@ class Server(Process, Client):
     def __init__(self, folder, *flags, env=None, program=PROGRAM):
         defaults = {"RATEWELL_HTTP": "127.0.0.1:0", "RATEWELL_STORE_TIMEOUT": f"{PATIENCE}s"}
         Process.__init__(self, folder, [program, "serve", *flags], {**defaults, **(env or {})})
-        listening = self.wait_until(lambda: re.search(r"listening on (.*)\n", self.log))[1]
+
+    def start(self):
+        logged = len(self.log) if (self.folder / "log").exists() else 0
+        Process.start(self)
+        listening = self.wait_until(lambda: re.search(r"listening on (.*)\n", self.log[logged:]))[1]
         self.ports = {scheme: int(port)
                       for scheme, port in re.findall(r"(http|grpc|redis)s?://\S+:(\d+)", listening)}
         self.port = self.ports["http"]
@@ -187,6 +197,13 @@ class Server(Process, Client):
     def metrics(self):
         lines = self.get("/metrics").body.decode().splitlines()
         return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
+
+    def health(self):
+        return self.get("/healthz").json
+
+    def resident_bytes(self, kind="VmRSS"):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{kind}:\s*(\d+)", status)[1]) * 1024
 
     def connect(self, scheme="http"):
         return RawConnection(self.ports[scheme])

@@ -30,7 +30,8 @@ class Reader:
     def __init__(self, folder, ports):
         self.folder, self.ports, self.exports, self.running = folder, ports, "", {}
         self.env = {"RATEWELL_HTTP": f"127.0.0.1:{ports['8080']}",
-                    "RATEWELL_URL": f"http://127.0.0.1:{ports['8080']}"}
+                    "RATEWELL_URL": f"http://127.0.0.1:{ports['8080']}",
+                    "XDG_STATE_HOME": str(folder / "state")}
 
     def type(self, command):
         cwd = ROOT if command == "make run" else self.folder

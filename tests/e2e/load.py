@@ -34,6 +34,17 @@ def flood(servers, targets, rounds):
         return sum(clients.map(client, range(len(targets))), Counter())
 
 
+def burst(server, targets):
+    """The replies to these requests, sent 100 deep on one connection."""
+    with server.connect() as connection:
+        replies = []
+        for start in range(0, len(targets), 100):
+            some = targets[start:start + 100]
+            connection.send("".join(map(raw_post, some)))
+            replies += [connection.reply() for _ in some]
+        return replies
+
+
 class Load:
     """Steady checks on two servers, over subjects in every shard, while faults are injected."""
 

@@ -88,8 +88,8 @@ def test_the_printed_curl_line_reaches_a_limit(serve):
     assert [server.post(target).status for _ in range(6)] == [200] * 5 + [429]
 
 
-def test_a_full_memory_store_says_so(serve):
-    server = serve("--rate", "2/hour", "--max-memory", "4KiB")
+def test_a_full_memory_store_that_may_forget_nobody_says_so(serve):
+    server = serve("--rate", "2/hour", "--max-memory", "4KiB", "--on-store-failure", "deny")
     replies = [server.post(f"/v1/check?key={number}") for number in range(200)]
     assert replies[-1].status == 503 and "--max-memory" in replies[-1].json["detail"]
     assert server.post("/v1/check?key=0").remaining == 0

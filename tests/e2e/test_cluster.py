@@ -38,7 +38,7 @@ def test_any_subject_lands_on_its_shard(serve, cluster):
         replies = [server.post(f"/v1/check?key={quote(subject)}") for _ in range(3)]
         assert [(reply.status, reply.json["degraded"]) for reply in replies] == [
             (200, False), (200, False), (429, False)]
-    assert all(node.client.dbsize() > 15 for node in cluster.primaries)
+    assert all(len(node.states()) > 15 for node in cluster.primaries)
 
 
 def test_limits_in_different_slots_are_exact_and_all_or_nothing(serve, cluster, write):
@@ -79,7 +79,7 @@ def test_moving_a_slot_in_use_admits_nothing_over_the_limit(serve, cluster, writ
                for _ in range(2)]
     target = "/v1/check?user=alice"
     counts = Counter({(target, servers[0].post(target).status): 1})
-    source, other, _ = sorted(cluster.primaries, key=lambda node: -node.client.dbsize())
+    source, other, _ = sorted(cluster.primaries, key=lambda node: -len(node.states()))
     slot = source.call("CLUSTER", "KEYSLOT", source.client.randomkey())
 
     moved = threading.Event()
@@ -110,7 +110,7 @@ def test_a_dead_shard_degrades_only_its_own_keys(serve, cluster):
     for subject in range(60):
         server.post(f"/v1/check?key={subject}&cost=2")
     dead = cluster.primaries[0]
-    its_keys = dead.client.dbsize()
+    its_keys = len(dead.states())
     dead.kill()
     replies = [server.post(f"/v1/check?key={subject}") for subject in range(60)]
     assert {reply.status for reply in replies} == {429}
@@ -123,7 +123,7 @@ def test_two_servers_follow_a_failover(launch, serve):
     cluster = Cluster(launch, replicas=True)
     with Load(serve, "--store", cluster.url) as load:
         # A replica that has been sent nothing does not stand for election.
-        eventually(lambda: cluster.replicas[0].client.dbsize() > 0)
+        eventually(lambda: len(cluster.replicas[0].states()) > 0)
         cluster.primaries[0].kill()
         load.expect_degraded()
         eventually(lambda: is_primary(cluster.replicas[0]))
@@ -140,10 +140,10 @@ def test_a_charge_made_in_an_outage_is_not_given_back_to_redis(serve, cluster, w
       - {{name: b, per: b, rate: 9/{PERIOD}}}""")
     server = serve("--rules", rules, "--store", cluster.url, "--threads", 1)
     server.post("/v1/check?a=1&cost=2")
-    [first] = [node for node in cluster.primaries if node.client.dbsize()]
+    [first] = [node for node in cluster.primaries if node.states()]
     second = next(node for node in cluster.primaries if node is not first)
     spent = next(b for b in range(99)
-                 if server.post(f"/v1/check?b={b}&cost=9") and second.client.dbsize())
+                 if server.post(f"/v1/check?b={b}&cost=9") and second.states())
 
     first.call("CONFIG", "SET", "maxmemory", 1)
     second.freeze()
@@ -169,7 +169,7 @@ def test_without_a_slot_map_it_warns_and_outlives_its_first_node(launch, serve):
 
     assert not any_degraded()
     assert "+cluster|slots" in server.get("/healthz").json["warnings"][0]
-    eventually(lambda: cluster.replicas[0].client.dbsize() > 0)
+    eventually(lambda: len(cluster.replicas[0].states()) > 0)
     cluster.primaries[0].kill()
     assert any_degraded()
     eventually(lambda: not any_degraded())

@@ -75,14 +75,14 @@ def test_each_limit_follows_its_policy(serve, write):
     assert denied.json["degraded"] and denied.json["retry_after_ms"] == 1000
 
 
-def test_a_redis_absent_at_start_up_is_joined_later_and_sent_nothing_late(launch, serve):
+def test_a_redis_absent_at_start_up_is_joined_later_and_told_what_it_missed(launch, serve):
     port = free_port()
     server = serve("--rate", "5/h", "--store", f"redis://127.0.0.1:{port}")
     assert server.get("/healthz").json["status"] == "degraded"
     assert [server.post("/v1/check").json["degraded"] for _ in range(3)] == [True] * 3
     launch(Redis, port=port)
     eventually(lambda: not server.post("/v1/peek").json["degraded"])
-    assert server.post("/v1/peek").remaining == 5
+    assert server.post("/v1/peek").remaining == 2
 
 
 def test_after_a_silence_calls_stop_going_to_redis(launch, serve, redis):
@@ -92,20 +92,21 @@ def test_after_a_silence_calls_stop_going_to_redis(launch, serve, redis):
     relay.replies_flow.clear()
     relay.sent = b""
     assert [server.post("/v1/check").json["degraded"] for _ in range(10)] == [True] * 10
+    assert relay.sent.count(b"EVALSHA") == 1
     relay.replies_flow.set()
     wait_until_healthy(server)
-    assert relay.sent.count(b"EVALSHA") == 1
-    assert server.post("/v1/peek").remaining == 48
+    # The late reply showed that the first had run, so it is not written back as well.
+    assert server.post("/v1/peek").remaining == 39
 
 
-def test_a_call_whose_reply_is_lost_is_charged_once(launch, serve, redis):
+def test_a_call_whose_reply_is_lost_counts_twice_and_no_more(launch, serve, redis):
     relay = launch(Relay, redis.port)
     server = serve("--rate", "5/h", "--store", relay.url)
     relay.loses_next_reply = True
     assert server.post("/v1/check").json["degraded"]
     wait_until_healthy(server)
     after = server.post("/v1/peek")
-    assert (after.json["degraded"], after.remaining) == (False, 4)
+    assert (after.json["degraded"], after.remaining) == (False, 3)
 
 
 def test_a_demoted_primary_is_left_for_where_its_address_now_leads(launch, serve, redis):
@@ -116,7 +117,7 @@ def test_a_demoted_primary_is_left_for_where_its_address_now_leads(launch, serve
     redis.call("REPLICAOF", "127.0.0.1", free_port())
     assert server.post("/v1/check").json["degraded"]
     eventually(lambda: not server.post("/v1/check").json["degraded"])
-    assert successor.client.dbsize() == 1
+    assert len(successor.states()) == 1
 
 
 def test_overload_is_refused_and_never_taken_for_an_outage(launch, serve, redis):

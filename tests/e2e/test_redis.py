@@ -14,12 +14,13 @@ def test_every_key_expires_and_holds_no_identifier(serve, redis, write):
         server.post(f"/v1/{verb}?user=carol&ip=198.51.100.7")
     server.post("/v1/check?key=carol&rate=5/hour")
 
-    keys = redis.client.keys()
+    keys = redis.states()
     assert len(keys) == 6
     for key in keys:
         assert key.startswith(b"app:1:") and redis.client.ttl(key) > 0
         stored = key + redis.client.dump(key)
         assert b"carol" not in stored and b"198.51" not in stored
+    assert 0 < redis.client.ttl("app:1:@fleet:{fleet}") <= 60
     assert "carol" not in server.log
 
 
@@ -56,7 +57,7 @@ def test_settings_that_redis_refuses_stop_the_start(launch, login, database, cau
 def test_a_foreign_value_is_an_error_for_that_subject_alone(serve, redis):
     server = serve("--rate", "5/h", "--store", redis.url)
     server.post("/v1/check?key=a")
-    [key] = redis.client.keys()
+    [key] = redis.states()
     redis.client.set(key, "something else")
     reply = server.post("/v1/check?key=a")
     assert reply.status == 500 and key.decode() in reply.json["detail"]

@@ -23,7 +23,7 @@ def test_it_limits_over_tls_with_a_client_certificate(launch, serve, pki):
     redis = start_tls_redis(launch, pki)
     server = serve("--rate", "2/h", "--store", redis.tls_url, *login(pki))
     assert [server.post("/v1/check").status for _ in range(3)] == [200, 200, 429]
-    assert redis.client.dbsize() == 1
+    assert len(redis.states()) == 1
 
 
 def test_a_cluster_node_announced_by_address_is_checked_against_the_urls_name(launch, serve, pki):

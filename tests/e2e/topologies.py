@@ -2,11 +2,13 @@
 
 import contextlib
 import itertools
+import json
+import os
 import socket
 import threading
 import time
 
-from harness import Redis, eventually
+from harness import Process, Redis, accepts, eventually, free_port
 
 FAST_REPLICATION = ["--repl-diskless-sync-delay", "0"]
 
@@ -95,6 +97,7 @@ class Relay:
         # What a reply to lose holds. By default it is a script's.
         self.reply_mark = b"*4\r\n:"
         self.sent, self.connections = b"", 0
+        self.rewrite = lambda reply: reply
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self.listener.getsockname()[1]}"
         threading.Thread(target=self.accept, daemon=True).start()
@@ -119,6 +122,7 @@ class Relay:
                 else:
                     self.replies_flow.wait()
                     time.sleep(self.delay)
+                    data = self.rewrite(data)
                 sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
@@ -127,3 +131,47 @@ class Relay:
         self.replies_flow.set()
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
+
+
+class ShardingProxy(Process):
+    """Spreads keys over some Redis servers, by the whole key unless it is told to use hash tags."""
+
+    def __init__(self, folder, shards, by_tag=False):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        config = folder.with_suffix(".yaml")
+        config.write_text(self.configuration(shards, by_tag))
+        super().__init__(folder, self.command_for(config))
+        self.wait_until(lambda: accepts(self.port))
+
+
+class Twemproxy(ShardingProxy):
+    def configuration(self, shards, by_tag):
+        servers = "".join(f"    - 127.0.0.1:{shard.port}:1\n" for shard in shards)
+        tag = '  hash_tag: "{}"\n' if by_tag else ""
+        return (f"pool:\n  listen: 127.0.0.1:{self.port}\n  redis: true\n  hash: murmur\n{tag}"
+                f"  servers:\n{servers}")
+
+    def command_for(self, config):
+        return ["/usr/sbin/nutcracker", "-c", config, "-a", "127.0.0.1", "-s", free_port()]
+
+
+class EnvoyRedisProxy(ShardingProxy):
+    def configuration(self, shards, by_tag):
+        def address(port):
+            return {"address": {"socket_address": {"address": "127.0.0.1", "port_value": port}}}
+
+        proxy = {"@type": "type.googleapis.com/envoy.extensions.filters.network.redis_proxy.v3"
+                          ".RedisProxy", "stat_prefix": "redis",
+                 "settings": {"op_timeout": "30s", "enable_hashtagging": by_tag},
+                 "prefix_routes": {"catch_all_route": {"cluster": "shards"}}}
+        return json.dumps({"static_resources": {
+            "listeners": [{**address(self.port), "filter_chains": [
+                {"filters": [{"name": "redis", "typed_config": proxy}]}]}],
+            "clusters": [{"name": "shards", "lb_policy": "MAGLEV", "load_assignment": {
+                "cluster_name": "shards", "endpoints": [
+                    {"lb_endpoints": [{"endpoint": address(shard.port)} for shard in shards]}]}}]}})
+
+    def command_for(self, config):
+        return [os.environ["ENVOY"], "--config-path", config, "--concurrency", 1,
+                "--disable-hot-restart"]

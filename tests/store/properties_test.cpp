@@ -57,6 +57,21 @@ class Traffic {
   std::vector<Quota> quotas_;
 };
 
+Answer answer_by_the_algorithms(const Ask& asked, std::map<std::string, State>& states, Time now) {
+  const AskedJob job(asked);
+  std::vector<Account> accounts;
+  for (const Charge& charge : asked.charges) {
+    const State unused = unused_state(charge.demand.quota.algorithm);
+    accounts.push_back(job.account(
+        accounts.size(), states.try_emplace(redis::key_of("", charge), unused).first->second));
+  }
+  Answer answer{apply(asked.operation, accounts, now), {}, {}};
+  for (const auto [demand, state, receipt] : accounts) {
+    answer.readings.push_back(read(asked.operation, answer.accepted, *demand, *state, now));
+  }
+  return answer;
+}
+
 RC_GTEST_PROP(Properties, TheStoresAgreeFieldForField, ()) {
   StoreUnderTest memory(StoreKind::memory);
   StoreUnderTest redis(StoreKind::redis);
@@ -94,6 +109,32 @@ RC_GTEST_PROP(Properties, TheStoresAgreeAfterGiveBacks, ()) {
   }
 }
 
+// The memory store takes no write-back, so here the algorithms stand in for it.
+RC_GTEST_PROP(Properties, RedisFollowsTheAlgorithmsThroughWriteBacks, ()) {
+  StoreUnderTest redis(StoreKind::redis);
+  std::map<std::string, State> states;
+  Traffic traffic;
+  for (int step = 0; step < steps; ++step) {
+    redis.clock->advance(traffic.pause() / pick_magnitude(1, 100));
+    const Time now = redis.clock->now();
+    std::vector<Ask> asks(pick(1, 3));
+    std::vector<Answer> expected;
+    for (Ask& asked : asks) {
+      asked = traffic.next(pick(0, 1) == 1 ? write_back : pick_operation());
+      for (std::size_t i = 0; i < asked.charges.size() && asked.operation == write_back; ++i) {
+        const Micros period = asked.charges[i].demand.quota.period;
+        const Time mark = now + Micros(pick(-period.count() / 4, 2 * period.count()));
+        asked.receipts.push_back({now, pick(0, 1) == 1 ? round_up(mark, period) : mark});
+      }
+      expected.push_back(answer_by_the_algorithms(asked, states, now));
+    }
+    RC_ASSERT(redis.run_together(asks) == expected);
+  }
+  for (const std::string& key : shared_redis().keys()) {
+    RC_ASSERT(shared_redis().call({"PTTL", key}).integer > 0);
+  }
+}
+
 // The memory store's clock never steps back, so here the algorithms stand in for it.
 RC_GTEST_PROP(Properties, RedisFollowsTheAlgorithmsWhenTheClockStepsBack, ()) {
   StoreUnderTest redis(StoreKind::redis);
@@ -103,16 +144,7 @@ RC_GTEST_PROP(Properties, RedisFollowsTheAlgorithmsWhenTheClockStepsBack, ()) {
     redis.clock->advance(pick(0, 3) == 3 ? -traffic.pause() : traffic.pause());
     const Time now = redis.clock->now();
     const Ask asked = traffic.next(pick_operation());
-    std::vector<Account> accounts;
-    for (const Charge& charge : asked.charges) {
-      const State unused = unused_state(charge.demand.quota.algorithm);
-      accounts.push_back(
-          {&charge.demand, &states.try_emplace(redis::key_of("", charge), unused).first->second});
-    }
-    Answer expected{apply(asked.operation, accounts, now), {}, {}};
-    for (const auto [demand, state, receipt] : accounts) {
-      expected.readings.push_back(read(asked.operation, expected.accepted, *demand, *state, now));
-    }
+    const Answer expected = answer_by_the_algorithms(asked, states, now);
     RC_ASSERT(redis.run(asked) == expected);
   }
 }

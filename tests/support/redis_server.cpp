@@ -108,6 +108,14 @@ redis::Reply RedisServer::call(std::initializer_list<std::string_view> arguments
   return client_->call(arguments);
 }
 
+redis::Reply RedisServer::call(const std::vector<std::string>& arguments) {
+  std::string command;
+  redis::append_array_header(command, arguments.size());
+  for (const std::string& argument : arguments) redis::append_argument(command, argument);
+  client_->send(command);
+  return client_->receive();
+}
+
 std::vector<std::string> RedisServer::keys() {
   std::vector<std::string> keys;
   for (const redis::Reply& key : call({"KEYS", "*"}).items) keys.push_back(key.text);

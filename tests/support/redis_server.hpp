@@ -45,6 +45,7 @@ class RedisServer {
   [[nodiscard]] int port() const { return port_; }
   [[nodiscard]] std::string url() const { return "redis://127.0.0.1:" + std::to_string(port_); }
   redis::Reply call(std::initializer_list<std::string_view> arguments);
+  redis::Reply call(const std::vector<std::string>& arguments);
   std::vector<std::string> keys();
   /// How often a command has run.
   long calls_of(const std::string& command);

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "base/packing.hpp"
 #include "store/redis/routing/slots.hpp"
-#include "store/redis/script/packing.hpp"
 #include "store/redis/script/scripts.hpp"
 #include "store/redis/script/state_format.hpp"
 
@@ -48,18 +48,20 @@ class VirtualTimer final : public Timer {
 
 struct Term {
   bool undoes;
+  bool writes_back;
   bool writes;
   double ceiling;
   double cost;
 };
 
 std::vector<Term> read_terms(std::string_view plan) {
-  using redis::unpack;
-  plan.remove_prefix((2 * sizeof(double)) + sizeof(std::uint16_t));
+  plan.remove_prefix((3 * sizeof(double)) + sizeof(std::uint16_t));
   std::vector<Term> terms(unpack<std::uint16_t>(plan));
   for (Term& term : terms) {
     plan.remove_prefix(3);
-    term.undoes = unpack<std::uint8_t>(plan) == 4;
+    const auto action = unpack<std::uint8_t>(plan);
+    term.undoes = action == 4;
+    term.writes_back = action == 5;
     term.writes = unpack<bool>(plan);
     const std::size_t extras = unpack<std::uint8_t>(plan);
     plan.remove_prefix(4 * sizeof(double));
@@ -72,8 +74,8 @@ std::vector<Term> read_terms(std::string_view plan) {
 
 std::size_t next_number(std::string_view& message_pack) {
   message_pack.remove_prefix(1);
-  const std::size_t high = redis::unpack<std::uint8_t>(message_pack);
-  return (high * 256) + redis::unpack<std::uint8_t>(message_pack);
+  const std::size_t high = unpack<std::uint8_t>(message_pack);
+  return (high * 256) + unpack<std::uint8_t>(message_pack);
 }
 
 /// Each job's charges, as the numbers of a term and a key.
@@ -103,19 +105,23 @@ void VirtualTime::run_for(Micros duration) {
   const Instant end = now_ + duration;
   while (!tasks_.empty() && tasks_.begin()->first <= end) {
     const auto next = tasks_.extract(tasks_.begin());
-    now_ = next.key();
+    clock->advance(std::chrono::floor<Micros>(next.key() - std::exchange(now_, next.key())));
     next.mapped()();
   }
-  now_ = end;
+  clock->advance(std::chrono::floor<Micros>(end - std::exchange(now_, end)));
 }
 
 struct SimulatedRedis::Connection {
+  int client;
   int node;
   /// Null once the client has closed it or been told of its loss.
   redis::Link::Listener* listener;
   Micros latency;
   bool is_cut = false;
+  bool is_black_hole = false;
   bool asking = false;
+  /// Replies keep their order.
+  Instant last_reply_at{};
 };
 
 class SimulatedRedis::SimulatedLink final : public redis::Link {
@@ -139,9 +145,10 @@ class SimulatedRedis::SimulatedLink final : public redis::Link {
   std::shared_ptr<Connection> connection_;
 };
 
-SimulatedRedis::SimulatedRedis(VirtualTime& time, std::mt19937& random, Layout layout)
-    : time_(time), random_(random), layout_(layout) {
-  if (layout == Layout::cluster || layout == Layout::cluster_without_map) {
+SimulatedRedis::SimulatedRedis(VirtualTime& time, std::mt19937& random, Layout layout,
+                               RedisServer* engine)
+    : time_(time), random_(random), layout_(layout), engine_(engine) {
+  if (is_cluster()) {
     for (Region& region : regions_) region.owner = pick(0, 2);
   }
 }
@@ -150,7 +157,30 @@ SimulatedRedis::~SimulatedRedis() = default;
 
 std::unique_ptr<redis::Link> SimulatedRedis::dial(const HostPort& address,
                                                   redis::Link::Listener& listener) {
-  const Connection connection{address.host.back() - '0', &listener, Micros(pick(50, 3000))};
+  return dial_as(0, address, listener);
+}
+
+class SimulatedRedis::ClientDialer final : public redis::Dialer {
+ public:
+  ClientDialer(SimulatedRedis& servers, int client) : servers_(servers), client_(client) {}
+  std::unique_ptr<redis::Link> dial(const HostPort& address,
+                                    redis::Link::Listener& listener) override {
+    return servers_.dial_as(client_, address, listener);
+  }
+
+ private:
+  SimulatedRedis& servers_;
+  int client_;
+};
+
+std::shared_ptr<redis::Dialer> SimulatedRedis::dialer_for(int client) {
+  return std::make_shared<ClientDialer>(*this, client);
+}
+
+std::unique_ptr<redis::Link> SimulatedRedis::dial_as(int client, const HostPort& address,
+                                                     redis::Link::Listener& listener) {
+  std::erase_if(connections_, [](const auto& each) { return each->listener == nullptr; });
+  const Connection connection{client, address.host.back() - '0', &listener, Micros(pick(50, 3000))};
   return std::make_unique<SimulatedLink>(
       *this, connections_.emplace_back(std::make_shared<Connection>(connection)));
 }
@@ -159,6 +189,8 @@ std::unique_ptr<redis::Link> SimulatedRedis::dial(const HostPort& address,
 void SimulatedRedis::deliver(const std::shared_ptr<Connection>& connection,
                              const std::vector<std::string>& words) {
   Node& node = nodes_.at(connection->node);
+  if (cut_off_until_[connection->client] > time_.now()) connection->is_black_hole = true;
+  if (connection->is_black_hole) return;
   if (connection->is_cut || node.crashes > 0) return cut(connection);
   if (node.frozen_until > time_.now()) {
     return time_.after(std::chrono::ceil<Micros>(node.frozen_until - time_.now()),
@@ -166,16 +198,24 @@ void SimulatedRedis::deliver(const std::shared_ptr<Connection>& connection,
   }
   Reply reply = execute(*connection, words);
   if (words[0].starts_with("EVAL") && std::exchange(node.loses_next_reply, false)) {
+    has_lost_a_reply = true;
     return cut(connection);
   }
   answer(connection, std::move(reply));
 }
 
 void SimulatedRedis::answer(const std::shared_ptr<Connection>& connection, Reply reply) {
-  time_.after(connection->latency, [connection, reply = std::move(reply)] {
-    if (connection->listener != nullptr) connection->listener->on_progress();
-    if (connection->listener != nullptr) connection->listener->on_reply(reply);
-  });
+  const Micros slowness =
+      milliseconds(nodes_.at(connection->node).slowdowns > 0 ? pick(150, 350) : 0);
+  connection->last_reply_at =
+      std::max(connection->last_reply_at, time_.now() + connection->latency + slowness);
+  time_.after(std::chrono::ceil<Micros>(connection->last_reply_at - time_.now()),
+              [this, connection, reply = std::move(reply)] {
+                if (connection->listener == nullptr && reply.items.size() == 4)
+                  has_lost_a_reply = true;
+                if (connection->listener != nullptr) connection->listener->on_progress();
+                if (connection->listener != nullptr) connection->listener->on_reply(reply);
+              });
 }
 
 void SimulatedRedis::cut(const std::shared_ptr<Connection>& connection) {
@@ -188,6 +228,7 @@ void SimulatedRedis::cut(const std::shared_ptr<Connection>& connection) {
 Reply SimulatedRedis::execute(Connection& connection, const std::vector<std::string>& words) {
   Node& node = nodes_.at(connection.node);
   const bool asking = std::exchange(connection.asking, words[0] == "ASKING");
+  if (words[0] == "SENTINEL") return array({bulk(address_of(primary_).host), bulk("6379")});
   if (words[0] == "CLUSTER") return layout_ == Layout::cluster ? slot_map() : error("NOPERM no");
   if (!words[0].starts_with("EVAL")) return bulk("OK");
 
@@ -198,9 +239,36 @@ Reply SimulatedRedis::execute(Connection& connection, const std::vector<std::str
     return error("NOSCRIPT none");
   }
   if (node.refusals > 0) return error("OOM command not allowed");
-  if (words[1] == redis::probe_script) return integer(1);
-  node.has_script = true;
+  if (layout_ == Layout::sentinel && connection.node != primary_) return error("READONLY replica");
+  if (words[1] == redis::batch_script().text) node.has_script = true;
+  return run_script(words, keys);
+}
+
+Reply SimulatedRedis::run_script(const std::vector<std::string>& words,
+                                 const std::vector<std::string>& keys) {
+  // The probe, and the test for one keyspace.
+  if (keys[0].find("probe:") != std::string::npos) return integer(1);
+  if (engine_ != nullptr) return run_in_engine(words, keys);
+  if (words[1] == redis::heartbeat_script) return array({integer(1), integer(redis_time)});
   return run_batch(keys, words[words.size() - 2], words.back());
+}
+
+Reply SimulatedRedis::run_in_engine(std::vector<std::string> words,
+                                    const std::vector<std::string>& keys) {
+  const std::int64_t now = time_.clock->now().time_since_epoch().count();
+  if (words[1] == redis::heartbeat_script) {
+    words.back() = std::to_string(now);
+  } else {
+    // The engine's keys expire in real time, so they linger for an hour.
+    std::string times;
+    pack(times, static_cast<double>(now), 3600e6);
+    words[words.size() - 2].replace(0, times.size(), times);
+  }
+  for (const std::string& key : keys) {
+    Region& region = regions_.at(slot_of_key(key) / slots_per_region);
+    if (counters_.try_emplace(key).second && region.moving_to >= 0) region.moved.insert(key);
+  }
+  return engine_->call(words);
 }
 
 Reply SimulatedRedis::slot_map() const {
@@ -218,7 +286,7 @@ Reply SimulatedRedis::slot_map() const {
 /// Redis Cluster's rules for where a call may run. Empty if it may run here.
 std::string SimulatedRedis::misplaced(int node, bool asking,
                                       const std::vector<std::string>& keys) const {
-  if (layout_ == Layout::single) return "";
+  if (layout_ == Layout::single || layout_ == Layout::sentinel) return "";
   const int slot = slot_of_key(keys[0]);
   if (std::ranges::count(keys, slot, slot_of_key) < std::ssize(keys)) return "CROSSSLOT no";
   const Region& region = regions_.at(slot / slots_per_region);
@@ -239,8 +307,7 @@ Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::strin
                                 std::string_view jobs) {
   std::string found;
   for (const std::string& key : keys) {
-    redis::pack(found, redis::tag_of(Algorithm::fixed_window), 1e12, used_at(key), 0.0,
-                std::uint16_t{0});
+    pack(found, redis::tag_of(Algorithm::fixed_window), 1e12, used_at(key), 0.0, std::uint16_t{0});
   }
   const std::vector<Term> terms = read_terms(plan);
   std::vector<Reply> refused;
@@ -253,7 +320,8 @@ Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::strin
     ++job;
     for (const auto& [term_number, key_number] : charges) {
       const Term& term = terms.at(term_number - 1);
-      if (term.writes) record(keys.at(key_number - 1), term.cost, term.undoes, fits);
+      if (term.writes && !term.writes_back)
+        record(keys.at(key_number - 1), term.cost, term.undoes, fits);
     }
   }
   return array({integer(redis_time), bulk(found), bulk(""), array(refused)});
@@ -274,21 +342,26 @@ void SimulatedRedis::record(const std::string& key, double cost, bool undoes, bo
 }
 
 void SimulatedRedis::inject_outage() {
-  const bool is_cluster = layout_ == Layout::cluster || layout_ == Layout::cluster_without_map;
-  const int index = is_cluster ? pick(0, node_count - 1) : 0;
+  inject_outage(static_cast<Outage>(pick(0, 3)), milliseconds(pick(1, 900)));
+}
+
+void SimulatedRedis::inject_outage(Outage kind, Millis length) {
+  const int index = is_cluster() ? pick(0, node_count - 1) : primary_;
   Node& node = nodes_.at(index);
-  const milliseconds length(pick(1, 900));
-  switch (pick(0, 3)) {
-    case 0:
+  switch (kind) {
+    case Outage::frozen:
       node.frozen_until = std::max(node.frozen_until, time_.now() + length);
       return;
-    case 1:
+    case Outage::full:
       ++node.refusals;
       return time_.after(length, [&node] { --node.refusals; });
-    case 2:
+    case Outage::lost_reply:
       node.loses_next_reply = true;
       return time_.after(length, [&node] { node.loses_next_reply = false; });
-    default:
+    case Outage::slow:
+      ++node.slowdowns;
+      return time_.after(length, [&node] { --node.slowdowns; });
+    case Outage::crashed:
       ++node.crashes;
       node.has_script = false;
       for (const auto& connection : connections_) {
@@ -296,18 +369,25 @@ void SimulatedRedis::inject_outage() {
       }
       time_.after(length, [&node] { --node.crashes; });
   }
-  if (!is_cluster || pick(0, 1) == 0) return;
-  time_.after(milliseconds(pick(1, 600)), [this, index] {
-    for (Region& region : regions_) {
-      if (region.owner == index && region.moving_to < 0) region.owner = (index + 1) % node_count;
-    }
-  });
+  if (pick(0, 1) == 1) time_.after(milliseconds(pick(1, 600)), [this, index] { fail_over(index); });
+}
+
+void SimulatedRedis::fail_over(int node) {
+  // The last node is the Sentinel.
+  if (layout_ == Layout::sentinel && node == primary_) primary_ = (primary_ + 1) % (node_count - 1);
+  for (Region& region : regions_) {
+    if (is_cluster() && region.owner == node && region.moving_to < 0)
+      region.owner = (node + 1) % node_count;
+  }
+}
+
+void SimulatedRedis::cut_off(int client, Millis length) {
+  cut_off_until_[client] = std::max(cut_off_until_[client], time_.now() + length);
 }
 
 void SimulatedRedis::inject_harmless_change() {
-  const bool is_cluster = layout_ == Layout::cluster || layout_ == Layout::cluster_without_map;
-  if (is_cluster && pick(0, 3) > 0) return migrate(regions_.at(pick(0, 7)));
-  nodes_.at(is_cluster ? pick(0, node_count - 1) : 0).has_script = false;
+  if (is_cluster() && pick(0, 3) > 0) return migrate(regions_.at(pick(0, 7)));
+  nodes_.at(is_cluster() ? pick(0, node_count - 1) : primary_).has_script = false;
 }
 
 void SimulatedRedis::migrate(Region& region) {

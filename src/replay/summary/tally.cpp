@@ -53,7 +53,8 @@ Tally::OfLimit& Tally::of(const PlannedCharge& planned) {
     return *found->second;
   }
   const Quota& quota = planned.charge.demand.quota;
-  OfLimit& limit = add_limit(planned.name, "the requests' own, first " + describe(quota), quota);
+  OfLimit& limit =
+      add_limit(planned.charge.name, "the requests' own, first " + describe(quota), quota);
   by_name_.emplace(planned.charge.limit, &limit);
   return limit;
 }
@@ -84,7 +85,7 @@ void Tally::add(const Record& record, const Decision& decision, const Plan& plan
     const std::uint64_t subject = StateId::of(planned.charge).high;
     const Demand& demand = planned.charge.demand;
     const bool is_overridden =
-        planned.name == planned.charge.limit && demand.quota != limit.summary.quota;
+        planned.charge.name == planned.charge.limit && demand.quota != limit.summary.quota;
     limit.peaks.add(subject, record.operation, demand, record.time, !is_overridden);
     if (is_allowed) continue;
     limit.affected.add(subject, 0);

@@ -106,9 +106,10 @@ class DescriptorResolver {
     }
     // A limit that lacks an attribute in one descriptor may still be judged by another.
     absl::flat_hash_set<std::string> judged;
-    for (const PlannedCharge& planned : result_.plan.charges) judged.emplace(planned.name);
+    for (const PlannedCharge& planned : result_.plan.charges) judged.emplace(planned.charge.name);
     for (auto& [i, planned] : lacking) {
-      if (judged.emplace(planned.name).second) add(i, std::move(planned), Repeat::is_same_use);
+      if (judged.emplace(planned.charge.name).second)
+        add(i, std::move(planned), Repeat::is_same_use);
     }
     if (result_.plan.charges.size() > max_plan_charges) return too_many_limits();
     std::erase_if(result_.plan.skipped,

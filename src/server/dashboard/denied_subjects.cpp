@@ -34,8 +34,8 @@ void DeniedSubjects::add(const Decision& decision, const Plan& plan, Instant now
     const std::scoped_lock lock(mutex_);
     catch_up(now);
     this_minute_.add(StateId::of(charge).high, [&] {
-      return Note{std::string(planned.name), planned.subject.abridged(), std::string(charge.limit),
-                  charge.subject, charge.demand.quota};
+      return Note{std::string(planned.charge.name), planned.subject.abridged(),
+                  std::string(charge.limit), charge.subject, charge.demand.quota};
     });
   }
 }

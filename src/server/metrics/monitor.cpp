@@ -100,8 +100,8 @@ std::vector<DeniedSubjects::Entry> Monitor::denied_most(Instant now) {
   return merged;
 }
 
-std::vector<std::string> Monitor::warnings() const {
-  std::vector<std::string> all = stores_.warnings();
+std::vector<std::string> Monitor::warnings(const StoreStatus& store) const {
+  std::vector<std::string> all = store.warnings;
   if (const auto problem = tls_ != nullptr ? tls_->problem() : std::nullopt)
     all.push_back(*problem);
   if (const auto warning = rules_.status().rules->native.parsed()->warning())
@@ -111,16 +111,19 @@ std::vector<std::string> Monitor::warnings() const {
 }
 
 boost::json::object Monitor::health(bool may_see_rules) const {
-  const auto problems = stores_.health().problems();
+  const StoreStatus store = stores_.status();
   LiveRules::Status rules = rules_.status();
   // The cause quotes the file, which may have keys in it.
   if (rules.error && !may_see_rules) rules.error = "the rules did not reload; the log says why";
   using boost::json::value_from;
-  return {{"status", problems.empty() ? "ok" : "degraded"},
+  return {{"status", store.problems.empty() ? "ok" : "degraded"},
           {"store",
-           {{"kind", stores_.is_redis() ? "redis" : "memory"}, {"problems", value_from(problems)}}},
+           {{"kind", stores_.is_redis() ? "redis" : "memory"},
+            {"problems", value_from(store.problems)},
+            {"ledger", store.ledgers},
+            {"fleet", store.fleet_size}}},
           {"rules", {{"limits", rules.rules->limit_count()}, {"error", value_from(rules.error)}}},
-          {"warnings", value_from(warnings())}};
+          {"warnings", value_from(warnings(store))}};
 }
 
 std::string Monitor::metrics_text() const {
@@ -128,6 +131,7 @@ std::string Monitor::metrics_text() const {
   DecisionCounts::Totals totals = this->totals();
   const LiveRules::Status rules = rules_.status();
   const redis::Health& store = stores_.health();
+  const StoreStatus status = stores_.status();
 
   Exposition out;
   out.start("decisions_total", "counter", "Checks, by limit and that limit's own verdict.");
@@ -146,13 +150,18 @@ std::string Monitor::metrics_text() const {
                 store.call_durations.snapshot(), micros_per_second);
   out.histogram("redis_batch_size", "Requests in a script call.", store.batch_sizes.snapshot(), 1);
   out.gauge("redis_servers_down", "Redis servers that are failing.", store.problems().size());
-  out.gauge("keys_held", "Subjects' states in this process.", stores_.states_held());
+  out.gauge("keys_held", "Subjects' states in this process.", status.states);
+  out.gauge("state_bytes", "What those take of --max-memory.", status.bytes);
+  out.counters("memory_full_total", "States that full memory has cost something, by what.", "step",
+               memory::Pressure::step_names, status.room_made);
+  out.gauge("ledger_subjects", "Subjects with uses that Redis has not heard of.", status.ledgers);
+  out.gauge("fleet_size", "Processes that share the limits.", status.fleet_size);
   out.gauge("connections", "Open client connections.", connections.load());
   out.counters("rules_reloads_total", "Times that the rules file was read again.", "result",
                std::array<std::string_view, 2>{"ok", "failed"},
                std::array{rules.reloads, rules.failed_reloads});
   out.gauge("rules_stale", "1 while a bad file keeps older rules in force.", rules.error ? 1 : 0);
-  out.gauge("warnings", "Warnings listed in /healthz.", warnings().size());
+  out.gauge("warnings", "Warnings listed in /healthz.", warnings(status).size());
   return std::move(out).take();
 }
 

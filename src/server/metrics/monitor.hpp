@@ -45,7 +45,7 @@ class Monitor {
   [[nodiscard]] std::string metrics_text() const;
 
  private:
-  [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::vector<std::string> warnings(const StoreStatus& store) const;
 
   const StoreFactory& stores_;
   const LiveRules& rules_;

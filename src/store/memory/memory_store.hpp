@@ -1,14 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <stop_token>
-#include <thread>
-#include <vector>
 
-#include "ratewell/clock.hpp"
-#include "store/memory/shard.hpp"
+#include "ratewell/options.hpp"
+#include "store/memory/table.hpp"
 #include "store/store.hpp"
 
 namespace ratewell::memory {
@@ -16,18 +14,16 @@ namespace ratewell::memory {
 /// State in this process. Thread-safe; a job is finished before `submit` returns.
 class MemoryStore final : public Store {
  public:
-  MemoryStore(std::shared_ptr<const Clock> clock, std::size_t max_bytes);
+  explicit MemoryStore(const Options& options);
 
   void submit(Job& job) override;
   [[nodiscard]] bool finishes_at_once() const override { return true; }
 
-  /// Holds a copy of a state that lives in Redis, if there is room.
-  void remember(const Charge& charge, const State& state, Time seen_at);
+  [[nodiscard]] Time now() const { return clock_->now() + lead_.load(std::memory_order_relaxed); }
+  /// Runs the store's time ahead of its clock, if that is behind `time`. Returns by how much.
+  Micros never_before(Time time);
 
-  /// Drops expired state. A thread of the store's own calls this every few seconds.
-  void sweep();
-  /// How many states are held, with those expired but not yet swept.
-  [[nodiscard]] std::size_t size();
+  Table<State>& table() { return table_; }
 
  private:
   struct Place;
@@ -36,15 +32,19 @@ class MemoryStore final : public Store {
   void run_single(Job& job);
   void run_multiple(Job& job);
   void run_locked(Job& job, std::span<Place> places, std::span<Account> accounts);
-  [[nodiscard]] bool find_states(const Job& job, std::span<Place> places, Time now) const;
-  static void write_back(std::span<Place> places, Time now);
-  void sweep_until(const std::stop_token& stop);
+  static void find_states(const Job& job, std::span<Place> places, std::span<Account> accounts);
+  bool reserve_room(Job& job, std::span<Place> places, Time now);
+  void keep_changes(const Job& job, std::span<Place> places, Time now);
+  void note_standing(Slot<State>& slot, const Charge& charge, const Reading& reading) const;
+  [[nodiscard]] OnStoreFailure policy_of(const Charge& charge) const {
+    return charge.on_store_failure.value_or(default_policy_);
+  }
 
   std::shared_ptr<const Clock> clock_;
+  std::atomic<Micros> lead_{};
   std::size_t max_bytes_;
-  std::vector<Shard> shards_;
-  std::size_t shard_bytes_;
-  std::jthread sweeper_;
+  OnStoreFailure default_policy_;
+  Table<State> table_;
 };
 
 }  // namespace ratewell::memory

@@ -1,85 +1,227 @@
 #include "store/outage/fallback.hpp"
 
 #include <algorithm>
-#include <atomic>
 
-namespace ratewell {
+#include "base/assert.hpp"
+
+namespace ratewell::outage {
 namespace {
 
 constexpr Micros wait_when_denying = std::chrono::seconds(1);
 
+/// Every process that knew a window opens the next at its end, and not at its own first request.
+/// Their counts then belong to the same window when they meet in Redis.
+void follow_on(FixedWindow& window, const Replica& replica, const Quota& quota, Time now) {
+  if (quota.alignment != Alignment::first_request || now < window.ends_at) return;
+  const Time ended_at =
+      std::max(expires_at(replica.known), expires_at(replica.local->share.admitted));
+  if (ended_at <= now && now < ended_at + quota.period) window = {ended_at + quota.period, 0};
+}
+
 }  // namespace
 
-/// Redis's time as of its last reply, plus what has passed here since. The reply's journey makes it
-/// a little late, which errs against the caller.
-class Fallback::FollowingClock final : public Clock {
- public:
-  explicit FollowingClock(std::shared_ptr<const Clock> own) : own_(std::move(own)) {}
-
-  [[nodiscard]] Time now() const override { return own_->now() + offset_.load(); }
-  void set(Time now) { offset_ = now - own_->now(); }
-
- private:
-  std::shared_ptr<const Clock> own_;
-  std::atomic<Micros> offset_{};
+/// One charge under the policy `local`.
+struct Fallback::Place {
+  std::size_t position;
+  StateId id;
+  Replicas::Table::Shard* shard;
+  Replicas::Slot* slot = nullptr;
+  State view{};
+  double share = 1;
+  Micros wait_for_share{};
 };
 
 Fallback::Fallback(const Options& options)
-    : default_policy_(options.on_store_failure),
-      nodes_(options.nodes),
-      clock_(std::make_shared<FollowingClock>(options.clock ? options.clock
-                                                            : std::make_shared<SteadyClock>())),
-      local_(clock_, options.max_memory) {}
+    : fleet(options.nodes), replicas(options), default_policy_(options.on_store_failure) {}
 
-void Fallback::note_time(Time now) { clock_->set(now); }
-
-void Fallback::remember(const Charge& charge, const State& state, Time now) {
-  if (policy_of(charge) == OnStoreFailure::local) local_.remember(charge, state, now);
-}
-
-/// Each use here stands for one in every process, so the fleet together keeps to the quota. Where
-/// a share is less than the cost, a request takes the whole quota, so that some can still pass.
-Amount Fallback::share_cost(Operation operation, const Demand& demand) const {
-  const Amount most =
-      operation == Operation::charge ? max_amount : std::max(demand.cost, demand.quota.capacity);
-  return std::min(demand.cost * nodes_, most);
-}
-
-void Fallback::decide(Job& job) {
+void Fallback::learn(Job& job, std::span<State* const> states, Time ran_at,
+                     std::uint64_t id_at_sending) {
+  bool holds = true;
+  for (std::size_t i = 0; i < job.size(); ++i) {
+    if (policy_of(job.charge(i)) != OnStoreFailure::local) continue;
+    holds = replicas.learn(job, i, *states[i], ran_at, id_at_sending) && holds;
+  }
+  if (holds) return;
+  job.accepted = false;
   job.degraded = true;
-  const bool denied =
-      decides(job.operation) && std::ranges::any_of(job.charges, [&](const Charge& charge) {
-        return policy_of(charge) == OnStoreFailure::deny;
-      });
-  InlineJob local;
-  local.operation = denied ? Operation::peek : job.operation;
-  absl::InlinedVector<Charge, 2> shares;
-  shares.reserve(job.size());
-  for (std::size_t i = 0; i < job.size(); ++i) {
-    const Charge& charge = job.charge(i);
-    if (policy_of(charge) != OnStoreFailure::local) continue;
-    shares.emplace_back(charge).demand.cost = share_cost(job.operation, charge.demand);
-    job.receipts.empty() ? local.add(shares.back()) : local.add(shares.back(), job.receipts[i]);
-  }
-  local_.submit(local);
-  job.failure = local.failure;
-  job.accepted = local.accepted && !denied;
-
-  const Reading* decided = local.readings.data();
-  for (std::size_t i = 0; i < job.size(); ++i) {
-    const Charge& charge = job.charge(i);
-    Reading& reading = job.readings[i];
-    if (policy_of(charge) == OnStoreFailure::local) {
-      reading = *decided++;
-      reading.remaining /= nodes_;
-    } else if (policy_of(charge) == OnStoreFailure::allow) {
-      reading = {.remaining = charge.demand.quota.capacity};
-    } else {
-      reading = {.wait = denied ? wait_when_denying : Micros::zero(),
-                 .reset_after = wait_when_denying};
-    }
-    reading.receipt.is_local = true;
-  }
 }
 
-}  // namespace ratewell
+Doubts Fallback::decide(Job& job, bool may_have_run) {
+  RATEWELL_ASSERT(job.receipts.empty());
+  job.degraded = job.accepted = true;
+  absl::InlinedVector<Place, 2> places;
+  absl::InlinedVector<Replicas::Table::Shard*, 4> shards;
+  for (std::size_t i = 0; i < job.size(); ++i) {
+    const Charge& charge = job.charge(i);
+    if (policy_of(charge) == OnStoreFailure::local) {
+      const StateId id = StateId::of(charge);
+      shards.push_back(places.emplace_back(Place{i, id, &replicas.table.shard_of(id)}).shard);
+    } else if (policy_of(charge) == OnStoreFailure::allow) {
+      job.readings[i] = {.remaining = charge.demand.quota.capacity, .receipt = {.is_local = true}};
+    } else {
+      job.accepted = job.accepted && !decides(job.operation);
+      job.readings[i] = {.wait = decides(job.operation) ? wait_when_denying : Micros::zero(),
+                         .reset_after = wait_when_denying,
+                         .receipt = {.is_local = true}};
+    }
+  }
+
+  const auto locks = Replicas::Table::lock(std::move(shards));
+  const Time now = replicas.clock.now();
+  for (Place& place : places) {
+    look_up(job, place, now);
+    const Account account = job.account(place.position, place.view);
+    job.accepted = job.accepted && fits(job.operation, {&account, 1}, now) &&
+                   place.wait_for_share == Micros::zero();
+  }
+  if (job.accepted && takes(job.operation) && !reserve_room(job, places, now)) return {};
+
+  Doubts doubts;
+  for (Place& place : places) {
+    const Charge& charge = job.charge(place.position);
+    // Making room and recording others may have moved it.
+    place.slot = place.shard->find(place.id);
+    const std::uint64_t id = job.accepted ? record(job, place, may_have_run, now) : 0;
+    if (id != 0 && may_have_run) doubts.push_back({place.id, id});
+    Reading& reading = job.readings[place.position] = reading_of(job, place, now);
+    reading.receipt.is_local = true;
+    reading.receipt.ledger_id = id;
+    if (place.slot != nullptr) Replicas::note_standing(*place.slot, charge, reading.remaining);
+  }
+  for (const Place& place : places) {
+    replicas.table.keep_within_bounds(*place.shard, place.id, job.charge(place.position), now);
+  }
+  return doubts;
+}
+
+void Fallback::look_up(const Job& job, Place& place, Time now) const {
+  const Demand& demand = job.charge(place.position).demand;
+  place.slot = place.shard->find(place.id);
+  if (place.slot == nullptr) {
+    place.view = unused_state(demand.quota.algorithm);
+    place.share = 1 / static_cast<double>(fleet.size());
+    return;
+  }
+  Replica& replica = place.slot->value;
+  place.view = replica.view(now);
+  place.share = replica.share_of(demand, fleet.size(), now);
+  if (!replica.local) return;
+  replica.local->share.fraction = place.share;
+  if (decides(job.operation) && demand.cost > 0)
+    place.wait_for_share = replica.local->share.wait(demand.quota, now);
+}
+
+bool Fallback::reserve_room(Job& job, std::span<Place> places, Time now) {
+  for (const Place& place : places) {
+    const Charge& charge = job.charge(place.position);
+    if (place.slot != nullptr || charge.demand.cost == 0 ||
+        replicas.table.reserve(*place.shard, charge, now))
+      continue;
+    job.accepted = false;
+    job.failure = {
+        Cause::store_full,
+        "Redis is failing, and memory has no room for a new subject; raise --max-memory"};
+    break;
+  }
+  for (const Place& place : places) place.shard->reserved = 0;
+  return job.accepted;
+}
+
+/// Returns the id of a use that went into the ledger, or else 0.
+std::uint64_t Fallback::record(const Job& job, Place& place, bool may_have_run, Time now) {
+  const Charge& charge = job.charge(place.position);
+  const Demand& demand = charge.demand;
+  if (job.operation == Operation::peek || (demand.cost == 0 && job.operation != Operation::reset))
+    return 0;
+  if (place.slot == nullptr && takes(job.operation)) {
+    place.slot = &place.shard->insert(place.id, memory::limit_id_of(charge),
+                                      {unused_state(demand.quota.algorithm)});
+  }
+  if (place.slot == nullptr) return 0;
+
+  Replica& replica = place.slot->value;
+  const std::size_t heap_bytes_before = heap_bytes(replica);
+  replica.count_own(job.operation, demand, now);
+  std::uint64_t id = 0;
+  if (takes(job.operation)) {
+    id = take(charge, place, may_have_run, now);
+  } else if (job.operation == Operation::reset) {
+    replica = {unused_state(demand.quota.algorithm), replica.seen_at};
+  } else {
+    // If Redis has run the refund, taking it off the ledger would give it twice.
+    Ledger* ledger = may_have_run ? nullptr : replica.ledger();
+    const Demand unheard{demand.quota, ledger != nullptr ? ledger->refund(demand.cost) : 0};
+    const Demand rest{demand.quota, demand.cost - unheard.cost};
+    change(Operation::refund, {&rest, &replica.known}, now);
+    if (replica.local) replica.local->share.refund(demand, now);
+  }
+  replicas.note_change(*place.slot, heap_bytes_before, now);
+  if (id == 0) place.view = replica.view(now);
+  return id;
+}
+
+std::uint64_t Fallback::take(const Charge& charge, Place& place, bool may_have_run, Time now) {
+  const Demand& demand = charge.demand;
+  Replica& replica = place.slot->value;
+  if (!replica.local)
+    replica.local = std::make_unique<Replica::Local>(Replica::Local{Share(demand.quota.algorithm)});
+  Replica::Local& local = *replica.local;
+  if (!local.ledger) local.ledger = std::make_unique<Ledger>(charge, replicas.open_ledgers);
+
+  auto* window = std::get_if<FixedWindow>(&place.view);
+  if (window != nullptr && fleet.size() > 1) follow_on(*window, replica, demand.quota, now);
+  change(Operation::charge, {&demand, &place.view}, now);
+  const Time ends_at = expires_at(place.view);
+
+  local.share.fraction = place.share;
+  local.share.take(demand, ends_at, now);
+  local.last_id = ++replicas.last_id;
+  local.ledger->quota = demand.quota;
+  local.ledger->add({.first_id = local.last_id,
+                     .id = local.last_id,
+                     .amount = demand.cost,
+                     .ends_at = ends_at,
+                     .fate = may_have_run ? Ledger::Fate::doubtful : Ledger::Fate::unsent,
+                     .doubted_at = now});
+  return local.last_id;
+}
+
+Reading Fallback::reading_of(const Job& job, const Place& place, Time now) {
+  const Demand& demand = job.charge(place.position).demand;
+  Reading reading = read(job.operation, job.accepted, demand, place.view, now);
+  Share untouched(demand.quota.algorithm);
+  untouched.fraction = place.share;
+  const Replica::Local* local = place.slot != nullptr ? place.slot->value.local.get() : nullptr;
+  const Share& share = local != nullptr ? local->share : untouched;
+  reading.remaining = std::min(reading.remaining, share.remaining(demand.quota, now));
+  if (reading.wait) reading.wait = std::max(*reading.wait, place.wait_for_share);
+  return reading;
+}
+
+Fallback::Undone Fallback::undo(Job& job) {
+  const Charge& charge = job.charge(0);
+  const std::uint64_t use = job.receipts[0].ledger_id;
+  job.degraded = job.accepted = true;
+  const StateId id = StateId::of(charge);
+  Replicas::Table::Shard& shard = replicas.table.shard_of(id);
+  const std::scoped_lock lock(shard.mutex);
+  Replicas::Slot* slot = shard.find(id);
+  if (use == 0 || slot == nullptr || !slot->value.local) return Undone::done;
+
+  Replica& replica = slot->value;
+  Ledger* ledger = replica.ledger();
+  Ledger::Entry* entry = ledger != nullptr ? ledger->find(use) : nullptr;
+  if (entry == nullptr)
+    return use <= replica.local->confirmed_id ? Undone::is_in_redis : Undone::done;
+  if (entry->fate == Ledger::Fate::sending) return Undone::is_in_flight;
+
+  const Time now = replicas.clock.now();
+  const std::size_t heap_bytes_before = heap_bytes(replica);
+  ledger->reduce(*entry, charge.demand.cost);
+  if (replica.local->share.fraction > 0) replica.local->share.refund(charge.demand, now);
+  replica.count_own(Operation::undo, charge.demand, now);
+  replicas.note_change(*slot, heap_bytes_before, now);
+  return Undone::done;
+}
+
+}  // namespace ratewell::outage

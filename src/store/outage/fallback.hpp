@@ -1,41 +1,46 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <span>
 
 #include "ratewell/options.hpp"
-#include "store/memory/memory_store.hpp"
-#include "store/store.hpp"
+#include "store/outage/fleet.hpp"
+#include "store/outage/replicas.hpp"
 
-namespace ratewell {
+namespace ratewell::outage {
 
 /// Answers for Redis while it fails, as each limit's `on_store_failure` says. Thread-safe.
 class Fallback {
  public:
   explicit Fallback(const Options& options);
 
-  /// Keeps our clock in step with Redis's, in whose time the remembered states are.
-  void note_time(Time now);
-  /// The state that Redis holds after a charge.
-  void remember(const Charge& charge, const State& state, Time now);
+  Fleet fleet;
+  Replicas replicas;
 
-  [[nodiscard]] std::size_t size() { return local_.size(); }
+  /// Takes in a job that Redis decided, with the state that each of its charges left. If Redis
+  /// admitted it only for lack of the ledger, it becomes a denial.
+  void learn(Job& job, std::span<State* const> states, Time ran_at, std::uint64_t id_at_sending);
 
-  /// Fills in the job's results, and does not finish it.
-  void decide(Job& job);
+  /// Fills in the job's results, and does not finish it. Any doubts must be settled later.
+  Doubts decide(Job& job, bool may_have_run);
+
+  enum class Undone : std::uint8_t { done, is_in_flight, is_in_redis };
+  /// For the undo of one charge that was made here.
+  Undone undo(Job& job);
 
  private:
-  class FollowingClock;
+  struct Place;
 
   [[nodiscard]] OnStoreFailure policy_of(const Charge& charge) const {
     return charge.on_store_failure.value_or(default_policy_);
   }
-  [[nodiscard]] Amount share_cost(Operation operation, const Demand& demand) const;
+  void look_up(const Job& job, Place& place, Time now) const;
+  bool reserve_room(Job& job, std::span<Place> places, Time now);
+  std::uint64_t record(const Job& job, Place& place, bool may_have_run, Time now);
+  std::uint64_t take(const Charge& charge, Place& place, bool may_have_run, Time now);
+  static Reading reading_of(const Job& job, const Place& place, Time now);
 
   OnStoreFailure default_policy_;
-  std::int64_t nodes_;
-  std::shared_ptr<FollowingClock> clock_;
-  memory::MemoryStore local_;
 };
 
-}  // namespace ratewell
+}  // namespace ratewell::outage

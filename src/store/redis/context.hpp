@@ -6,6 +6,7 @@
 
 #include "io/scheduler.hpp"
 #include "store/outage/fallback.hpp"
+#include "store/redis/connection/keyspace.hpp"
 #include "store/redis/connection/link.hpp"
 #include "store/redis/denial_cache.hpp"
 #include "store/redis/health.hpp"
@@ -20,10 +21,10 @@ struct Context {
   const Settings& settings;
   Health& health;
   /// Null if calls are to fail when Redis does.
-  Fallback* fallback;
+  outage::Fallback* fallback;
   std::minstd_rand random;
-  /// Set once Redis turns out to want the keys of one call in one slot.
-  bool by_slot = false;
+  /// Each connection finds out before it sends a job.
+  Grouping grouping = Grouping::any;
   DenialCache denials{settings.changes.get()};
 
   /// Fails the job if nobody waits for it any longer.

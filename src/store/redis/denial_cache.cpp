@@ -52,8 +52,7 @@ bool DenialCache::answer(Job& job, const Scheduler& scheduler) {
   return true;
 }
 
-void DenialCache::learn(const Job& job, std::span<const State* const> states,
-                        const Exchange& exchange) {
+void DenialCache::learn(const Job& job, std::span<State* const> states, const Exchange& exchange) {
   if (changes_ == nullptr || job.operation == Operation::peek) return;
   if (job.accepted) return note_changes(job, exchange.answered_at);
   if (job.operation != Operation::check || job.charges.size() > most_charges_kept) return;

@@ -41,7 +41,7 @@ class DenialCache {
   /// Fills in the job's results and returns true, if Redis would refuse it again.
   bool answer(Job& job, const Scheduler& scheduler);
   /// Takes in a job that Redis decided, with the state that each of its charges left.
-  void learn(const Job& job, std::span<const State* const> states, const Exchange& exchange);
+  void learn(const Job& job, std::span<State* const> states, const Exchange& exchange);
   /// For when Redis may no longer be there to refuse anything.
   void forget() { denials_.clear(); }
 

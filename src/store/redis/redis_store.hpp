@@ -7,6 +7,8 @@
 
 #include "store/redis/connection/node.hpp"
 #include "store/redis/context.hpp"
+#include "store/redis/heartbeat.hpp"
+#include "store/redis/ledger_writer.hpp"
 #include "store/redis/routing/topology.hpp"
 #include "store/store.hpp"
 
@@ -16,29 +18,46 @@ namespace ratewell::redis {
 /// It touches no socket and reads no clock of its own. Use it only on its scheduler's thread.
 class RedisStore final : public Store, private Node::Owner {
  public:
-  /// `seed` is for the jitter of probes.
+  /// Without a fallback, jobs fail when Redis does. `seed` is for the jitter of probes.
   RedisStore(Scheduler& scheduler, std::shared_ptr<Dialer> dialer, const Settings& settings,
-             Health& health, Fallback* fallback, unsigned seed);
+             Health& health, outage::Fallback* fallback, unsigned seed);
 
-  void open(const std::function<void(MaybeFailed)>& done) override { topology_.open(done); }
+  void open(const std::function<void(MaybeFailed)>& done) override;
+  void close(const std::function<void()>& done) override;
   void submit(Job& job) override { route({&job}); }
 
  private:
-  void route(RoutedJob routed);
-  void retry(RoutedJob routed, const HostPort* ask_at);
-  void take_key_by_key(RoutedJob routed);
+  /// Jobs that are routed again after a pause.
+  struct Paused {
+    std::unique_ptr<Timer> timer;
+    std::vector<RoutedJob> jobs{};
+  };
 
-  void on_node_changed(const Fault* fault) override;
+  void route(RoutedJob routed);
+  bool undo_locally(const RoutedJob& routed);
+  bool split_if_need_be(RoutedJob& routed);
+  void retry(RoutedJob routed, const HostPort* ask_at);
+  void pause(Paused& paused, const RoutedJob& routed, Micros delay);
+  void take_key_by_key(RoutedJob routed);
+  void tick();
+
+  void on_node_changed(const Fault* fault) override { topology_.on_node_changed(fault); }
+  void on_node_ready() override;
   void on_redirected(Node& node, const Reply& error, std::vector<RoutedJob> jobs) override;
-  void on_unanswered(Job& job, const Failed& failure) override;
+  void route_again(Job& job) override { route({&job}); }
+  outage::Doubts on_unanswered(Job& job, const Failed& failure, bool may_have_run) override;
   std::string probe_tag(const Node& node) override;
 
   std::shared_ptr<Dialer> dialer_;
   Context context_;
   Topology topology_;
-  /// Retries that wait for the nodes to agree on a slot.
-  std::vector<RoutedJob> held_back_;
-  std::unique_ptr<Timer> release_;
+  LedgerWriter ledger_writer_;
+  Heartbeat heartbeat_;
+  /// Until the nodes agree on a slot.
+  Paused redirected_;
+  /// Until another loop's write-back of their ledger has arrived.
+  Paused behind_ledger_;
+  std::unique_ptr<Timer> ticker_;
 };
 
 }  // namespace ratewell::redis

@@ -29,14 +29,16 @@ class MemoryStoreTest : public testing::TestWithParam<Algorithm> {
   }
 
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>(new_year);
-  memory::MemoryStore store{clock, std::size_t{256} * 1024};
+  memory::MemoryStore store{{.on_store_failure = OnStoreFailure::deny,
+                             .max_memory = std::size_t{128} * 1024,
+                             .clock = clock}};
 };
 
 INSTANTIATE_TEST_SUITE_P(Memory, MemoryStoreTest, testing::ValuesIn(all_algorithms));
 
-TEST_P(MemoryStoreTest, WhenFullItRefusesNewSubjectsAndKeepsServingTheRest) {
+TEST_P(MemoryStoreTest, WhenFullUnderDenyItRefusesNewSubjectsAndKeepsServingTheRest) {
   const std::uint32_t held = fill();
-  EXPECT_THAT(held, testing::AllOf(testing::Gt(1000), testing::Lt(256 * 1024 / 40)));
+  EXPECT_THAT(held, testing::AllOf(testing::Gt(1000), testing::Lt(128 * 1024 / 40)));
 
   const Failed refusal = run(Operation::check, held).failure.value_or(Failed{});
   EXPECT_EQ(refusal.cause, Cause::store_full);
@@ -59,8 +61,8 @@ TEST_P(MemoryStoreTest, ASweepKeepsLiveState) {
   clock->advance(2min);
   run(Operation::check, 2);
   clock->advance(10s);
-  store.sweep();
-  EXPECT_EQ(store.size(), 1);
+  store.table().sweep();
+  EXPECT_EQ(store.table().size(), 1);
   EXPECT_EQ(run(Operation::peek, 2).readings[0].remaining, 1);
 }
 
@@ -71,22 +73,23 @@ TEST_P(MemoryStoreTest, StateWithNothingUsedIsNotKept) {
   run(Operation::refund, 3);
   run(Operation::check, 4);
   run(Operation::reset, 4);
-  EXPECT_EQ(store.size(), 0);
+  EXPECT_EQ(store.table().size(), 0);
 }
 
 TEST(MemoryStoreThreads, ExpiredStateGoesWithNoTraffic) {
   const auto clock = std::make_shared<ManualClock>(new_year);
-  memory::MemoryStore store(clock, std::size_t{1} << 20U);
+  memory::MemoryStore store({.max_memory = std::size_t{1} << 20U, .clock = clock});
   AskedJob job(ask(Operation::check, quota(Algorithm::sliding_log, "1/s")));
   store.submit(job);
-  ASSERT_EQ(store.size(), 1);
+  ASSERT_EQ(store.table().size(), 1);
   clock->advance(1s);
-  for (int polls = 0; polls < 3000 && store.size() > 0; ++polls) std::this_thread::sleep_for(10ms);
-  EXPECT_EQ(store.size(), 0);
+  for (int polls = 0; polls < 3000 && store.table().size() > 0; ++polls)
+    std::this_thread::sleep_for(10ms);
+  EXPECT_EQ(store.table().size(), 0);
 }
 
 RC_GTEST_PROP(Shard, HoldsWhatAMapHolds, ()) {
-  memory::Shard shard;
+  memory::Shard<State> shard;
   std::map<std::uint64_t, Time> expiries;
   const auto id_of = [](std::uint64_t key) { return StateId{key, key}; };
   Time now = new_year;
@@ -98,14 +101,32 @@ RC_GTEST_PROP(Shard, HoldsWhatAMapHolds, ()) {
     } else if (expiries.erase(key) > 0) {
       shard.erase(id_of(key));
     } else {
-      shard.insert(id_of(key), Bucket{expiries[key] = now + std::chrono::seconds(1 + (step % 4))});
+      shard.insert(id_of(key), 0,
+                   Bucket{expiries[key] = now + std::chrono::seconds(1 + (step % 4))});
     }
     RC_ASSERT(shard.size() == expiries.size());
     for (const auto& [held, expiry] : expiries) {
-      const State* state = shard.find(id_of(held));
-      RC_ASSERT(state != nullptr && expires_at(*state) == expiry);
+      const auto* slot = shard.find(id_of(held));
+      RC_ASSERT(slot != nullptr && expires_at(slot->value) == expiry);
     }
     RC_ASSERT((shard.find(id_of(key)) != nullptr) == expiries.contains(key));
+  }
+}
+
+RC_GTEST_PROP(SlidingLogSize, MergingKeepsTheTotalAndNeverShowsLessUsed, ()) {
+  const Quota hourly = quota(Algorithm::sliding_log, "1000/hour");
+  SlidingLog exact;
+  Time now = new_year;
+  for (int step = *rc::gen::inRange(0, 300); step > 0; --step) {
+    exact.take(1, hourly, now += std::chrono::seconds(*rc::gen::inRange(0, 30)));
+  }
+  const auto most = *rc::gen::inRange<std::size_t>(1, 40);
+  SlidingLog merged = exact;
+  merged.merge_down_to(most);
+  RC_ASSERT(merged.size() <= most && merged.expires_at() == exact.expires_at());
+  RC_ASSERT(merged.used(hourly, now) == exact.used(hourly, now));
+  for (Time later = now; later < now + 1h; later += 1min) {
+    RC_ASSERT(merged.used(hourly, later) >= exact.used(hourly, later));
   }
 }
 

@@ -1,6 +1,6 @@
 #include "store/outage/fallback.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/store_under_test.hpp"
 
@@ -14,18 +14,21 @@ class FallbackTest : public testing::TestWithParam<Algorithm> {
   static Quota hourly() { return quota(GetParam(), "12/hour"); }
 
   /// Tells the fallback that Redis holds `used` for the subject.
-  void see(std::uint32_t subject, Amount used, Time at = new_year) {
-    const Charge charge = ask(Operation::check, hourly(), 1, subject).charges[0];
+  AskedJob see(std::uint32_t subject, Amount used, Time at = new_year, Operation operation = peek) {
+    AskedJob job(ask(operation, hourly(), 1, subject));
     State state = unused_state(GetParam());
     const Demand demand{hourly(), used};
     change(Operation::charge, {&demand, &state}, new_year);
-    fallback->note_time(at);
-    fallback->remember(charge, state, at);
+    job.accepted = true;
+    job.readings[0] = read(Operation::check, true, job.charge(0).demand, state, at);
+    fallback->replicas.clock.on_reply(at, 0s);
+    fallback->learn(job, std::array{&state}, at, 0);
+    return job;
   }
 
   AskedJob decide(const Ask& asked) {
     AskedJob job(asked);
-    fallback->decide(job);
+    fallback->decide(job, /*may_have_run=*/false);
     EXPECT_TRUE(job.degraded);
     return job;
   }
@@ -38,7 +41,7 @@ class FallbackTest : public testing::TestWithParam<Algorithm> {
   }
 
   void share_among(std::int64_t nodes) {
-    fallback = std::make_unique<Fallback>(
+    fallback = std::make_unique<outage::Fallback>(
         Options{.nodes = nodes, .max_memory = std::size_t{1} << 20U, .clock = clock});
   }
 
@@ -46,7 +49,7 @@ class FallbackTest : public testing::TestWithParam<Algorithm> {
 
   /// Years ahead of Redis's, which must not matter.
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>(new_year + 20'000h);
-  std::unique_ptr<Fallback> fallback;
+  std::unique_ptr<outage::Fallback> fallback;
 };
 
 INSTANTIATE_TEST_SUITE_P(Outage, FallbackTest, testing::ValuesIn(all_algorithms));
@@ -72,12 +75,60 @@ TEST_P(FallbackTest, ACrowdLeavesRoomForWhoIsOutOfQuotaAndForNewcomers) {
   EXPECT_EQ(admit(2), 12);
 }
 
-TEST_P(FallbackTest, EachNodeTakesItsShareOfWhatIsLeft) {
+TEST_P(FallbackTest, EachNodeTakesItsShareAsFarAsWhatIsLeftGoes) {
   share_among(3);
-  see(1, 6);
-  EXPECT_EQ(decide(ask(Operation::peek, hourly(), 1, 1)).readings[0].remaining, 2);
+  see(1, 10);
+  EXPECT_EQ(decide(ask(Operation::peek, hourly(), 1, 2)).readings[0].remaining, 4);
   EXPECT_EQ(admit(1), 2);
   EXPECT_EQ(admit(2), 4);
+}
+
+TEST_P(FallbackTest, ANodeThatHasServedASubjectHasALargerShareOfIt) {
+  share_among(12);
+  for (Amount used = 1; used <= 4; ++used) see(1, used, new_year, check);
+  EXPECT_THAT(admit(1), testing::AllOf(testing::Ge(5), testing::Le(6)));
+  EXPECT_EQ(admit(2), 1);
+}
+
+TEST_P(FallbackTest, TheWaitForTheShareIsTrue) {
+  share_among(3);
+  see(2, 1);
+  ASSERT_EQ(admit(1), 4);
+  const auto wait = decide(ask(Operation::check, hourly(), 1, 1)).readings[0].wait;
+  EXPECT_GT(wait, 0s);
+  clock->advance(wait.value_or(0s) - 1us);
+  EXPECT_EQ(admit(1), 0);
+  clock->advance(1us);
+  EXPECT_GT(admit(1), 0);
+}
+
+TEST_P(FallbackTest, NoReplyErasesTheLedgerOrAdmitsPastIt) {
+  see(1, 2);
+  ASSERT_EQ(admit(1), 10);
+  const AskedJob late = see(1, 3, new_year, check);
+  EXPECT_FALSE(late.accepted);
+  EXPECT_GT(late.readings[0].wait, 0s);
+  EXPECT_EQ(admit(1), 0);
+}
+
+TEST_P(FallbackTest, ARefundComesOffTheLedger) {
+  see(2, 1);
+  decide(ask(Operation::charge, hourly(), 7, 1));
+  decide(ask(Operation::refund, hourly(), 3, 1));
+  const auto claimed =
+      fallback->replicas.claim_any(this, 10, [](const Digest& /*subject*/) { return true; });
+  ASSERT_EQ(claimed.size(), 1);
+  EXPECT_EQ(claimed[0].demand.cost, 4);
+}
+
+TEST_P(FallbackTest, ACrowdInAnOutageKeepsTheLedgerBoundedAndShutsNobodyOut) {
+  see(1, 12);
+  for (std::uint32_t subject = 10; subject < 30'000; ++subject) {
+    ASSERT_TRUE(decide(ask(Operation::check, hourly(), 1, subject)).accepted);
+  }
+  EXPECT_LE(fallback->replicas.table.bytes(), 1.01 * (1U << 20U));
+  EXPECT_EQ(fallback->replicas.open_ledgers, fallback->replicas.table.size() - 1);
+  EXPECT_EQ(admit(1), 0);
 }
 
 TEST_P(FallbackTest, AShareBelowOneStillAdmitsOne) {

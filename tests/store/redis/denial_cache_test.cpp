@@ -20,7 +20,7 @@ class Denials : public testing::Test {
   /// Redis refuses a check in a round trip of 2 ms.
   void refuse(Micros wait) {
     AskedJob job = job_for(check);
-    const State state = Bucket{new_year + wait};
+    State state = Bucket{new_year + wait};
     job.readings[0] = read(check, false, job.charge(0).demand, state, new_year);
     const Instant sent_at = time.now();
     time.run_for(2ms);

@@ -3,11 +3,11 @@
 
 #include <gmock/gmock.h>
 
+#include "base/packing.hpp"
 #include "ratewell/limiter.hpp"
 #include "store/redis/routing/slots.hpp"
 #include "store/redis/script/batch.hpp"
 #include "store/redis/script/keys.hpp"
-#include "store/redis/script/packing.hpp"
 #include "store/redis/script/state_format.hpp"
 #include "support/store_under_test.hpp"
 
@@ -72,8 +72,8 @@ TEST_P(RedisStoreTest, ANewerOrDamagedFormatFailsOnlyItsOwnJob) {
   for (const auto& [stored_tag, number] : {std::pair(tag + 0x1000, 1.0), {tag, NAN}, {tag, -1}}) {
     std::string marker;
     std::string numbers;
-    redis::pack(marker, static_cast<std::uint16_t>(stored_tag));
-    redis::pack(numbers, number, number, number);
+    pack(marker, static_cast<std::uint16_t>(stored_tag));
+    pack(numbers, number, number, number);
     if (GetParam() == Algorithm::sliding_log) {
       server.call({"ZADD", key, "0", marker, "1", numbers});
     } else {
@@ -180,12 +180,12 @@ TEST(RedisStore, TheStoredFormatIsAsDocumented) {
   ASSERT_TRUE(limiter.check({.attributes = {{"user", "alice"}}, .cost = 2}).allowed());
 
   std::string bucket = "\xFE\x11";
-  redis::pack(bucket, 1'798'764'000'000'000.0, 0.0, 3.0, std::uint16_t{60'000});
+  pack(bucket, 1'798'764'000'000'000.0, 0.0, 3.0, std::uint16_t{60'000});
   EXPECT_EQ(shared_redis().call({"GET", "ratewell:1:api:t3600s:{ZHZw_ye4ms2tOEGIJh5QYA}"}).text,
             bucket);
 
   std::string entry;
-  redis::pack(entry, 1'798'761'660'000'000.0, 0.0, 2.0);
+  pack(entry, 1'798'761'660'000'000.0, 0.0, 2.0);
   const auto log =
       shared_redis().call({"ZRANGE", "ratewell:1:login:l60s:{ZHZw_ye4ms2tOEGIJh5QYA}", "0", "-1"});
   ASSERT_EQ(log.items.size(), 2);

@@ -30,6 +30,12 @@ Fault probe_fault(const Reply& error) {
   return {"it refuses TIME in scripts; allow that, or use --clock local", true};
 }
 
+bool has_code(const Reply& error, std::string_view code) {
+  // Before Redis 7, an error inside a script comes as ERR, with the real code further on.
+  return error.error_code() == code || error.mentions(fmt::format("-{} ", code)) ||
+         error.text.starts_with(fmt::format("ERR {} ", code));
+}
+
 std::string_view info_field(std::string_view info, std::string_view name) {
   const std::size_t at = info.find(fmt::format("\n{}:", name));
   if (at == std::string_view::npos) return {};
@@ -72,6 +78,11 @@ void prove_usable(Session& session, const Settings& settings, std::string_view h
       if (!reply.items.empty() && reply.items[0].text != "master") on_fault({"it is a replica"});
     });
   }
+  probe(session, settings, hash_tag, on_fault, std::move(on_usable));
+}
+
+void probe(Session& session, const Settings& settings, std::string_view hash_tag,
+           const FaultHandler& on_fault, std::function<void()> on_usable) {
   const std::string key = fmt::format("{}probe:{{{}}}", settings.prefix, hash_tag);
   session.send(command({"EVAL", probe_script, "1", key, settings.clock ? "" : "time"}),
                [on_fault, on_usable = std::move(on_usable)](const Reply& reply) {
@@ -85,12 +96,8 @@ void prove_usable(Session& session, const Settings& settings, std::string_view h
 bool is_passing(const Reply& error) {
   constexpr std::array<std::string_view, 8> codes{
       "LOADING", "BUSY", "MASTERDOWN", "READONLY", "OOM", "MISCONF", "NOREPLICAS", "CLUSTERDOWN"};
-  // Before Redis 7, an error inside a script comes as ERR, with the real code further on.
   return error.mentions("max number of clients") || error.mentions("cluster is down") ||
-         std::ranges::any_of(codes, [&](std::string_view code) {
-           return error.error_code() == code || error.mentions(fmt::format("-{} ", code)) ||
-                  error.text.starts_with(fmt::format("ERR {} ", code));
-         });
+         std::ranges::any_of(codes, [&](std::string_view code) { return has_code(error, code); });
 }
 
 bool wants_login(const Reply& error) {
@@ -104,7 +111,9 @@ Fault fault_from(const Reply& error) {
   const std::size_t end =
       error.mentions("on @user_script") ? error.text.rfind(" script: ") : error.text.size();
   const std::size_t length = std::min(end, longest_shown);
-  return {"it said: " + printable(error.text.substr(0, length)), !is_passing(error)};
+  return {.message = "it said: " + printable(error.text.substr(0, length)),
+          .is_misconfiguration = !is_passing(error),
+          .is_full = has_code(error, "OOM")};
 }
 
 std::optional<std::string> evicting_policy(const Reply& info) {

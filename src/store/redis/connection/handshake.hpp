@@ -18,7 +18,10 @@ Result<Credentials> current_credentials(const Settings& settings);
 
 void log_in(Session& session, const Credentials& credentials, const FaultHandler& on_fault);
 
-/// Selects the database, and proves that a batch would run, by a probe of a key with `hash_tag`.
+/// Proves that a batch would run, on a key with `hash_tag`, and changes nothing.
+void probe(Session& session, const Settings& settings, std::string_view hash_tag,
+           const FaultHandler& on_fault, std::function<void()> on_usable);
+/// Selects the database and checks the role, and then probes.
 void prove_usable(Session& session, const Settings& settings, std::string_view hash_tag,
                   const FaultHandler& on_fault, std::function<void()> on_usable);
 

@@ -16,6 +16,10 @@ struct Fault {
   bool is_misconfiguration = false;
   /// The connection was not closed: the server stopped answering.
   bool is_silence = false;
+  /// The server is out of memory.
+  bool is_full = false;
+  /// The server took the connection and then closed it, as twemproxy does on a command it lacks.
+  bool is_hang_up = false;
 };
 
 /// A connection that carries commands and replies. Destroying it closes it and ends all calls to

@@ -4,8 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "base/assert.hpp"
 #include "store/redis/connection/handshake.hpp"
 #include "store/redis/script/keys.hpp"
@@ -17,7 +15,6 @@ namespace {
 constexpr std::size_t max_calls_in_flight = 2;
 constexpr std::size_t enough_for_a_call = 64;
 constexpr std::size_t max_waiting = 32'768;
-constexpr std::chrono::seconds health_check_interval(5);
 
 Failed overloaded() {
   return {Cause::overloaded, "Redis answers, but cannot keep up with the calls; try again"};
@@ -29,103 +26,73 @@ auto call_key(const RoutedJob& routed) {
                     routed.alone ? key_of("", routed.job->charge(0)) : "");
 }
 
+const Digest& subject_of(const RoutedJob& routed) { return routed.job->charge(0).subject; }
+
+/// Hands `use` each run of jobs that have the same key, in their order.
+template <class Key, class Use>
+void for_each_group(std::vector<RoutedJob>& jobs, const Key& key, const Use& use) {
+  std::ranges::stable_sort(jobs, {}, key);
+  for (auto first = jobs.begin(); first != jobs.end();) {
+    const auto end = std::ranges::upper_bound(first, jobs.end(), key(*first), {}, key);
+    use(std::vector(std::exchange(first, end), end));
+  }
+}
+
 }  // namespace
 
 Node::Node(Context& context, Owner& owner, HostPort address)
     : context_(context),
       owner_(owner),
-      address_(std::move(address)),
-      name_("Redis at " + address_.text()),
-      timer_(context.scheduler.make_timer()),
+      connection_(context, *this, std::move(address)),
+      overdue_(context),
       queue_ticker_(context.scheduler.make_timer()),
       window_(context.settings.timeout) {}
 
-void Node::connect() {
-  const Settings& settings = context_.settings;
-  const auto fail = [this](const Fault& fault) { on_fault(fault); };
-  const auto credentials = current_credentials(settings);
-  if (!credentials) {
-    session_.reset();
-    return timer_->set({}, [fail, why = credentials.failure().message] { fail({why, true}); });
-  }
-  session_ = std::make_unique<Session>(context_.scheduler, context_.dialer, address_,
-                                       outage_ ? context_.probe_timeout() : settings.timeout,
-                                       [this](const Fault& fault) { on_lost(fault); });
-  log_in(*session_, *credentials, fail);
-  prove_usable(*session_, settings, owner_.probe_tag(*this), fail, [this] {
-    // Connecting may take longer, but a server whose answers do would fail again at once.
-    session_->set_timeout(context_.settings.timeout);
-    health_check();
-  });
-}
-
 void Node::retire() {
-  context_.health.report_up(this, name_, "is no longer needed");
-  context_.health.set_warning(name_, std::nullopt);
+  connection_.retire();
+  overdue_.give_up();
 }
 
-/// Finds a dead connection before a request does, and watches the eviction policy.
-void Node::health_check() {
-  session_->send(command({"INFO", "memory"}),
-                 [this, sent_at = context_.scheduler.now()](const Reply& info) {
-                   auto warning = evicting_policy(info);
-                   if (warning) {
-                     warning = fmt::format(
-                         "{} may evict our keys, which hands out fresh quota; change its "
-                         "maxmemory-policy from {} to noeviction",
-                         name_, *warning);
-                   }
-                   context_.health.set_warning(name_, warning);
-                   timer_->set(health_check_interval, [this] {
-                     if (ready_) health_check();
-                   });
-                   if (ready_) return;
-                   window_.restart(std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at));
-                   on_usable();
-                 });
-}
-
-void Node::on_usable() {
-  ready_ = true;
-  outage_.reset();
-  context_.health.report_up(this, name_);
-  owner_.on_node_changed(nullptr);
+void Node::on_ready(Micros round_trip, bool has_regrouped) {
+  window_.restart(round_trip);
+  patient_until_ = {};
+  overdue_.give_up_soon();
+  if (has_regrouped) {
+    for (const RoutedJob& routed : std::exchange(waiting_, {})) owner_.route_again(*routed.job);
+  }
   flush();
+  owner_.on_node_ready();
 }
 
-void Node::on_lost(const Fault& fault) {
-  context_.denials.forget();
-  // Redis and proxies close idle connections. That is no failure unless we cannot return.
-  const bool was_idle = std::exchange(ready_, false) && calls_.empty() && !fault.is_silence;
-  was_idle ? connect() : on_fault(fault);
-}
-
-void Node::on_fault(const Fault& fault) {
-  const Failed failure{Cause::store_unavailable,
-                       fmt::format("{} is unusable: {}", name_, fault.message)};
-  const Fault named{failure.message, fault.is_misconfiguration};
-  session_.reset();
-  ready_ = false;
-  context_.health.report_down(this, name_, named);
-  const bool was_down = std::exchange(outage_, failure).has_value();
-  // Often it was only the connection, so the first probe comes sooner.
-  timer_->set(context_.probe_interval() / (was_down ? 1 : 10), [this] { connect(); });
-  if (was_down) return;
-  context_.denials.forget();
-  owner_.on_node_changed(&named);
-
-  // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
+void Node::on_failed(const Fault& fault, bool began, std::unique_ptr<Session> session) {
+  const Failed failure{Cause::store_unavailable, fault.message};
+  if (began) owner_.on_node_changed(&fault);
   charges_in_flight_ = 0;
   states_in_flight_.clear();
+
+  // A call in flight may have run, so it is never sent again. Nor is one that waited sent late.
+  OverdueCalls::Calls overdue;
+  OverdueCalls::Calls answered;
   for (const PendingCall& call : std::exchange(calls_, {})) {
-    for (const RoutedJob& routed : call.jobs) owner_.on_unanswered(*routed.job, failure);
+    auto& doubts = (call.is_answered ? answered : overdue)[call.tag];
+    for (const RoutedJob& routed : call.jobs) {
+      doubts.push_back(owner_.on_unanswered(*routed.job, failure, /*may_have_run=*/true));
+    }
   }
-  for (const RoutedJob& routed : std::exchange(waiting_, {}))
-    owner_.on_unanswered(*routed.job, failure);
+  overdue_.watch(nullptr, std::move(answered));
+  overdue_.watch(std::move(session), std::move(overdue));
+  for (const RoutedJob& routed : std::exchange(waiting_, {})) {
+    owner_.on_unanswered(*routed.job, failure, /*may_have_run=*/false);
+  }
 }
 
 void Node::submit(RoutedJob routed) {
-  if (outage_) return owner_.on_unanswered(*routed.job, *outage_);
+  // The ledger goes to a server that is recovering, and shows whether it can take the traffic.
+  const bool is_welcome = routed.job->operation == Operation::write_back && session() != nullptr;
+  if (const MaybeFailed& outage = connection_.outage(); outage && !is_welcome) {
+    owner_.on_unanswered(*routed.job, *outage, /*may_have_run=*/false);
+    return;
+  }
   if (waiting_.size() >= max_waiting) return routed.job->fail(overloaded());
   routed.queued_at = queue_ticks_;
   waiting_.push_back(routed);
@@ -147,28 +114,30 @@ void Node::gather() {
 }
 
 void Node::flush() {
-  const std::size_t batch_limit = window_.batch_limit(context_.scheduler.now());
-  while (ready_ && !waiting_.empty() && has_room(batch_limit)) {
+  const std::size_t batch_limit = this->batch_limit();
+  while (session() != nullptr && !waiting_.empty() && has_room(batch_limit)) {
     std::vector<RoutedJob> jobs = take_waiting(batch_limit);
     if (jobs.empty()) break;
     std::erase_if(
         jobs, [this](const RoutedJob& routed) { return context_.drop_if_expired(*routed.job); });
-    if (!context_.by_slot && !jobs.empty()) {
+    allow_for_size(jobs);
+    const auto launch_group = [this](std::vector<RoutedJob> group) { launch(std::move(group)); };
+    if (context_.grouping == Grouping::by_slot) {
+      for_each_group(jobs, call_key, launch_group);
+    } else if (context_.grouping == Grouping::by_tag) {
+      for_each_group(jobs, subject_of, launch_group);
+    } else if (!jobs.empty()) {
       launch(std::move(jobs));
-      continue;
-    }
-    std::ranges::stable_sort(jobs, {}, call_key);
-    for (auto first = jobs.begin(); first != jobs.end();) {
-      const auto end = std::ranges::upper_bound(first, jobs.end(), call_key(*first), {}, call_key);
-      launch({std::exchange(first, end), end});
     }
   }
   if (!watching_queue_) watch_queue();
 }
 
 bool Node::has_room(std::size_t batch_limit) const {
-  // Calls by slot are small, so it takes many of them to keep Redis as busy.
-  return context_.by_slot ? charges_in_flight_ <= batch_limit : calls_.size() < max_calls_in_flight;
+  if (charges_in_flight_ > max_batch_charges) return false;
+  // Calls for one slot or subject are small, so it takes many of them to keep Redis as busy.
+  return context_.grouping == Grouping::any ? calls_.size() < max_calls_in_flight
+                                            : charges_in_flight_ <= batch_limit;
 }
 
 bool Node::must_wait(const Job& job) {
@@ -193,15 +162,35 @@ std::vector<RoutedJob> Node::take_waiting(std::size_t most_charges) {
   return jobs;
 }
 
+/// A job cannot be made smaller. If a fleet sends many large ones, a healthy Redis is silent for
+/// longer than the time-out, and that must not pass for an outage.
+void Node::allow_for_size(const std::vector<RoutedJob>& jobs) {
+  constexpr std::size_t charges_per_timeout = 64;
+  constexpr std::size_t most_timeouts = 8;
+  std::size_t largest = 0;
+  for (const RoutedJob& routed : jobs) largest = std::max(largest, routed.job->size());
+  const auto timeouts =
+      static_cast<int>(std::clamp<std::size_t>(largest / charges_per_timeout, 1, most_timeouts));
+  if (timeouts == 1 && (patient_until_ == Instant{} || context_.scheduler.now() < patient_until_))
+    return;
+  session()->set_timeout(timeouts * context_.settings.timeout);
+  patient_until_ = timeouts > 1 ? context_.scheduler.now() + std::chrono::seconds(5) : Instant{};
+}
+
 void Node::launch(std::vector<RoutedJob> jobs) {
   std::vector<Job*> batched(jobs.size());
   std::ranges::transform(jobs, batched.begin(), &RoutedJob::job);
   std::size_t charges = 0;
   for (const Job* job : batched) charges += job->charges.size();
   charges_in_flight_ += charges;
-  calls_.push_back({std::move(jobs), Batch(std::move(batched), context_.settings),
-                    context_.scheduler.now(), charges, charges_in_flight_});
-  const Batch& batch = calls_.back().batch;
+  calls_.push_back(
+      {std::move(jobs),
+       Batch(std::move(batched), context_.settings, context_.grouping == Grouping::by_tag),
+       ++last_tag_, context_.scheduler.now(),
+       context_.fallback != nullptr ? context_.fallback->replicas.last_id.load() : 0, charges,
+       charges_in_flight_});
+  Batch& batch = calls_.back().batch;
+  batch.set_latest(latest_time_to_run());
   const Batch::Script script = calls_.back().script = script_for(batch);
   if (script == Batch::Script::by_digest)
     states_in_flight_.insert(batch.states().begin(), batch.states().end());
@@ -218,30 +207,36 @@ Batch::Script Node::script_for(const Batch& batch) const {
   return would_hold_up_others ? Batch::Script::in_full : Batch::Script::by_digest;
 }
 
+/// By then the session has timed out, and the jobs are decided here.
+Time Node::latest_time_to_run() const {
+  if (!last_run_ || context_.settings.clock || patient_until_ != Instant{}) return {};
+  const auto [sent_at, ran_at] = *last_run_;
+  return ran_at + std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at) +
+         (Micros(context_.settings.timeout) * 5 / 4);
+}
+
 void Node::send(PendingCallHandle call, Batch::Script script) {
-  if (call->jobs.front().asking) session_->send(command({"ASKING"}), [](const Reply&) {});
-  session_->send(call->batch.command(script),
-                 [this, call, script](const Reply& reply) { on_reply(call, script, reply); });
+  if (call->jobs.front().asking) session()->send(command({"ASKING"}), [](const Reply&) {});
+  session()->send(
+      call->batch.command(script),
+      [this, call, script](const Reply& reply) { on_reply(call, script, reply); }, call->tag);
 }
 
 void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& reply) {
   if (reply.error_code() == "NOSCRIPT" && script == Batch::Script::by_digest) {
     return send(call, Batch::Script::in_full);
   }
-  if (reply.is_error() && !reply.is_about_slots()) return on_fault(fault_from(reply));
-  const Instant now = context_.scheduler.now();
-  bool has_time = false;
-  const auto learn = [&](const Job& job, std::span<const State* const> states, Time ran_at) {
-    context_.denials.learn(job, states, {call->launched_at, now, ran_at});
-    if (context_.fallback == nullptr) return;
-    if (!std::exchange(has_time, true)) context_.fallback->note_time(ran_at);
-    for (std::size_t i = 0; i < states.size(); ++i) {
-      context_.fallback->remember(job.charges[i], *states[i], ran_at);
-    }
-  };
-  if (!reply.is_error() && !call->batch.read_reply(reply, learn)) {
-    return on_fault({"its reply makes no sense"});
+  if (reply.error_code() == "LATE" && !std::exchange(call->was_late, true)) {
+    // We are still waiting, so it was this process that paused, or Redis's clock that jumped.
+    call->batch.set_latest({});
+    return send(call, script);
   }
+  if (reply.is_error() ? !reply.is_about_slots() : !read_reply(*call, reply)) {
+    call->is_answered = true;
+    return connection_.fail(reply.is_error() ? fault_from(reply)
+                                             : Fault{"its reply makes no sense"});
+  }
+  const Instant now = context_.scheduler.now();
   std::vector<RoutedJob> jobs = std::move(call->jobs);
   window_.on_reply(call->launched_at, now, call->charges_in_flight);
   charges_in_flight_ -= call->charges;
@@ -260,6 +255,21 @@ void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& r
   if (waiting_.size() >= enough_for_a_call) flush();
   for (const RoutedJob& routed : jobs) routed.job->finish();
   if (!waiting_.empty() && !is_gathering_) gather();
+}
+
+bool Node::read_reply(const PendingCall& call, const Reply& reply) {
+  const Instant now = context_.scheduler.now();
+  outage::Fallback* fallback = context_.fallback;
+  bool has_time = false;
+  return call.batch.read_reply(reply, [&](Job& job, std::span<State* const> states, Time ran_at) {
+    context_.denials.learn(job, states, {call.launched_at, now, ran_at});
+    if (fallback == nullptr) return;
+    if (!std::exchange(has_time, true)) {
+      last_run_ = {call.launched_at, ran_at};
+      fallback->replicas.clock.on_reply(ran_at, std::chrono::ceil<Micros>(now - call.launched_at));
+    }
+    fallback->learn(job, states, ran_at, call.ledger_id);
+  });
 }
 
 /// Refuses what has waited longer than Redis may stay silent. By then a silent Redis has failed, so

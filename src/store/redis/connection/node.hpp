@@ -4,13 +4,16 @@
 #include <deque>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <absl/container/flat_hash_set.h>
 
 #include "store/redis/connection/batch_window.hpp"
-#include "store/redis/connection/session.hpp"
+#include "store/redis/connection/node_connection.hpp"
+#include "store/redis/connection/overdue_calls.hpp"
 #include "store/redis/context.hpp"
 #include "store/redis/routing/slots.hpp"
 #include "store/redis/script/batch.hpp"
@@ -32,17 +35,21 @@ struct RoutedJob {
   std::int64_t queued_at = 0;
 };
 
-/// One Redis server: its connection, its queue and its circuit breaker.
-class Node : public std::enable_shared_from_this<Node> {
+/// One Redis server's queue, and the batches made from it.
+class Node : public std::enable_shared_from_this<Node>, private NodeConnection::Listener {
  public:
   class Owner {
    public:
     /// The node became usable, or unusable and then `fault` says why.
     virtual void on_node_changed(const Fault* fault) = 0;
+    /// The node takes commands again, though it may still count as down.
+    virtual void on_node_ready() = 0;
     /// The server ran none of these, because of where their slots are.
     virtual void on_redirected(Node& node, const Reply& error, std::vector<RoutedJob> jobs) = 0;
-    /// Redis has failed the job, which may or may not have run.
-    virtual void on_unanswered(Job& job, const Failed& failure) = 0;
+    /// The job was queued before it was known which keys may share a call.
+    virtual void route_again(Job& job) = 0;
+    /// Redis has failed the job. Any doubts must be settled later.
+    virtual outage::Doubts on_unanswered(Job& job, const Failed& failure, bool may_have_run) = 0;
     /// A hash tag whose keys the node should serve.
     virtual std::string probe_tag(const Node& node) = 0;
 
@@ -51,34 +58,45 @@ class Node : public std::enable_shared_from_this<Node> {
   };
 
   Node(Context& context, Owner& owner, HostPort address);
+  virtual ~Node() = default;
 
-  void connect();
+  void connect() { connection_.connect(); }
   void submit(RoutedJob routed);
-  /// Ends its entries in the health report. For a node that is about to be dropped.
+  /// For a node that is about to be dropped.
   void retire();
 
-  [[nodiscard]] const HostPort& address() const { return address_; }
-  [[nodiscard]] bool is_down() const { return outage_.has_value(); }
-  [[nodiscard]] bool is_connecting() const { return !ready_ && !outage_; }
+  [[nodiscard]] const HostPort& address() const { return connection_.address(); }
+  /// Null unless it takes commands.
+  [[nodiscard]] Session* session() const { return connection_.session(); }
+  [[nodiscard]] bool is_down() const { return connection_.outage().has_value(); }
+  [[nodiscard]] bool is_connecting() const { return session() == nullptr && !is_down(); }
   [[nodiscard]] bool is_idle() const { return waiting_.empty() && calls_.empty(); }
+  [[nodiscard]] std::size_t batch_limit() { return window_.batch_limit(context_.scheduler.now()); }
 
  private:
   struct PendingCall {
     std::vector<RoutedJob> jobs;
     Batch batch;
+    std::uint64_t tag;
     Instant launched_at;
+    /// The ledgers' last id when it was launched.
+    std::uint64_t ledger_id;
     std::size_t charges;
     /// Including earlier calls still in flight.
     std::size_t charges_in_flight;
     /// How it was first sent.
     Batch::Script script = Batch::Script::by_digest;
+    /// Its reply was an error, so none is still to come.
+    bool is_answered = false;
+    bool was_late = false;
   };
   using PendingCallHandle = std::list<PendingCall>::iterator;
 
-  void on_usable();
-  void on_lost(const Fault& fault);
-  void on_fault(const Fault& fault);
-  void health_check();
+  void on_ready(Micros round_trip, bool has_regrouped) override;
+  void on_usable() override { owner_.on_node_changed(nullptr); }
+  void on_failed(const Fault& fault, bool began, std::unique_ptr<Session> session) override;
+  [[nodiscard]] bool has_calls_in_flight() const override { return !calls_.empty(); }
+  std::string probe_tag() override { return owner_.probe_tag(*this); }
 
   void gather();
   void flush();
@@ -87,21 +105,17 @@ class Node : public std::enable_shared_from_this<Node> {
   [[nodiscard]] bool must_wait(const Job& job);
   std::vector<RoutedJob> take_waiting(std::size_t most_charges);
   void launch(std::vector<RoutedJob> jobs);
+  [[nodiscard]] Time latest_time_to_run() const;
   void send(PendingCallHandle call, Batch::Script script);
   void on_reply(PendingCallHandle call, Batch::Script script, const Reply& reply);
+  [[nodiscard]] bool read_reply(const PendingCall& call, const Reply& reply);
+  void allow_for_size(const std::vector<RoutedJob>& jobs);
   void watch_queue();
 
   Context& context_;
   Owner& owner_;
-  HostPort address_;
-  std::string name_;
-
-  std::unique_ptr<Session> session_;
-  bool ready_ = false;
-  /// The open breaker: set from a failure until a probe succeeds. Jobs do not wait meanwhile.
-  MaybeFailed outage_;
-  /// For the next probe, or while all is well the next heartbeat.
-  std::unique_ptr<Timer> timer_;
+  NodeConnection connection_;
+  OverdueCalls overdue_;
 
   std::deque<RoutedJob> waiting_;
   bool is_gathering_ = false;
@@ -109,6 +123,7 @@ class Node : public std::enable_shared_from_this<Node> {
   bool watching_queue_ = false;
   std::int64_t queue_ticks_ = 0;
   std::list<PendingCall> calls_;
+  std::uint64_t last_tag_ = 0;
   std::size_t charges_in_flight_ = 0;
   /// Of the calls sent by digest. Such a call is sent again after NOSCRIPT, and a later one on its
   /// state could run before that if another client loads the script meanwhile.
@@ -117,6 +132,10 @@ class Node : public std::enable_shared_from_this<Node> {
   absl::flat_hash_set<StateId> hot_states_;
   BatchWindow window_;
   Micros last_round_trip_{};
+  /// Of the last reply: when its call was sent, and Redis's time when it ran.
+  std::optional<std::pair<Instant, Time>> last_run_;
+  /// Until when Redis is given longer than the time-out, because of a job with very many charges.
+  Instant patient_until_{};
 };
 
 }  // namespace ratewell::redis

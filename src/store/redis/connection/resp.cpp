@@ -41,6 +41,8 @@ void append_header(std::string& out, char type, std::size_t size) {
 }  // namespace
 
 std::string_view Reply::error_code() const {
+  // As Redis Enterprise and some proxies write it.
+  if (is_error() && text.starts_with("ERR CROSSSLOT")) return "CROSSSLOT";
   return is_error() ? std::string_view(text).substr(0, text.find(' ')) : std::string_view();
 }
 

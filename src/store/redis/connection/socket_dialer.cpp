@@ -173,9 +173,11 @@ class Channel : public std::enable_shared_from_this<Channel> {
   [[nodiscard]] Fault explain(const error_code& error) const {
     if (!certificate_problem_.empty()) return {"its certificate " + certificate_problem_, true};
     if (error == asio::error::eof || error == asio::ssl::error::stream_truncated) {
-      return {"connection closed"};
+      return {.message = "connection closed", .is_hang_up = open_};
     }
-    if (error.category() != asio::error::get_ssl_category()) return {error.message()};
+    if (error.category() != asio::error::get_ssl_category()) {
+      return {.message = error.message(), .is_hang_up = open_};
+    }
     return {"TLS failed: " + error.message(), true};
   }
 

@@ -45,20 +45,27 @@ void Discovery::ask() {
       return on_fault({credentials.failure().message, true});
     }
     const auto timeout = last_round_failed_ ? context_.probe_timeout() : context_.settings.timeout;
-    session_ = std::make_unique<Session>(
-        context_.scheduler, context_.dialer, sender_, timeout,
-        [this](const Fault& fault) { untried_ > 0 ? on_fault(fault) : session_.reset(); });
+    session_ = std::make_unique<Session>(context_.scheduler, context_.dialer, sender_, timeout,
+                                         [this](const Fault& fault) { on_lost(fault); });
     log_in(*session_, *credentials, [this](const Fault& fault) { on_fault(fault); });
   }
   session_->send(query_.command, [this](const Reply& reply) { on_reply(reply); });
 }
 
 void Discovery::on_reply(const Reply& reply) {
+  has_had_answer_ = has_had_answer_ || !reply.is_error();
   if (const auto fault = query_.read_answer(reply, sender_)) return on_fault(*fault);
   untried_ = 0;
   round_fault_.reset();
   last_round_failed_ = false;
   query_.on_round_end(nullptr);
+}
+
+void Discovery::on_lost(const Fault& fault) {
+  session_.reset();
+  if (untried_ == 0) return;
+  if (!fault.is_hang_up || !query_.may_hang_up || has_had_answer_) return on_fault(fault);
+  on_reply({.kind = Reply::Kind::error, .text = "ERR " + fault.message});
 }
 
 void Discovery::on_fault(const Fault& fault) {

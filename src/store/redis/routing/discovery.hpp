@@ -24,6 +24,8 @@ class Discovery {
     std::function<std::optional<Fault>(const Reply&, const HostPort& sender)> read_answer;
     /// Ends a round, with a fault if no server had the answer.
     std::function<void(const Fault*)> on_round_end;
+    /// A proxy may hang up on a command that it does not know, which is then read as an error.
+    bool may_hang_up = false;
   };
 
   Discovery(Context& context, Query query);
@@ -39,6 +41,7 @@ class Discovery {
  private:
   void ask();
   void on_reply(const Reply& reply);
+  void on_lost(const Fault& fault);
   void on_fault(const Fault& fault);
 
   Context& context_;
@@ -55,6 +58,7 @@ class Discovery {
   std::size_t untried_ = 0;
   std::optional<Fault> round_fault_;
   bool last_round_failed_ = false;
+  bool has_had_answer_ = false;
 };
 
 }  // namespace ratewell::redis

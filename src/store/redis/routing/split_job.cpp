@@ -23,9 +23,11 @@ std::vector<ChargeIndexes> group_charges(const Job& job, Split split) {
   std::ranges::stable_sort(order, {}, [&](auto i) { return job.charge(i).demand.quota.capacity; });
 
   std::vector<ChargeIndexes> groups;
-  std::map<std::size_t, std::size_t> group_of;
+  std::map<std::pair<std::size_t, Digest>, std::size_t> group_of;
   for (const std::size_t i : order) {
-    const std::size_t place = split == Split::by_slot ? slot_of(job.charge(i)) : i;
+    std::pair<std::size_t, Digest> place{i, {}};
+    if (split == Split::by_slot) place = {slot_of(job.charge(i)), {}};
+    if (split == Split::by_tag) place = {0, job.charge(i).subject};
     const auto [entry, is_new] = group_of.emplace(place, groups.size());
     (is_new ? groups.emplace_back() : groups[entry->second]).push_back(i);
   }

@@ -8,7 +8,7 @@
 
 namespace ratewell::redis {
 
-enum class Split : std::uint8_t { by_slot, by_key };
+enum class Split : std::uint8_t { by_slot, by_tag, by_key };
 
 /// Carries out a job whose keys cannot share a script call, as parts that go to `send`.
 ///

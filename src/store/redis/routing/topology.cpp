@@ -35,10 +35,12 @@ Discovery::Query Topology::query() {
             end_round};
   }
   return {
-      "Redis at", command({"CLUSTER", "SLOTS"}),
+      "Redis at",
+      command({"CLUSTER", "SLOTS"}),
       [&settings] { return current_credentials(settings); },
       [this](const Reply& reply, const HostPort& from) { return read_slots_answer(reply, from); },
-      end_round};
+      end_round,
+      /*may_hang_up=*/settings.location.addresses.size() == 1};
 }
 
 void Topology::open(std::function<void(MaybeFailed)> done) {
@@ -53,6 +55,15 @@ Node* Topology::node_for(Slot slot) const {
 
 bool Topology::has_slots(const Node& node) const {
   return std::ranges::find(slot_owners_, &node) != slot_owners_.end();
+}
+
+std::size_t Topology::least_batch_limit() const {
+  std::size_t least = 0;
+  for (const auto& [address, node] : nodes_) {
+    if (node->session() != nullptr && (least == 0 || node->batch_limit() < least))
+      least = node->batch_limit();
+  }
+  return least;
 }
 
 Node& Topology::node_at(const HostPort& address) {
@@ -126,7 +137,7 @@ std::optional<Fault> Topology::read_slots_answer(const Reply& reply, const HostP
 }
 
 void Topology::use_slot_map(const std::vector<SlotRange>& ranges) {
-  context_.by_slot = true;
+  context_.grouping = Grouping::by_slot;
   primary_ = nullptr;
   unserved_ = {Cause::store_unavailable, "no node of the Redis Cluster serves this subject's slot"};
   slot_owners_.assign(slot_count, nullptr);

@@ -28,6 +28,8 @@ class Topology {
   [[nodiscard]] Node* node_for(Slot slot) const;
   [[nodiscard]] const Failed& why_unserved() const { return unserved_; }
   [[nodiscard]] bool has_slots(const Node& node) const;
+  /// The smallest among the nodes that take commands, or 0 if none does.
+  [[nodiscard]] std::size_t least_batch_limit() const;
   Node& node_at(const HostPort& address);
 
   void on_moved(Slot slot, const HostPort& address);

@@ -9,16 +9,16 @@
 #include <fmt/format.h>
 
 #include "base/assert.hpp"
+#include "base/packing.hpp"
 #include "model/state_id.hpp"
 #include "store/redis/script/keys.hpp"
-#include "store/redis/script/packing.hpp"
 #include "store/redis/script/scripts.hpp"
 #include "store/redis/script/state_format.hpp"
 
 namespace ratewell::redis {
 namespace {
 
-enum class Action : std::uint8_t { take = 1, refund, reset, undo };
+enum class Action : std::uint8_t { take = 1, refund, reset, undo, write_back };
 
 constexpr double redis_clock = -1;
 constexpr double by_calendar = -1;
@@ -34,7 +34,14 @@ bool is_log(const Charge& charge) {
 Action action_of(Operation operation, const Demand& demand) {
   if (operation == Operation::reset) return Action::reset;
   if (operation == Operation::undo) return Action::undo;
+  if (operation == Operation::write_back) return Action::write_back;
   return ceiling(operation, demand) ? Action::take : Action::refund;
+}
+
+/// For a write-back, where it stops: an amount, or a bucket's time until it is full.
+double ceiling_of(Operation operation, const Demand& demand) {
+  if (operation != Operation::write_back) return number(ceiling(operation, demand).value_or(0));
+  return demand.quota.is_bucket() ? number(max_debt_time) : number(max_used);
 }
 
 /// What a log's expiries, or an aligned window's start, are a multiple of. For a bucket, 1 if it is
@@ -95,8 +102,8 @@ class Terms {
     pack(packed_, kind_of(quota.algorithm).number, tag_of(quota.algorithm),
          action_of(operation, demand), writes, static_cast<std::uint8_t>(extras.size()),
          number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
-         step_of(quota), number(ttl_slack_of(quota)),
-         number(ceiling(operation, demand).value_or(0)), number(demand.cost));
+         step_of(quota), number(ttl_slack_of(quota)), ceiling_of(operation, demand),
+         number(demand.cost));
     for (const double extra : extras) pack(packed_, extra);
   }
 
@@ -197,7 +204,7 @@ class Batch::FoundStates {
   std::vector<std::optional<State>> states_;
 };
 
-Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
+Batch::Batch(std::vector<Job*> jobs, const Settings& settings, bool is_anchored)
     : jobs_(std::move(jobs)),
       settings_(&settings),
       built_at_(settings.clock ? settings.clock->now() : SystemClock().now()) {
@@ -218,11 +225,24 @@ Batch::Batch(std::vector<Job*> jobs, const Settings& settings)
 
   std::string plan;
   pack(plan, settings.clock ? number(built_at_) : redis_clock, number(settings.linger),
-       value_key_count_, terms.count());
-  append_argument(arguments_, std::to_string(key_count_));
+       number(Time{}), value_key_count_, terms.count());
+  append_argument(arguments_, std::to_string(key_count_ + (is_anchored ? 1 : 0)));
+  if (is_anchored)
+    append_argument(arguments_, anchor_key_of(settings.prefix, jobs_.front()->charge(0).subject));
   arguments_ += keys;
-  append_argument(arguments_, plan + terms.packed());
+  plan += terms.packed();
+  append_argument(arguments_, plan);
+  // It is the plan's third double, and a line break follows the plan.
+  latest_offset_ = arguments_.size() - 2 - plan.size() + (2 * sizeof(double));
   append_argument(arguments_, groups.message_pack());
+  if (is_anchored) append_argument(arguments_, "anchored");
+  argument_count_ = key_count_ + (is_anchored ? 5 : 3);
+}
+
+void Batch::set_latest(Time latest) {
+  std::string packed;
+  pack(packed, number(latest));
+  arguments_.replace(latest_offset_, packed.size(), packed);
 }
 
 /// Returns the distinct keys as arguments.
@@ -258,7 +278,7 @@ std::string Batch::number_keys() {
 
 std::string Batch::command(Script script) const {
   std::string out;
-  append_array_header(out, key_count_ + std::size_t{5});
+  append_array_header(out, argument_count_ + 2);
   append_argument(out, script == Script::in_full ? "EVAL" : "EVALSHA");
   append_argument(out, script == Script::in_full ? batch_script().text : batch_script().sha1);
   return out + arguments_;
@@ -276,7 +296,7 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
   }
 
   FoundStates found(*this, values, log_summaries);
-  std::vector<const State*> states;
+  std::vector<State*> states;
   auto next_refused = refused.begin();
   for (std::int64_t position = 0; Job * job : jobs_) {
     job->accepted = next_refused == refused.end() || next_refused->integer != position++;
@@ -290,6 +310,17 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
     if (!job->failure) observe(*job, states, now);
   }
   return true;
+}
+
+std::vector<bool> Batch::accepted_jobs(const Reply& reply, std::size_t job_count) {
+  const bool has_run = reply.items.size() == 4;
+  std::vector<bool> accepted(job_count, has_run);
+  if (!has_run) return accepted;
+  for (const Reply& refused : reply.items[3].items) {
+    if (refused.integer >= 0 && std::cmp_less(refused.integer, job_count))
+      accepted[refused.integer] = false;
+  }
+  return accepted;
 }
 
 MaybeFailed Batch::read_charge(Job& job, std::size_t i, State* state, Time now) const {

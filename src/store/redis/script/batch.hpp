@@ -23,8 +23,12 @@ class Batch {
  public:
   enum class Script : std::uint8_t { by_digest, in_full };
 
-  /// The jobs and settings must outlive the batch.
-  Batch(std::vector<Job*> jobs, const Settings& settings);
+  /// The jobs and settings must outlive the batch. With `is_anchored` they have one subject, and
+  /// the call's first key depends on that alone, for a proxy that routes by the whole first key.
+  Batch(std::vector<Job*> jobs, const Settings& settings, bool is_anchored = false);
+
+  /// After this, by Redis's clock, the script runs nothing and answers LATE. The epoch means never.
+  void set_latest(Time latest);
 
   [[nodiscard]] std::string command(Script script) const;
 
@@ -32,10 +36,13 @@ class Batch {
   [[nodiscard]] const std::vector<StateId>& states() const { return states_; }
 
   /// Is told of each job that Redis decided, with the state that each of its charges left.
-  using Observer = absl::FunctionRef<void(const Job&, std::span<const State* const>, Time now)>;
+  using Observer = absl::FunctionRef<void(Job&, std::span<State* const>, Time now)>;
 
   /// Fills in every job's results, and finishes none. False if this is no reply to this batch.
   [[nodiscard]] bool read_reply(const Reply& reply, Observer observe) const;
+
+  /// Which of a call's jobs were carried out, for when the jobs themselves are gone.
+  static std::vector<bool> accepted_jobs(const Reply& reply, std::size_t job_count);
 
  private:
   class FoundStates;
@@ -53,7 +60,9 @@ class Batch {
   std::uint16_t key_count_ = 0;
   std::uint16_t value_key_count_ = 0;
   std::size_t log_charge_count_ = 0;
+  std::size_t argument_count_ = 0;
   std::string arguments_;
+  std::size_t latest_offset_ = 0;
 };
 
 }  // namespace ratewell::redis

@@ -7,12 +7,17 @@
 --
 -- `modules` holds the files of modules/ as functions, and `KINDS` the one for each kind of state.
 
+-- An anchor is a first key that only steers the call through a proxy.
+if ARGV[3] then table.remove(KEYS, 1) end
+
 local plan = ARGV[1]
-local now, linger, value_key_count, term_count, at = struct.unpack('<ddHH', plan)
+local now, linger, latest, value_key_count, term_count, at = struct.unpack('<dddHH', plan)
 if now < 0 then
   local time = redis.call('TIME')
   now = time[1] * 1000000 + time[2]
 end
+-- A call that sat in a stalled Redis has been answered without it, and must not count as well.
+if latest > 0 and now > latest then return { err = 'LATE nothing was run' } end
 
 -- Formatting a number is slow, and a batch needs few different ones.
 local formatted = {}
@@ -32,7 +37,7 @@ local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
 
 -- A term is a charge's parameters, without its key. Most batches have only one or two. Each becomes
 -- a function (key, times, commit, report) that says how many of `times` identical charges fit.
-local ACTIONS = { 'take', 'refund', 'reset', 'undo' }
+local ACTIONS = { 'take', 'refund', 'reset', 'undo', 'write_back' }
 local runners = {}
 for i = 1, term_count do
   local kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost
@@ -42,7 +47,7 @@ for i = 1, term_count do
     tag = tag, action = ACTIONS[action], writes = writes == 1, count = count, period = period,
     step = step, ttl_slack = ttl_slack, ceiling = ceiling, cost = cost,
   }
-  -- The receipt of a charge to undo, a leaky bucket's longest delay, or calendar boundaries.
+  -- A charge's receipt, a leaky bucket's longest delay, or calendar boundaries.
   if extra_count > 0 then
     term.extras = { struct.unpack('<' .. string.rep('d', extra_count), plan, at) }
     at = table.remove(term.extras)

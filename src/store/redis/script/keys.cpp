@@ -41,6 +41,10 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
                      hash_tag_of(charge.subject));
 }
 
+std::string anchor_key_of(std::string_view prefix, const Digest& subject) {
+  return fmt::format("{}{{{}}}", prefix, hash_tag_of(subject));
+}
+
 std::string_view KeyFormatter::key_of(const Charge& charge) {
   const Charge* last = std::exchange(last_, &charge);
   if (last == nullptr || last->limit != charge.limit || last->demand.quota != charge.demand.quota) {

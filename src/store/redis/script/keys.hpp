@@ -15,7 +15,10 @@ std::string hash_tag_of(const Digest& subject);
 /// Such as "ratewell:1:login:l60s:{3q2-7wAAAAAAAAAAAAAAAA}".
 std::string key_of(std::string_view prefix, const Charge& charge);
 
-/// The same for many charges. In a batch, most keys differ from the one before only in the subject.
+/// A key that is never touched, and is the same for every limit of a subject.
+std::string anchor_key_of(std::string_view prefix, const Digest& subject);
+
+/// `key_of` for many charges. In a batch, most keys differ from the one before only in the subject.
 class KeyFormatter {
  public:
   explicit KeyFormatter(std::string_view prefix) : prefix_(prefix) {}

@@ -9,6 +9,7 @@ namespace ratewell::redis {
 extern const std::string_view lua_modules;
 extern const std::string_view batch_main;
 extern const std::string_view probe_script;
+extern const std::string_view heartbeat_script;
 
 struct ScriptSource {
   std::string text;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/packing.hpp"
 #include "store/redis/script/keys.hpp"
-#include "store/redis/script/packing.hpp"
 
 namespace ratewell::redis {
 namespace {

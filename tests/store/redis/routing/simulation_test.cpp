@@ -44,14 +44,16 @@ class Schedule {
     store_.open([&](const MaybeFailed& failure) { opened = !failure; });
     time_.run_for(100ms);
     ASSERT_TRUE(opened);
-    for (int i = pick(1, 6); i > 0; --i) {
+    const int faults = pick(1, 6);
+    for (int i = faults; i > 0; --i) {
       time_.after(Millis(pick(0, 1000)), [this, harmless = !with_outages_ || pick(0, 1) == 0] {
         harmless ? servers_.inject_harmless_change() : servers_.inject_outage();
       });
     }
     for (int i = 0; i < 12; ++i) time_.after(Millis(pick(0, 2000)), [this] { submit(pick(1, 5)); });
-    // Every fault is over after two seconds, and service must be exact two seconds later.
-    time_.run_for(4s);
+    // Every fault is over after two seconds, and service must be exact two seconds later. Only
+    // after relapses may the breaker stay open for longer.
+    time_.run_for(with_outages_ && faults > 1 ? 20s : 4s);
     const std::size_t during_faults = jobs_.size();
     submit(5);
     time_.run_for(1s);
@@ -108,7 +110,7 @@ class Schedule {
   SimulatedRedis servers_;
   redis::Settings settings_{{{SimulatedRedis::address_of(0)}}, "", store_timeout};
   redis::Health health_{[](LogLevel /*level*/, std::string_view /*line*/) {}};
-  Fallback fallback_{
+  outage::Fallback fallback_{
       {.max_memory = std::size_t{1} << 20U, .clock = std::make_shared<ManualClock>()}};
   redis::RedisStore store_;
   std::deque<TrackedJob> jobs_;

@@ -74,4 +74,25 @@ function bucket.undo(term)
   end
 end
 
+function bucket.write_back(term)
+  local left = term.extras[2] - now
+  local add = under(term, function(full_at, fraction, refill)
+    local drain, rest = mul_div(term.cost, term.period, 0, refill)
+    if drain >= left then
+      drain, rest = left, 0
+    end
+    full_at, fraction = full_at + drain, fraction + rest
+    if fraction >= refill then
+      full_at, fraction = full_at + 1, fraction - refill
+    end
+    if full_at - now >= term.ceiling then return now + term.ceiling, 0, refill end
+    return full_at, fraction, refill
+  end)
+  return function(full_at, fraction, refill)
+    if left <= 0 then return full_at, fraction, refill end
+    if full_at + math.min(fraction, 1) <= now then return add(now, 0, term.count) end
+    return add(full_at, fraction, refill)
+  end
+end
+
 return bucket

@@ -40,4 +40,15 @@ function window.undo(term)
   end
 end
 
+function window.write_back(term)
+  local mark = term.extras[2]
+  return function(ends_at, count)
+    if mark <= now then return ends_at, count, 0 end
+    if now >= ends_at then
+      ends_at, count = math.min(mark, now + 2 * term.period), 0
+    end
+    return ends_at, math.min(count + term.cost, term.ceiling), 0
+  end
+end
+
 return window

@@ -89,12 +89,15 @@ local function append(log, expiry, amount)
   end_with(log, log.last + 1, expiry, (log.base + log.used) % WRAP, log.used + amount)
 end
 
+local function expiry_of_new_entry(term)
+  local expiry = now + term.period + term.step - 1
+  return expiry - expiry % term.step
+end
+
 local actions = {}
 
 function actions.take(log, term)
-  local expiry = now + term.period + term.step - 1
-  expiry = expiry - expiry % term.step
-  local used = log.used
+  local expiry, used = expiry_of_new_entry(term), log.used
   if used > 0 and (expiry <= log.empty_at or used >= term.count) then
     local _, before = entry(log, log.last)
     end_with(log, log.last, math.max(expiry, log.empty_at), before, used + term.cost)
@@ -116,25 +119,32 @@ function actions.refund(log, term)
   end_with(log, rank, expiry, before, kept)
 end
 
--- Rewrites the log from the charge's own entry on, since every later total includes it.
-function actions.undo(log, term)
-  local mark = term.extras[2]
+-- Changes the amount that expires at `mark`, and rewrites every later entry, whose total includes it.
+local function adjust(log, mark, change)
   local own = search(log, outlives, mark - 1)
-  if own > log.last or entry(log, own) ~= mark then return end
-  local expiries, amounts = {}, {}
+  local has_entry = own <= log.last and entry(log, own) == mark
+  if change < 0 and not has_entry then return end
+  local expiries, amounts = { mark }, { change }
   for rank = own, log.last do
     local expiry, before, after = entry(log, rank)
-    expiries[rank], amounts[rank] = expiry, (after - before) % WRAP
-    log.used = log.used - amounts[rank]
+    local amount, at = (after - before) % WRAP, expiry == mark and 1 or #expiries + 1
+    expiries[at], amounts[at] = expiry, (amounts[at] or 0) + amount
+    log.used = log.used - amount
   end
-  amounts[own] = amounts[own] - term.cost
 
-  local last = log.last
   log.last, log.unchanged = own - 1, math.min(log.unchanged, own - 1)
   log.empty_at = own > log.first and entry(log, own - 1) or 0
-  for rank = own, last do
-    if amounts[rank] > 0 then append(log, expiries[rank], amounts[rank]) end
+  for i, amount in ipairs(amounts) do
+    if amount > 0 then append(log, expiries[i], amount) end
   end
+end
+
+function actions.undo(log, term) adjust(log, term.extras[2], -term.cost) end
+
+function actions.write_back(log, term)
+  local mark = math.min(term.extras[2], expiry_of_new_entry(term))
+  local cost = math.min(term.cost, term.ceiling - log.used)
+  if mark > now and cost > 0 then adjust(log, mark, cost) end
 end
 
 local function write(log)

@@ -42,4 +42,16 @@ function window.undo(term)
   end
 end
 
+function window.write_back(term)
+  local mark = term.extras[2]
+  return function(...)
+    local faded_at, current, previous = rolled(term.period, ...)
+    if mark < faded_at - term.period then return ... end
+    if mark < faded_at then
+      return faded_at, current, math.min(previous + term.cost, term.ceiling)
+    end
+    return faded_at, math.min(current + term.cost, term.ceiling), previous
+  end
+end
+
 return window

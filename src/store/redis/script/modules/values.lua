@@ -4,7 +4,7 @@
 -- The slack is how much longer than its state the key is known to last. Setting an expiry costs
 -- Redis as much as the write itself, so it is done only when the slack is used up.
 --
--- An algorithm's `take`, `refund` or `undo` turns a term into a step: a function from the three
+-- An algorithm's action, such as `take`, turns a term into a step: a function from the three
 -- numbers to the next three, or to nothing if the cost does not fit.
 
 local key_count, seconds_to_live = ...

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-// The counterparts of Lua's struct.pack and struct.unpack with '<'.
+// Little-endian fields with no padding, as Lua's struct.pack and struct.unpack have them with '<'.
 
-namespace ratewell::redis {
+namespace ratewell {
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -24,4 +24,4 @@ Field unpack(std::string_view& bytes) {
   return std::bit_cast<Field>(raw);
 }
 
-}  // namespace ratewell::redis
+}  // namespace ratewell

@@ -1,0 +1,98 @@
+#include "store/outage/replica.hpp"
+
+#include <algorithm>
+
+namespace ratewell::outage {
+namespace {
+
+// An entry then ends at most an eighth of the period late.
+constexpr std::size_t most_log_entries = 24;
+constexpr std::size_t log_entries_after_merging = 17;
+
+}  // namespace
+
+State Replica::view(Time now) const {
+  State state = known;
+  if (const Ledger* unheard = ledger()) unheard->add_to(state, now);
+  return state;
+}
+
+double Replica::share_of(const Demand& demand, std::int64_t fleet_size, Time now) const {
+  if (local && local->share.fraction > 0) return local->share.fraction;
+  const Quota& quota = demand.quota;
+  const Amount total = used(view(now), quota, now);
+  Amount served = own.used(quota, now);
+  // The counter is an estimate, and hears of no refund through another process.
+  if (quota.algorithm == Algorithm::sliding_log) served = std::min(served, total);
+  // With this request, since the estimate may be one short for a steady client.
+  if (served > 0) served += std::min(demand.cost, served);
+  const auto whole = static_cast<double>(std::max<Amount>({quota.count, total, 1}));
+  return std::min((1 / static_cast<double>(fleet_size)) + (static_cast<double>(served) / whole),
+                  1.0);
+}
+
+void Replica::learn(Operation operation, bool accepted, const Account& account, Time ran_at) {
+  const Quota& quota = account.demand->quota;
+  const State& state = *account.state;
+  // Another thread may have brought a later reply first. Then the fuller state is the safer.
+  const bool is_stale =
+      ran_at < seen_at && used(state, quota, seen_at) <= used(known, quota, seen_at);
+  const Time now = is_stale ? seen_at : ran_at;
+  if (auto* log = std::get_if<SlidingLog>(&known)) {
+    // The summary does not say when each use ends, so the copy is built up from reply to reply.
+    const Amount total = used(is_stale ? known : state, quota, now);
+    if (accepted) change(operation, {account.demand, &known, account.receipt}, ran_at);
+    log->correct_to(total, std::max(expires_at(state), now + Micros(1)), now);
+    if (log->size() > most_log_entries) log->merge_down_to(log_entries_after_merging);
+  } else if (!is_stale) {
+    known = state;
+  }
+  seen_at = now;
+}
+
+void Replica::count_own(Operation operation, const Demand& demand, Time now) {
+  if (operation == Operation::reset) own = {};
+  if (demand.cost == 0) return;
+  if (takes(operation)) own.take(std::min(demand.cost, max_used - own.current), demand.quota, now);
+  if (operation == Operation::refund || operation == Operation::undo)
+    own.refund(demand.cost, demand.quota, now);
+}
+
+void Replica::prune(Time now) {
+  if (!local) return;
+  if (local->ledger) local->ledger->prune(now);
+  if (local->ledger && local->ledger->entries.empty()) local->ledger.reset();
+}
+
+Time expires_at(const Replica& replica) {
+  const Time time = std::max(expires_at(replica.known), replica.own.expires_at());
+  if (!replica.local) return time;
+  const Ledger* ledger = replica.ledger();
+  return std::max({time, expires_at(replica.local->share.admitted),
+                   ledger != nullptr ? ledger->expires_at() : Time{}});
+}
+
+std::size_t heap_bytes(const Replica& replica) {
+  constexpr std::size_t allocator_overhead = 16;
+  std::size_t bytes = heap_bytes(replica.known);
+  if (replica.local) {
+    bytes +=
+        sizeof(Replica::Local) + allocator_overhead + heap_bytes(replica.local->share.admitted);
+  }
+  return replica.ledger() != nullptr ? bytes + replica.ledger()->heap_bytes() : bytes;
+}
+
+std::size_t longest_log(const Replica& replica) {
+  const Ledger* ledger = replica.ledger();
+  return std::max({longest_log(replica.known),
+                   replica.local ? longest_log(replica.local->share.admitted) : 0,
+                   ledger != nullptr ? ledger->entries.size() : 0});
+}
+
+void merge_logs(Replica& replica, std::size_t most_entries) {
+  merge_logs(replica.known, most_entries);
+  if (replica.local) merge_logs(replica.local->share.admitted, most_entries);
+  if (Ledger* ledger = replica.ledger()) ledger->merge_down_to(most_entries);
+}
+
+}  // namespace ratewell::outage

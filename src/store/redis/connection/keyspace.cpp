@@ -1,0 +1,42 @@
+#include "store/redis/connection/keyspace.hpp"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+namespace ratewell::redis {
+namespace {
+
+// Two even shards pass for one once in 2^48 tries, and a shard with a tenth of the keys is found 99
+// times in 100.
+constexpr int looks = 48;
+
+}  // namespace
+
+void find_grouping(Session& session, std::string_view prefix, std::uint64_t nonce,
+                   const FaultHandler& on_fault, std::function<void(Grouping)> done) {
+  const auto grouping = std::make_shared<Grouping>(Grouping::any);
+  const auto note = [grouping, on_fault](const Reply& reply) {
+    if (reply.is_about_slots()) {
+      *grouping = Grouping::by_slot;
+    } else if (reply.is_error() && is_passing(reply)) {
+      on_fault(fault_from(reply));
+    } else if (reply.integer != 1 && *grouping == Grouping::any) {
+      *grouping = Grouping::by_tag;
+    }
+  };
+  const std::string marker = fmt::format("{}probe:{{{:x}}}", prefix, nonce);
+  session.send(
+      command({"EVAL", "redis.call('SET', KEYS[1], '', 'EX', '10') return 1", "1", marker}), note);
+  for (int i = 0; i < looks; ++i) {
+    session.send(command({"EVAL", "return redis.call('EXISTS', KEYS[2])", "2",
+                          fmt::format("{}probe:{{{}}}", prefix, i), marker}),
+                 note);
+  }
+  session.send(command({"EVAL", "return redis.call('DEL', KEYS[1])", "1", marker}),
+               [grouping, done = std::move(done)](const Reply& /*reply*/) { done(*grouping); });
+}
+
+}  // namespace ratewell::redis

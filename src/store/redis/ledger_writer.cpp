@@ -1,0 +1,65 @@
+#include "store/redis/ledger_writer.hpp"
+
+#include <utility>
+
+#include "store/redis/script/keys.hpp"
+
+namespace ratewell::redis {
+
+bool LedgerWriter::send_ahead(const Job& job) {
+  outage::Replicas& replicas = context_.fallback->replicas;
+  if (replicas.open_ledgers == 0) return true;
+  std::vector<outage::WriteBack> entries;
+  bool may_follow = true;
+  for (const Charge& charge : job.charges) {
+    may_follow = replicas.claim(StateId::of(charge), this, entries) && may_follow;
+  }
+  if (!entries.empty()) deliver(std::move(entries), [](bool /*has_all_arrived*/) {});
+  return may_follow;
+}
+
+void LedgerWriter::drain() {
+  outage::Replicas& replicas = context_.fallback->replicas;
+  if (is_draining_ || replicas.open_ledgers == 0) return;
+  const std::size_t most = topology_.least_batch_limit();
+  if (most == 0) return;
+  auto entries = replicas.claim_any(this, most, [this](const Digest& subject) {
+    const Node* node = topology_.node_for(
+        context_.grouping == Grouping::by_slot ? slot_of(hash_tag_of(subject)) : 0);
+    return node != nullptr && node->session() != nullptr;
+  });
+  if (entries.empty()) return;
+  is_draining_ = true;
+  deliver(std::move(entries), [this](bool has_all_arrived) {
+    is_draining_ = false;
+    if (has_all_arrived) drain();
+  });
+}
+
+void LedgerWriter::deliver(std::vector<outage::WriteBack> entries, std::function<void(bool)> done) {
+  const auto delivery = deliveries_.emplace(deliveries_.end());
+  delivery->entries = std::move(entries);
+  delivery->charges.reserve(delivery->entries.size());
+  for (const auto& [limit, subject, demand, receipt] : delivery->entries) {
+    // It has a ledger, so its policy was `local`, whatever the default is.
+    delivery->charges.push_back({limit, subject, demand, OnStoreFailure::local, limit});
+    delivery->jobs.add(0, Operation::write_back).add(delivery->charges.back(), receipt);
+  }
+  delivery->jobs.run(
+      send_, [this, delivery, done = std::move(done)](const JobGroup::Members& jobs) {
+        using Outcome = outage::Replicas::Outcome;
+        bool has_all_arrived = true;
+        for (const Job& job : jobs) {
+          const bool is_hopeless = job.failure && job.failure->cause == Cause::foreign_state;
+          has_all_arrived = has_all_arrived && (job.accepted || is_hopeless);
+          if (!job.failure) continue;
+          context_.fallback->replicas.settle(
+              {StateId::of(job.charge(0)), job.receipts[0].ledger_id},
+              outage::Ledger::Fate::sending, is_hopeless ? Outcome::never_will : Outcome::not_run);
+        }
+        deliveries_.erase(delivery);
+        done(has_all_arrived);
+      });
+}
+
+}  // namespace ratewell::redis
