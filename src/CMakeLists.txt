@@ -7,6 +7,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 ratewell_layer(base
@@ -30,7 +31,7 @@ ratewell_layer(model
 
 ratewell_layer(store
   USES io model
-  LIBRARIES absl::flat_hash_map PkgConfig::hiredis)
+  LIBRARIES absl::flat_hash_map PkgConfig::hiredis PkgConfig::sqlite)
 
 include(store/redis/script/embed.cmake)
 

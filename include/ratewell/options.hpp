@@ -65,7 +65,9 @@ struct Options {
   std::shared_ptr<Clock> clock{};
   /// Unset, lines go to standard error.
   Log log{};
-};
+  /// A folder in which the memory store keeps its state across restarts. One process holds it at a
+  /// time. Unset, nothing is written.
+  std::filesystem::path state_dir{};
 };
 
 }  // namespace ratewell

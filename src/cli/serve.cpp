@@ -1,3 +1,6 @@
+#include <pwd.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <thread>
@@ -10,6 +13,7 @@
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/logging.hpp"
+#include "limiter/store_factory.hpp"
 #include "ratewell/decision.hpp"
 #include "rules/native/rule_set.hpp"
 #include "server/server.hpp"
@@ -98,6 +102,26 @@ RuleSources rule_sources_from(const Flags& flags) {
   return sources;
 }
 
+/// Empty for none.
+std::filesystem::path state_dir_from(const Flags& flags, const Log& log) {
+  if (const auto given = flags.text("state-dir")) {
+    if (trim(*given).empty()) throw ConfigError("--state-dir takes a folder, or none");
+    return lower_case(trim(*given)) == "none" ? "" : *given;
+  }
+  // systemd lists its folders with colons.
+  if (const std::string list = environment_variable("STATE_DIRECTORY"); !list.empty())
+    return list.substr(0, list.find(':'));
+  if (const std::filesystem::path xdg = environment_variable("XDG_STATE_HOME"); xdg.is_absolute())
+    return xdg / "ratewell";
+  std::filesystem::path home = environment_variable("HOME");
+  if (const passwd* user = getpwuid(getuid()); home.empty() && user != nullptr)
+    home = user->pw_dir;  // NOLINT(concurrency-mt-unsafe): no thread has started
+  if (!home.empty()) return home / ".local/state/ratewell";
+  log(LogLevel::warning,
+      "there is no home folder, so a restart will hand out fresh quota; give --state-dir");
+  return {};
+}
+
 std::string url_of(const Endpoint& endpoint) {
   constexpr std::array<std::string_view, 3> schemes{"http", "grpc", "redis"};
   return fmt::format("{}{}://{}", schemes.at(static_cast<std::size_t>(endpoint.service)),
@@ -123,6 +147,7 @@ Exit serve(const Flags& flags) {
   Options options = options_from(flags);
   const Log log = options.log =
       make_log(static_cast<LogFormat>(flags.choice("log-format", {"text", "json"})));
+  if (is_memory_store(options.store)) options.state_dir = state_dir_from(flags, log);
 
   // Blocked before any thread starts, so that they all leave these signals to `sigwait`.
   sigset_t signals;
@@ -130,6 +155,8 @@ Exit serve(const Flags& flags) {
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   (void)std::signal(SIGPIPE, SIG_IGN);
+  // A limit on the size of files is then a full disk, and not our end.
+  (void)std::signal(SIGXFSZ, SIG_IGN);
 
   Server server(rules, options, server_options);
   std::vector<std::string> urls;
@@ -149,37 +176,41 @@ Exit serve(const Flags& flags) {
 }  // namespace
 
 Command serve_command() {
-  return {.name = "serve",
-          .summary = "Answer over HTTP, Envoy's gRPC protocol and the Redis protocol",
-          .flags = common_flags_and({
-              {"http", "ADDR", "host:port to listen on (default 127.0.0.1:8080)"},
-              {"grpc", "ADDR", "host:port for Envoy's rate limit service (default: off)"},
-              {"resp", "ADDR", "host:port for CL.THROTTLE in the Redis protocol (default: off)"},
-              {"envoy-config", "DIR", "A folder of envoyproxy/ratelimit's YAML files"},
-              {"tls-cert", "FILE", "Serve TLS with this certificate"},
-              {"tls-key", "FILE", "Its private key"},
-              {"tls-client-ca", "FILE", "Require client certificates from these authorities"},
-              {"tls-only", "LIST", "Keep TLS to some of http, grpc and resp", true, true},
-              {"trusted-proxy", "CIDR",
-               "Who may use forward auth and vouch for a client's address; repeat or use commas "
-               "(default: loopback)",
-               true, true},
-              {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
-              {"headers", "STYLE", "The RateLimit fields: ietf (default), legacy or none"},
-              {"dashboard", "SWITCH", "on (default), or off to serve no page and keep no subject"},
-              {"log-format", "FORMAT", "text (default) or json"},
-              {"max-connections", "N", "Beyond this, idle connections are closed (default 20000)"},
-              {"threads", "N", "Event loops (default: one for each core, up to 8)"},
-              {"on-store-failure", "POLICY",
-               "For limits that do not say: local (default), allow or deny"},
-              {"nodes", "N",
-               "Servers sharing the limits; each takes 1/N while Redis fails (default 1)"},
-              {"max-memory", "SIZE", "Where the memory store stops taking subjects (default 1GiB)"},
-              {"client-timeout", "TIME",
-               "For a client to send a request or take a reply (default 10s)"},
-              {"idle-timeout", "TIME", "For an unused connection (default 2m)"},
-          }),
-          .examples = R"(  ratewell serve --rate 100/minute
+  return {
+      .name = "serve",
+      .summary = "Answer over HTTP, Envoy's gRPC protocol and the Redis protocol",
+      .flags = common_flags_and({
+          {"http", "ADDR", "host:port to listen on (default 127.0.0.1:8080)"},
+          {"grpc", "ADDR", "host:port for Envoy's rate limit service (default: off)"},
+          {"resp", "ADDR", "host:port for CL.THROTTLE in the Redis protocol (default: off)"},
+          {"envoy-config", "DIR", "A folder of envoyproxy/ratelimit's YAML files"},
+          {"tls-cert", "FILE", "Serve TLS with this certificate"},
+          {"tls-key", "FILE", "Its private key"},
+          {"tls-client-ca", "FILE", "Require client certificates from these authorities"},
+          {"tls-only", "LIST", "Keep TLS to some of http, grpc and resp", true, true},
+          {"trusted-proxy", "CIDR",
+           "Who may use forward auth and vouch for a client's address; repeat or use commas "
+           "(default: loopback)",
+           true, true},
+          {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
+          {"headers", "STYLE", "The RateLimit fields: ietf (default), legacy or none"},
+          {"dashboard", "SWITCH", "on (default), or off to serve no page and keep no subject"},
+          {"log-format", "FORMAT", "text (default) or json"},
+          {"max-connections", "N", "Beyond this, idle connections are closed (default 20000)"},
+          {"threads", "N", "Event loops (default: one for each core, up to 8)"},
+          {"on-store-failure", "POLICY",
+           "For limits that do not say: local (default), allow or deny"},
+          {"nodes", "N",
+           "Servers sharing the limits; each takes its share while Redis fails (default: counted)"},
+          {"max-memory", "SIZE",
+           "The most for state; at that, the least used is forgotten (default 1GiB)"},
+          {"state-dir", "DIR",
+           "Where the memory store is kept, or none (default ~/.local/state/ratewell)"},
+          {"client-timeout", "TIME",
+           "For a client to send a request or take a reply (default 10s)"},
+          {"idle-timeout", "TIME", "For an unused connection (default 2m)"},
+      }),
+      .examples = R"(  ratewell serve --rate 100/minute
   ratewell serve --rules rules.yaml --store redis://localhost --http 0.0.0.0:8080
   ratewell serve --envoy-config config/ --store redis://localhost --grpc 0.0.0.0:8081
   ratewell serve --resp 127.0.0.1:6380
@@ -188,7 +219,7 @@ A rules file is read again when it changes, and on SIGHUP.
 Every flag is also RATEWELL_<FLAG> in the environment, as in RATEWELL_STORE_TIMEOUT.
 RATEWELL_ADMIN_TOKEN guards refund, reset and the dashboard.
 RATEWELL_KEY_SECRET keys the digests in Redis.)",
-          .run = serve};
+      .run = serve};
 }
 
 }  // namespace ratewell::cli

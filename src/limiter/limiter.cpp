@@ -28,7 +28,9 @@ class Limiter::Impl {
       : rules_(rules.parsed()),
         clock_(options.clock ? options.clock : std::make_shared<SteadyClock>()),
         stores_(options),
-        store_(stores_.store_for_any_thread()) {}
+        store_(stores_.store_for_any_thread()) {
+    stores_.keep_state_in(options.state_dir, std::chrono::seconds(5));
+  }
 
   void wait_for_callbacks() { callbacks_.wait_for_all(); }
 

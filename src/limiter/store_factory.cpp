@@ -104,6 +104,12 @@ StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
   if (options.degrade) fallback_ = std::make_unique<outage::Fallback>(with_log);
 }
 
+void StoreFactory::keep_state_in(const std::filesystem::path& folder, Millis patience) {
+  if (!memory_ || folder.empty()) return;
+  persistence_ = std::make_unique<memory::Persistence>(*memory_, folder, patience, log_);
+  digester_ = Digester(persistence_->salt(), key_secret_);
+}
+
 std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<EventLoop*>& loops) {
   std::vector<std::shared_ptr<Store>> stores(loops.size(), memory_);
   if (!redis_) return stores;
@@ -132,6 +138,10 @@ StoreStatus StoreFactory::status() const {
   if (const auto problem = tls_ ? tls_->problem() : std::nullopt)
     status.warnings.push_back(*problem);
   if (memory_) add_status(memory_->table(), memory_->now(), status);
+  if (persistence_) {
+    std::ranges::move(persistence_->warnings(), std::back_inserter(status.warnings));
+    status.unsaved_for = persistence_->unsaved_for();
+  }
   if (fallback_) {
     add_status(fallback_->replicas.table, fallback_->replicas.clock.now(), status);
     status.ledgers = fallback_->replicas.open_ledgers;

@@ -9,6 +9,7 @@
 #include "model/subject.hpp"
 #include "ratewell/decision.hpp"
 #include "ratewell/options.hpp"
+#include "store/memory/disk/persistence.hpp"
 #include "store/memory/memory_store.hpp"
 #include "store/outage/fallback.hpp"
 #include "store/redis/health.hpp"
@@ -34,7 +35,8 @@ struct StoreStatus {
   /// How many subjects have uses that Redis has not heard of.
   std::int64_t ledgers = 0;
   std::int64_t fleet_size = 1;
-};
+  /// Nothing unless state is kept on disk.
+  std::optional<Micros> unsaved_for{};
 };
 
 /// The store that `Options` name, as shared by all the threads of a process. Thread-safe.
@@ -42,6 +44,10 @@ class StoreFactory {
  public:
   /// Throws `ConfigError`. Redis keys outlive their state by `linger`, if that is given.
   explicit StoreFactory(const Options& options, std::optional<Micros> linger = std::nullopt);
+
+  /// Loads the memory store from a folder and keeps it there. Call it before any digest is made.
+  /// Throws `ConfigError` if another process holds the folder for longer than `patience`.
+  void keep_state_in(const std::filesystem::path& folder, Millis patience);
 
   [[nodiscard]] bool is_redis() const { return redis_.has_value(); }
   /// A store for use on each loop alone, which must be stopped before the store is destroyed.
@@ -67,6 +73,7 @@ class StoreFactory {
   std::unique_ptr<TlsContext> tls_;
   std::unique_ptr<outage::Fallback> fallback_;
   std::shared_ptr<memory::MemoryStore> memory_;
+  std::unique_ptr<memory::Persistence> persistence_;
 };
 
 }  // namespace ratewell

@@ -79,6 +79,10 @@ Digester::Digester() : is_shared_(false) {
   }
 }
 
+Digester::Digester(std::span<const std::uint8_t> salt, std::string_view secret)
+    : key_(sha256({{reinterpret_cast<const char*>(salt.data()), salt.size()}, secret})),
+      is_shared_(false) {}
+
 Digest Digester::operator()(const Subject& subject) const {
   const std::string_view bytes = subject.bytes();
   Digest digest;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -37,6 +38,8 @@ class Digester {
   explicit Digester(std::string_view secret);
   /// For state that stays in this process. A random key allows a much quicker function.
   Digester();
+  /// The same, for state that this process keeps on disk with the random `salt`.
+  Digester(std::span<const std::uint8_t> salt, std::string_view secret);
 
   Digest operator()(const Subject& subject) const;
 

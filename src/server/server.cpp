@@ -18,6 +18,7 @@ namespace ratewell {
 namespace {
 
 constexpr std::chrono::seconds shutdown_grace(5);
+constexpr std::chrono::seconds time_to_save(10);
 
 std::vector<EventLoop*> pointers_to(std::deque<EventLoop>& loops) {
   std::vector<EventLoop*> pointers;
@@ -61,7 +62,15 @@ class Server::Impl {
         monitor_(stores_, rules_, tls_.get(), options_.threads),
         loops_(options_.threads),
         listener_(pointers_to(loops_), options_.clients, monitor_) {
+    const bool keeps_state =
+        !store_options.state_dir.empty() && options_.endpoints.front().address.port != 0;
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
+    const HostPort& address = options_.endpoints.front().address;
+    const auto state_folder =
+        keeps_state ? store_options.state_dir / fmt::format("{}_{}", address.host, address.port)
+                    : "";
+    // After binding, so that connections queue up while a predecessor finishes stopping.
+    stores_.keep_state_in(state_folder, options_.max_delay + shutdown_grace + time_to_save);
     const auto on_loops = stores_.stores_on(pointers_to(loops_));
     first_store_ = on_loops.front();
     for (std::size_t i = 0; i < loops_.size(); ++i) {

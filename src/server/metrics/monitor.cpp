@@ -156,6 +156,10 @@ std::string Monitor::metrics_text() const {
                memory::Pressure::step_names, status.room_made);
   out.gauge("ledger_subjects", "Subjects with uses that Redis has not heard of.", status.ledgers);
   out.gauge("fleet_size", "Processes that share the limits.", status.fleet_size);
+  if (status.unsaved_for) {
+    out.gauge("state_unsaved_seconds", "How much of the state a kill would lose.",
+              static_cast<double>(status.unsaved_for->count()) / micros_per_second);
+  }
   out.gauge("connections", "Open client connections.", connections.load());
   out.counters("rules_reloads_total", "Times that the rules file was read again.", "result",
                std::array<std::string_view, 2>{"ok", "failed"},
