@@ -17,8 +17,9 @@ target_compile_definitions(unit_tests PRIVATE RATEWELL_CASES="${CMAKE_CURRENT_SO
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE test_redis ratewell_replay ratewell_server GTest::gmock rapidcheck)
 
-add_test(NAME unit COMMAND unit_tests --gtest_brief=1 --gtest_filter=-*Threads*:Simulation*)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1 --gtest_filter=-*Threads*:*Simulation*)
 add_test(NAME unit.simulation COMMAND unit_tests --gtest_brief=1 --gtest_filter=Simulation*)
+add_test(NAME unit.fleet_simulation COMMAND unit_tests --gtest_brief=1 --gtest_filter=FleetSimulation*)
 add_test(NAME unit.threads COMMAND unit_tests --gtest_brief=1 --gtest_filter=*Threads*)
 
 file(GLOB e2e_files CONFIGURE_DEPENDS e2e/test_*.py)
@@ -31,8 +32,8 @@ endforeach()
 
 # Run under ThreadSanitizer.
 set_property(TEST unit.threads e2e.cluster e2e.connections e2e.dashboard e2e.fleet e2e.grpc
-  e2e.listener_tls e2e.outages e2e.redis e2e.reload e2e.resp e2e.sentinel e2e.tls
-  APPEND PROPERTY LABELS threaded)
+  e2e.ledger e2e.listener_tls e2e.outages e2e.redis e2e.reload e2e.resp e2e.sentinel e2e.state_on_disk
+  e2e.tls APPEND PROPERTY LABELS threaded)
 # Run against other versions of Redis, and Valkey.
-set_property(TEST unit e2e.cluster e2e.fleet e2e.outages e2e.redis e2e.replay e2e.sentinel e2e.tls
-  APPEND PROPERTY LABELS store)
+set_property(TEST unit e2e.cluster e2e.fleet e2e.outages e2e.redis e2e.replay e2e.sentinel e2e.state_on_disk
+  e2e.tls APPEND PROPERTY LABELS store)
