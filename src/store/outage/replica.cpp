@@ -24,8 +24,11 @@ double Replica::share_of(const Demand& demand, std::int64_t fleet_size, Time now
   Amount served = own.used(quota, now);
   // The counter is an estimate, and hears of no refund through another process.
   if (quota.algorithm == Algorithm::sliding_log) served = std::min(served, total);
-  // With this request, since the estimate may be one short for a steady client.
-  if (served > 0) served += std::min(demand.cost, served);
+  // What came out of the burst is no part of the rate.
+  if (quota.is_bucket()) served = std::max<Amount>(served - total, 0);
+  // The estimate may be a request short, which only a subject that keeps to this process would
+  // feel.
+  if (2 * served > quota.count) served += demand.cost;
   const auto whole = static_cast<double>(std::max<Amount>({quota.count, total, 1}));
   return std::min((1 / static_cast<double>(fleet_size)) + (static_cast<double>(served) / whole),
                   1.0);
@@ -34,20 +37,37 @@ double Replica::share_of(const Demand& demand, std::int64_t fleet_size, Time now
 void Replica::learn(Operation operation, bool accepted, const Account& account, Time ran_at) {
   const Quota& quota = account.demand->quota;
   const State& state = *account.state;
-  // Another thread may have brought a later reply first. Then the fuller state is the safer.
-  const bool is_stale =
-      ran_at < seen_at && used(state, quota, seen_at) <= used(known, quota, seen_at);
-  const Time now = is_stale ? seen_at : ran_at;
-  if (auto* log = std::get_if<SlidingLog>(&known)) {
-    // The summary does not say when each use ends, so the copy is built up from reply to reply.
-    const Amount total = used(is_stale ? known : state, quota, now);
-    if (accepted) change(operation, {account.demand, &known, account.receipt}, ran_at);
-    log->correct_to(total, std::max(expires_at(state), now + Micros(1)), now);
-    if (log->size() > most_log_entries) log->merge_down_to(log_entries_after_merging);
-  } else if (!is_stale) {
-    known = state;
+  // A copy of a log is built up from reply to reply, since a summary does not say when each use
+  // ends.
+  auto* log = std::get_if<SlidingLog>(&known);
+  // Another thread may have brought a later reply first.
+  const bool is_stale = ran_at < seen_at;
+  const bool is_unclear = is_ambiguous(account.receipt);
+  if (accepted && (log != nullptr || is_stale || is_unclear))
+    change(operation, {account.demand, &known, account.receipt}, ran_at);
+  seen_at = std::max(seen_at, ran_at);
+
+  // Of two states in no known order, the fuller is the safer.
+  const bool is_taken =
+      !is_unclear && (!is_stale || used(state, quota, ran_at) > used(known, quota, ran_at));
+  if (log == nullptr) {
+    if (is_taken) known = state;
+    return;
   }
-  seen_at = now;
+  if (is_taken) log->correct_to(used(state, quota, ran_at), expires_at(state), ran_at);
+  if (log->size() > most_log_entries) log->merge_down_to(log_entries_after_merging);
+}
+
+bool Replica::is_ambiguous(const Receipt* receipt) const {
+  Ledger* unheard = ledger();
+  if (unheard == nullptr) return false;
+  // What the same loop sent after this write-back has not run yet.
+  const Ledger::Entry* answered = receipt != nullptr ? unheard->find(receipt->ledger_id) : nullptr;
+  return std::ranges::any_of(unheard->entries, [answered](const Ledger::Entry& entry) {
+    return entry.fate == Ledger::Fate::doubtful ||
+           (entry.fate == Ledger::Fate::sending &&
+            (answered == nullptr || entry.sender != answered->sender));
+  });
 }
 
 void Replica::count_own(Operation operation, const Demand& demand, Time now) {

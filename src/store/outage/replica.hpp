@@ -38,6 +38,11 @@ struct Replica {
   void count_own(Operation operation, const Demand& demand, Time now);
   /// Drops what has ended, and the ledger if that empties it.
   void prune(Time now);
+
+ private:
+  /// Whether a reply may already hold some of the ledger, which would then count twice. Only its
+  /// own operation is taken from such a reply.
+  [[nodiscard]] bool is_ambiguous(const Receipt* receipt) const;
 };
 
 // What a shard asks of the values that it holds.

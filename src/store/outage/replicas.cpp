@@ -152,6 +152,7 @@ void Replicas::settle(const LedgerRef& use, Fate fate, Outcome outcome) {
     std::visit(
         [&](auto& held) { held.write_back(entry->amount, entry->ends_at, ledger->quota, now); },
         slot->value.known);
+    slot->value.seen_at = std::max(slot->value.seen_at, now);
     confirm(slot->value, *entry);
   }
   if (outcome == Outcome::never_will) entry->amount = 0;

@@ -161,7 +161,8 @@ class FleetSchedule {
       if (record.failure && record.failure->cause == Cause::overloaded) continue;
       ASSERT_TRUE(record.accepted)
           << "promise 3, for client " << static_cast<int>(record.charge(0).subject[0]) << " at "
-          << record.submitted_at.time_since_epoch() / 1ms << " ms, degraded " << record.degraded;
+          << record.submitted_at.time_since_epoch() / 1ms << " ms, degraded " << record.degraded
+          << ", lost a reply " << fleet_.servers.has_lost_a_reply;
     }
   }
 
