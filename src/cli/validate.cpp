@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <string>
+
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
@@ -6,9 +9,23 @@
 #include "rules/envoy/config.hpp"
 #include "rules/native/rule_set.hpp"
 #include "rules/syntax/quota_spec.hpp"
+#include "store/footprint.hpp"
 
 namespace ratewell::cli {
 namespace {
+
+std::string size_text(std::size_t bytes) {
+  return bytes < 1000 ? fmt::format("{} bytes", bytes) : fmt::format("{} KB", (bytes + 500) / 1000);
+}
+
+void print_footprint(const Limit& limit) {
+  Quota largest = limit.quota;
+  for (const Override& each : limit.overrides)
+    largest.count = std::max(largest.count, each.quota.count);
+  const Footprint most = most_for_a_subject(largest);
+  fmt::print("    a subject takes up to {} in memory, or {} in Redis\n",
+             size_text(most.bytes_in_process), size_text(most.bytes_in_redis));
+}
 
 Exit validate(const Flags& flags) {
   if (flags.operands.size() != 1)
@@ -24,6 +41,7 @@ Exit validate(const Flags& flags) {
   for (const Limit& limit : limits) {
     fmt::print("  {}: {}\n", limit.name, describe(limit));
     for (const Override& each : limit.overrides) fmt::print("    or {}\n", describe(each.quota));
+    print_footprint(limit);
   }
   if (const auto warning = rules.parsed()->warning()) fmt::print("warning: {}\n", *warning);
   return Exit::done;

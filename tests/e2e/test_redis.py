@@ -135,3 +135,15 @@ def test_the_documented_acl_is_enough_and_none_of_it_is_spare(serve, redis, writ
         redis.call("ACL", "SETUSER", *acl, grant.replace("+", "-"))
         result = ratewell("check", "--rate", "5/h", "--store", url, "--store-timeout", "30s")
         assert result.returncode == 2, grant
+
+
+@pytest.mark.parametrize("entries", [100, 1000])
+def test_validate_says_about_what_a_log_takes_in_redis(serve, redis, write, entries):
+    rules = write(f"limits: [{{name: log, rate: {entries}/day}}]")
+    stated = int(re.search(r"or (\d+) KB in Redis", ratewell("validate", rules).stdout)[1]) * 1000
+    server = serve("--rules", rules, "--store", redis.url)
+    for _ in range(entries):
+        server.post("/v1/check")
+    [key] = redis.states()
+    # Versions and allocators differ.
+    assert stated / 2 < redis.client.memory_usage(key, samples=0) < stated * 1.25
