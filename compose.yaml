@@ -7,8 +7,11 @@ services:
       # Inside its container it listens beyond loopback, so resets and the dashboard need this.
       RATEWELL_ADMIN_TOKEN: ${RATEWELL_ADMIN_TOKEN:-}
     ports: ["127.0.0.1:8080:8080"]
-    # The folder and not the file, so that an editor's new copy is seen.
-    volumes: ["./examples:/rules:ro"]
+    volumes:
+      # The folder and not the file, so that an editor's new copy is seen.
+      - ./examples:/rules:ro
+      # Used if you take --store out.
+      - state:/var/lib/ratewell
     read_only: true
     cap_drop: [ALL]
     depends_on: [redis]
@@ -22,3 +25,4 @@ services:
 
 volumes:
   redis:
+  state:

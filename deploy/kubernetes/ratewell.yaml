@@ -34,7 +34,6 @@ spec:
             - --envoy-config=/etc/ratewell/config
             - --http=0.0.0.0:8080
             - --grpc=0.0.0.0:8081
-            - --nodes=2
             - --threads=2
             - --max-memory=256MiB
             - --log-format=json

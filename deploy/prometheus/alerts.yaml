@@ -22,6 +22,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} gives no decision for some calls: {{ $labels.cause }}"
 
+      - alert: RatewellMemoryFull
+        expr: rate(ratewell_memory_full_total{step=~"forgot|turned_away"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is at --max-memory, and some subjects are not limited exactly"
+
       - alert: RatewellRulesStale
         expr: ratewell_rules_stale > 0
         for: 1m
