@@ -69,7 +69,7 @@ struct SkippedLimit {
 /// The answer to any call. For a charge, refund or reset, `Allowed` means that it was done.
 struct [[nodiscard]] Decision {
   std::variant<Never, Later, Allowed, Failed> verdict;
-  /// Redis should have given this answer and did not.
+  /// Redis should have given this answer and did not, or full memory has made a limit forget.
   bool degraded = false;
   /// The limits that applied, in the order of the rules.
   std::vector<LimitDecision> limits{};
