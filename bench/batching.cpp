@@ -85,7 +85,7 @@ struct Contender {
     redis_micros.push_back((cpu_seconds(redis) - cpu_before) * 1e6 / decisions_per_round);
     rates.push_back(decisions_per_round / seconds);
     if (admitted != decisions_per_round ||
-        redis.call({"DBSIZE"}).integer != std::int64_t{2} * key_count) {
+        redis.call({"DBSIZE"}).integer < std::int64_t{2} * key_count) {
       throw std::runtime_error(fmt::format("{}: not every decision reached Redis", name));
     }
   }

@@ -69,7 +69,7 @@ class Contender:
         return statistics.median(float(getattr(sample, figure)) for sample in self.samples)
 
     def keys_in_redis(self) -> int:
-        return sum(store.client.dbsize() for store in self.stores)
+        return sum(store.state_count() for store in self.stores)
 
     def counters(self) -> tuple[float, float, float, float]:
         calls = sum(store.client.info("commandstats").get("cmdstat_evalsha", {}).get("calls", 0)

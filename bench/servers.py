@@ -1,16 +1,10 @@
 """Measures the server beside its peers, and prints the tables of docs/performance.md."""
 
 import argparse
-import contextlib
-import itertools
 import re
-import statistics
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import chart
 import drivers
@@ -18,6 +12,7 @@ import lineup
 from contender import Contender
 from harness import ALGORITHMS, BUILD, Redis, Server
 from lineup import BUCKET, HOT_KEY, Launch, ratewell
+from racing import launcher, race, ratio, report
 
 
 def line_up(launch: Launch, wanted: str) -> dict[str, Contender]:
@@ -41,24 +36,6 @@ def line_up(launch: Launch, wanted: str) -> dict[str, Contender]:
     return {key: start() for key, start in starters.items() if re.search(wanted, key)}
 
 
-def race(contenders: list[Contender], rounds: int) -> None:
-    """The machine's speed drifts, so the contenders take turns, forwards and then backwards."""
-    for contender in contenders:
-        contender.warm_up()
-    for number in range(rounds):
-        for contender in contenders[::-1 if number % 2 else 1]:
-            contender.measure()
-    print("| | Requests a second | Range | p50 | p99 | Server CPU | Redis CPU |")
-    print("| --- | --: | --: | --: | --: | --: | --: |")
-    for each in contenders:
-        rates = sorted(round(sample.rate, -2) for sample in each.samples)
-        redis = f"{each.median('redis_us'):.1f} µs" if each.stores else ""
-        print(f"| {each.name} | {statistics.median(rates):,.0f} | {rates[0]:,.0f} to "
-              f"{rates[-1]:,.0f} | {each.median('p50_ms'):.2f} ms | {each.median('p99_ms'):.2f} ms "
-              f"| {each.median('server_us'):.1f} µs | {redis} |")
-    print(flush=True)
-
-
 def at_rate(contender: Contender, rate: float) -> Contender:
     return replace(contender, name=f"{contender.name}, paced", samples=[],
                    drive=partial(contender.drive, rate=rate))
@@ -69,21 +46,17 @@ def redis_bytes_per_key(launch: Launch) -> float:
     server = launch(Server, *BUCKET, "--store", redis.url)
     before = redis.client.info("memory")["used_memory"]
     drivers.http(server.port, "POST", "/v1/check", 1_000_000, seconds=30)
-    assert redis.client.dbsize() == 1_000_000, "too slow a machine to reach every key"
+    assert redis.state_count() == 1_000_000, "too slow a machine to reach every key"
     return float(redis.client.info("memory")["used_memory"] - before) / 1_000_000
 
 
 def judge(launch: Launch, field: dict[str, Contender], rounds: int) -> bool:
-    def ratio(ours: Contender, theirs: Contender, figure: str = "rate") -> float:
-        return statistics.median(float(getattr(mine, figure) / getattr(other, figure))
-                                 for mine, other in zip(ours.samples, theirs.samples))
-
     peer = max(field["flexible"], field["script"], key=lambda each: each.median("rate"))
     paced = [at_rate(each, peer.median("rate") / 2) for each in (field["token_bucket"], peer)]
     race(paced, rounds)
     watched, unwatched = (lineup.denying_a_crowd(launch, switch) for switch in ("on", "off"))
     race([watched, unwatched], 4 * rounds)
-    shards = [store.client.dbsize() for store in field["cluster"].stores]
+    shards = [store.state_count() for store in field["cluster"].stores]
     at_least = [
         *((f"{name.replace('_', ' ').capitalize()} on Redis, to {peer.name}",
            ratio(field[name], peer), 2 if name == "sliding_log" else 3) for name in ALGORITHMS),
@@ -97,14 +70,10 @@ def judge(launch: Launch, field: dict[str, Contender], rounds: int) -> bool:
         ("p99 at half the peer's top rate, to the peer's", ratio(paced[0], paced[1], "p99_ms"), 1),
         ("CPU with the dashboard, to without", ratio(watched, unwatched, "server_us"), 1.03),
         ("Bytes in Redis for each of a million buckets", redis_bytes_per_key(launch), 200)]
-    rows = [(work, value, f"at least {goal}", value >= goal) for work, value, goal in at_least]
-    rows += [(work, value, f"at most {goal}", value <= goal) for work, value, goal in at_most]
-    print("| Work | Measured | Target |\n| --- | --: | --- |")
-    for work, value, target, is_met in rows:
-        print(f"| {work} | {value:.3g} | {target}{'' if is_met else ' (missed)'} |")
+    are_met = report(at_least, at_most)
     print(f"\nN shards with a core each would give N x "
           f"{round(1e6 / field['cluster'].median('redis_us'), -3):,.0f} decisions a second.")
-    return all(row[-1] for row in rows)
+    return are_met
 
 
 def main() -> int:
@@ -112,13 +81,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", default="", help="race only these, such as 'memory|limit_req'")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as running:
-        numbers = itertools.count()
-
-        def launch(kind: type, *arguments: object) -> Any:
-            started = kind(Path(folder, str(next(numbers))), *arguments)
-            return running.enter_context(contextlib.closing(started))
-
+    with launcher() as launch:
         field = line_up(launch, options.only)
         race(list(field.values()), options.rounds)
         if options.only:

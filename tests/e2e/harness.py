@@ -134,6 +134,12 @@ class Redis(Process):
         return [key for key in self.client.scan_iter(count=10_000)
                 if b":@fleet:" not in key and b"probe:{" not in key]
 
+    def state_count(self):
+        """Quicker than `states`, under the default prefix."""
+        fleet = self.client.pipeline(transaction=False).exists("ratewell:1:@fleet:{fleet}")
+        # A Cluster's other nodes answer with a redirect.
+        return self.client.dbsize() - (fleet.execute(raise_on_error=False) == [1])
+
     def call(self, *words):
         """A command's reply, with none of the client library's interpretation."""
         connection = self.client.connection_pool.get_connection("")
