@@ -1,9 +1,10 @@
+import itertools
 import os
 import random
 from collections import Counter
 
 import pytest
-from harness import Redis, eventually
+from harness import Redis, eventually, ratewell
 from load import burst
 from topologies import Cluster, EnvoyRedisProxy, Relay, Twemproxy
 
@@ -34,6 +35,17 @@ def test_the_limit_holds_behind_a_proxy_over_two_shards(launch, serve, write, ki
     expect_five_for_each_user(server)
     assert all(shard.states() for shard in shards)
     assert "is not one keyspace" in server.log and "unusable" not in server.log
+
+
+def test_a_proxy_is_found_out_wherever_its_shards_lie_on_the_ring(launch):
+    """The ring depends on the shards' ports."""
+    shards = [launch(Redis) for _ in range(8)]
+    for pair in itertools.combinations(shards, 2):
+        store = launch(Twemproxy, list(pair), True).url
+        for shard in pair:
+            shard.call("CONFIG", "RESETSTAT")
+        ratewell("peek", "--rate", "5/hour", "--store", store, "--store-timeout", "30s", "key=k")
+        assert all(b"cmdstat_exists" in shard.call("INFO", "commandstats") for shard in pair)
 
 
 @pytest.mark.parametrize("kind", PROXIES)

@@ -9,13 +9,12 @@
 namespace ratewell::redis {
 namespace {
 
-// Two even shards pass for one once in 2^48 tries, and a shard with a tenth of the keys is found 99
-// times in 100.
-constexpr int looks = 48;
+// A shard with a tenth of the keys is missed once in 25,000 tries.
+constexpr int looks = 96;
 
 }  // namespace
 
-void find_grouping(Session& session, std::string_view prefix, std::uint64_t nonce,
+void find_grouping(Session& session, std::string_view prefix, std::minstd_rand& random,
                    const FaultHandler& on_fault, std::function<void(Grouping)> done) {
   const auto grouping = std::make_shared<Grouping>(Grouping::any);
   const auto note = [grouping, on_fault](const Reply& reply) {
@@ -27,12 +26,16 @@ void find_grouping(Session& session, std::string_view prefix, std::uint64_t nonc
       *grouping = Grouping::by_tag;
     }
   };
-  const std::string marker = fmt::format("{}probe:{{{:x}}}", prefix, nonce);
+  // Long and random, since a weak hash such as twemproxy's FNV puts similar tags on one shard.
+  const auto any_key = [&] {
+    return fmt::format("{}probe:{{{:016x}}}", prefix,
+                       std::uniform_int_distribution<std::uint64_t>()(random));
+  };
+  const std::string marker = any_key();
   session.send(
       command({"EVAL", "redis.call('SET', KEYS[1], '', 'EX', '10') return 1", "1", marker}), note);
   for (int i = 0; i < looks; ++i) {
-    session.send(command({"EVAL", "return redis.call('EXISTS', KEYS[2])", "2",
-                          fmt::format("{}probe:{{{}}}", prefix, i), marker}),
+    session.send(command({"EVAL", "return redis.call('EXISTS', KEYS[2])", "2", any_key(), marker}),
                  note);
   }
   session.send(command({"EVAL", "return redis.call('DEL', KEYS[1])", "1", marker}),

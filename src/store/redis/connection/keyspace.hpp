@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <random>
 
 #include "store/redis/connection/handshake.hpp"
 
@@ -18,7 +19,7 @@ enum class Grouping : std::uint8_t {
 };
 
 /// Finds out by writing one key, and looking for it through calls that start with many others.
-void find_grouping(Session& session, std::string_view prefix, std::uint64_t nonce,
+void find_grouping(Session& session, std::string_view prefix, std::minstd_rand& random,
                    const FaultHandler& on_fault, std::function<void(Grouping)> done);
 
 }  // namespace ratewell::redis

@@ -56,10 +56,9 @@ void NodeConnection::on_proven() {
   if (context_.grouping == Grouping::by_slot || context_.settings.location.uses_sentinel()) {
     return go_on(context_.grouping);
   }
-  const std::uint64_t nonce = std::uniform_int_distribution<std::uint64_t>()(context_.random);
   find_grouping(
-      *session_, context_.settings.prefix, nonce, [this](const Fault& fault) { fail(fault); },
-      go_on);
+      *session_, context_.settings.prefix, context_.random,
+      [this](const Fault& fault) { fail(fault); }, go_on);
 }
 
 /// Finds a dead connection before a request does.
