@@ -32,6 +32,8 @@ struct HostNotes {
   tcp::resolver::results_type late_answer;
   /// Chooses the address to start with, so that one that drops packets is not always first.
   std::size_t unfinished_connects = 0;
+  /// If so, its silence is no sign of TLS.
+  bool has_answered = false;
 };
 
 /// Outlives its link for as long as Asio holds a handler.
@@ -76,7 +78,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
 
   [[nodiscard]] std::string_view hint() const {
     if (tls_ && connected_ && !open_) return "; if it does not use TLS, write redis://";
-    return !tls_ && open_ && !heard_ ? "; if it uses TLS, write rediss://" : "";
+    return !tls_ && open_ && !notes_->has_answered ? "; if it uses TLS, write rediss://" : "";
   }
 
   void send(std::string_view command) {
@@ -160,7 +162,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   }
 
   void on_read(std::size_t size) {
-    heard_ = true;
+    notes_->has_answered = true;
     reader_.feed({received_.data(), size});
     while (const auto reply = reader_.next()) {
       listener_->on_reply(*reply);
@@ -195,7 +197,6 @@ class Channel : public std::enable_shared_from_this<Channel> {
   std::shared_ptr<HostNotes> notes_;
   bool connected_ = false;
   bool open_ = false;
-  bool heard_ = false;
   std::string queued_;
   std::string sending_;
   std::array<char, std::size_t{16} * 1024> received_{};
