@@ -14,7 +14,7 @@ template <class T>
 struct PageAllocator {
   using value_type = T;  // NOLINT(readability-identifier-naming)
 
-  static constexpr bool is_large(std::size_t count) { return count * sizeof(T) >= 32'768; }
+  static constexpr bool is_large(std::size_t count) { return count * sizeof(T) >= 8192; }
 
   T* allocate(std::size_t count) {
     if (!is_large(count)) return std::allocator<T>().allocate(count);
