@@ -85,7 +85,10 @@ TEST_P(FallbackTest, EachNodeTakesItsShareAsFarAsWhatIsLeftGoes) {
 
 TEST_P(FallbackTest, ANodeThatHasServedASubjectHasALargerShareOfIt) {
   share_among(12);
-  for (Amount used = 1; used <= 4; ++used) see(1, used, new_year, check);
+  // A bucket counts what has drained, and not what came out of its burst.
+  for (Amount served = 1; served <= (hourly().is_bucket() ? 5 : 4); ++served) {
+    see(1, hourly().is_bucket() ? 1 : served, new_year, check);
+  }
   EXPECT_THAT(admit(1), testing::AllOf(testing::Ge(5), testing::Le(6)));
   EXPECT_EQ(admit(2), 1);
 }
