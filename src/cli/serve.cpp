@@ -147,7 +147,11 @@ Exit serve(const Flags& flags) {
   Options options = options_from(flags);
   const Log log = options.log =
       make_log(static_cast<LogFormat>(flags.choice("log-format", {"text", "json"})));
-  if (is_memory_store(options.store)) options.state_dir = state_dir_from(flags, log);
+  if (is_memory_store(options.store)) {
+    options.state_dir = state_dir_from(flags, log);
+  } else if (flags.text("state-dir")) {
+    log(LogLevel::warning, "--state-dir is not used, since the state is in Redis");
+  }
 
   // Blocked before any thread starts, so that they all leave these signals to `sigwait`.
   sigset_t signals;

@@ -29,6 +29,7 @@ class Limiter::Impl {
         clock_(options.clock ? options.clock : std::make_shared<SteadyClock>()),
         stores_(options),
         store_(stores_.store_for_any_thread()) {
+    stores_.set_limits(*rules_, {std::string(callers_limit)});
     stores_.keep_state_in(options.state_dir, std::chrono::seconds(5));
   }
 

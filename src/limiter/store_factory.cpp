@@ -104,6 +104,28 @@ StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
   if (options.degrade) fallback_ = std::make_unique<outage::Fallback>(with_log);
 }
 
+StoreFactory::~StoreFactory() {
+  if (const std::int64_t unheard = fallback_ ? fallback_->replicas.open_ledgers.load() : 0;
+      unheard > 0) {
+    log_(LogLevel::warning,
+         fmt::format(
+             "stopped before Redis heard of the latest uses of {} subjects, so those are lost",
+             unheard));
+  }
+}
+
+void StoreFactory::set_limits(const RuleSet& rules, const std::set<std::string>& other_names) {
+  if (!memory_) return;
+  std::map<memory::LimitId, std::string> limits;
+  for (const std::string& name : other_names) limits.emplace(memory::limit_id_of(name), name);
+  for (const Limit& limit : rules.limits()) {
+    limits.emplace(memory::limit_id_of(limit.name, limit.quota), limit.name);
+    for (const Override& each : limit.overrides)
+      limits.emplace(memory::limit_id_of(limit.name, each.quota), limit.name);
+  }
+  memory_->table().pressure.set_limits(std::move(limits));
+}
+
 void StoreFactory::keep_state_in(const std::filesystem::path& folder, Millis patience) {
   if (!memory_ || folder.empty()) return;
   persistence_ = std::make_unique<memory::Persistence>(*memory_, folder, patience, log_);

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "io/event_loop.hpp"
@@ -9,6 +10,7 @@
 #include "model/subject.hpp"
 #include "ratewell/decision.hpp"
 #include "ratewell/options.hpp"
+#include "rules/native/rule_set.hpp"
 #include "store/memory/disk/persistence.hpp"
 #include "store/memory/memory_store.hpp"
 #include "store/outage/fallback.hpp"
@@ -44,7 +46,10 @@ class StoreFactory {
  public:
   /// Throws `ConfigError`. Redis keys outlive their state by `linger`, if that is given.
   explicit StoreFactory(const Options& options, std::optional<Micros> linger = std::nullopt);
+  ~StoreFactory();
 
+  /// Names every limit that a request can reach. When memory is full, any other's state goes first.
+  void set_limits(const RuleSet& rules, const std::set<std::string>& other_names);
   /// Loads the memory store from a folder and keeps it there. Call it before any digest is made.
   /// Throws `ConfigError` if another process holds the folder for longer than `patience`.
   void keep_state_in(const std::filesystem::path& folder, Millis patience);

@@ -7,6 +7,9 @@
 
 namespace ratewell {
 
+/// A hash of the limit's name, period, alignment and zone.
+std::uint64_t identity_of(std::string_view name, const Quota& quota);
+
 /// Tells states apart: the subject's digest mixed with the limit's identity. It is kept on disk, so
 /// the way that it is made must not change.
 struct StateId {

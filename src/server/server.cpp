@@ -69,8 +69,13 @@ class Server::Impl {
     const auto state_folder =
         keeps_state ? store_options.state_dir / fmt::format("{}_{}", address.host, address.port)
                     : "";
+    set_limits(*rules_.status().rules);
     // After binding, so that connections queue up while a predecessor finishes stopping.
     stores_.keep_state_in(state_folder, options_.max_delay + shutdown_grace + time_to_save);
+    if (keeps_state) {
+      stores_.log()(LogLevel::info, fmt::format("state is kept in {}; subjects loaded: {}",
+                                                state_folder.string(), stores_.status().states));
+    }
     const auto on_loops = stores_.stores_on(pointers_to(loops_));
     first_store_ = on_loops.front();
     for (std::size_t i = 0; i < loops_.size(); ++i) {
@@ -80,6 +85,7 @@ class Server::Impl {
     }
     listener_.start();
     rules_.follow([this](const auto& rules) {
+      set_limits(*rules);
       for (Worker& worker : workers_) worker.set_rules(rules);
     });
   }
@@ -96,6 +102,10 @@ class Server::Impl {
   LiveRules& rules() { return rules_; }
 
  private:
+  void set_limits(const RuleBook& rules) {
+    stores_.set_limits(*rules.native.parsed(), rules.limit_names());
+  }
+
   void open(Endpoint& endpoint) {
     Listener::Binding& binding = listener_.bind(endpoint.address);
     endpoint.address = binding.address;

@@ -26,8 +26,9 @@ struct Need {
   std::uint16_t highest_rank = std::numeric_limits<std::uint16_t>::max();
 };
 
-/// Makes room in a full shard: drops shadow state, then merges logs, then forgets the subjects that
-/// have used least. Each step frees a sixteenth of the shard, so that its scan is rare.
+/// Makes room in a full shard: drops what no rule reaches, then shadow state, then merges logs,
+/// then forgets the subjects that have used least. Each step frees a sixteenth of the shard, so
+/// that its scan is rare.
 template <class Value>
 class Eviction {
  public:
@@ -36,6 +37,10 @@ class Eviction {
 
   [[nodiscard]] bool run() {
     take_stock();
+    for (const auto& [limit, holding] : holdings_) {
+      if (need_.pressure == nullptr || !need_.pressure->is_retired(limit)) continue;
+      forget(Step::forgot, [retired = limit](const Slot& slot) { return slot.limit == retired; });
+    }
     if (has_shadow_state_) {
       forget(Step::dropped_shadow, [](const Slot& slot) { return slot.is_shadow; });
     }
@@ -168,6 +173,8 @@ template <class Value>
 bool make_room(Shard<Value>& shard, const Need& need, Time now) {
   const auto fits = [&] { return shard.bytes_with(need.newcomers) <= need.max_bytes; };
   if (shard.would_grow(need.newcomers) || !fits()) shard.sweep_if_due(now);
+  // Only a load under a lower cap leaves a table too large by itself.
+  if (shard.table_bytes() > need.max_bytes) shard.shrink_for(shard.size() + need.newcomers);
   if (fits()) return true;
 
   // A scan that found nothing is not repeated for each request of a flood. One that was kept to

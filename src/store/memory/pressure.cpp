@@ -6,12 +6,26 @@
 
 namespace ratewell::memory {
 
+void Pressure::set_limits(std::map<LimitId, std::string> limits) {
+  const std::scoped_lock lock(mutex_);
+  names_ = std::move(limits);
+  knows_all_limits_ = true;
+  std::erase_if(reported_until_,
+                [this](const auto& report) { return !names_.contains(report.first.second); });
+}
+
+bool Pressure::is_retired(LimitId limit) const {
+  const std::scoped_lock lock(mutex_);
+  return knows_all_limits_ && !names_.contains(limit);
+}
+
 void Pressure::learn_name(const Charge& charge) {
   const std::scoped_lock lock(mutex_);
-  names_.try_emplace(limit_id_of(charge), charge.name);
+  if (!knows_all_limits_) names_.try_emplace(limit_id_of(charge), charge.name);
 }
 
 void Pressure::note(Step step, LimitId limit, std::uint64_t states, Time now, Time expiry) {
+  if (is_retired(limit)) return;
   const std::scoped_lock lock(mutex_);
   counts_.at(static_cast<std::size_t>(step)) += states;
   Time& until = reported_until_[{step, limit}];

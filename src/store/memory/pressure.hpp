@@ -25,6 +25,9 @@ class Pressure {
 
   Pressure(Log log, std::size_t max_bytes) : log_(std::move(log)), max_bytes_(max_bytes) {}
 
+  /// Every limit that a request can reach, with its name. Until this is called, any can.
+  void set_limits(std::map<LimitId, std::string> limits);
+  [[nodiscard]] bool is_retired(LimitId limit) const;
   /// So that reports can name the charge's limit.
   void learn_name(const Charge& charge);
   /// It is reported for ten minutes, or until the states concerned would have expired.
@@ -47,6 +50,7 @@ class Pressure {
   std::atomic<Time> until_{};
   mutable std::mutex mutex_;
   std::map<LimitId, std::string> names_;
+  bool knows_all_limits_ = false;
   std::map<std::pair<Step, LimitId>, Time> reported_until_;
   Counts counts_{};
 };

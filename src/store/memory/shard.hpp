@@ -92,8 +92,11 @@ class alignas(64) Shard {
       while (!slot.is_empty() && expires_at(slot.value) <= now) erase_at(at, slot.is_unsaved);
       if (!slot.is_empty()) earliest_expiry_ = std::min(earliest_expiry_, expires_at(slot.value));
     }
-    if (size_ < slots_.size() / 4) resize((2 * size_) + 1);
+    if (size_ < slots_.size() / 4) shrink_for(size_ + (size_ / 2));
   }
+
+  /// To a size that growing also passes through, so that a load needs no more room than was saved.
+  void shrink_for(std::size_t states) { resize(std::min(slots_.size(), slots_for(states, 1))); }
 
   /// `visit` must not insert or erase.
   template <class Visit>
@@ -108,6 +111,7 @@ class alignas(64) Shard {
   [[nodiscard]] std::size_t bytes_with(std::size_t more) const {
     return (slots_with(more) * sizeof(Slot)) + heap_bytes_;
   }
+  [[nodiscard]] std::size_t table_bytes() const { return slots_.size() * sizeof(Slot); }
   [[nodiscard]] std::size_t bytes_in_use() const { return (size_ * sizeof(Slot)) + heap_bytes_; }
   /// The last times that it grew, in no order.
   [[nodiscard]] const auto& recent_growth() const { return growth_; }
@@ -131,8 +135,11 @@ class alignas(64) Shard {
   }
 
   [[nodiscard]] std::size_t slots_with(std::size_t more) const {
-    std::size_t count = slots_.size();
-    while (5 * (size_ + more) > 4 * count) count += (count / 4) + 4;
+    return slots_for(size_ + more, slots_.size());
+  }
+
+  static std::size_t slots_for(std::size_t states, std::size_t count) {
+    while (5 * states > 4 * count) count += (count / 4) + 4;
     return count;
   }
 

@@ -29,11 +29,22 @@ inline void merge_logs(State& state, std::size_t most_entries) {
 
 namespace ratewell::memory {
 
-/// Stands for a limit's name.
+/// Stands for a limit. It changes when a change of the rules starts the limit afresh.
 using LimitId = std::uint32_t;
 
+inline LimitId limit_id_of(std::string_view name, const Quota& quota) {
+  return static_cast<LimitId>(
+      stable_hash(kind_of(quota.algorithm).letter, identity_of(name, quota)));
+}
+
+/// For a limit whose quota can come with the request.
+inline LimitId limit_id_of(std::string_view name) {
+  return static_cast<LimitId>(stable_hash(0, stable_hash(name)));
+}
+
 inline LimitId limit_id_of(const Charge& charge) {
-  return static_cast<LimitId>(stable_hash(0, stable_hash(charge.name)));
+  return charge.limit.starts_with('@') ? limit_id_of(charge.name)
+                                       : limit_id_of(charge.limit, charge.demand.quota);
 }
 
 /// The rank of a subject that has used all of its quota.

@@ -28,7 +28,7 @@ Persistence::Persistence(MemoryStore& store, std::filesystem::path folder,
                          std::chrono::milliseconds patience, Log log)
     : store_(store),
       folder_path_(std::move(folder)),
-      file_path_(folder_path_ / "state.db"),
+      file_path_(absolute(folder_path_) / "state.db"),
       log_(std::move(log)),
       bytes_on_disk_(store.table().shards().size()) {
   std::random_device random;
@@ -38,7 +38,9 @@ Persistence::Persistence(MemoryStore& store, std::filesystem::path folder,
     if (std::error_code ignored; exists(file_path_, ignored)) load();
   } catch (const DiskError& error) {
     file_.reset();
-    if (error.is_damage) set_aside(fmt::format("is damaged ({})", error.what()));
+    why_not_ours_ =
+        fmt::format("{} ({})", error.is_damage ? "is damaged" : "could not be read", error.what());
+    if (error.is_damage) set_aside();
   }
   header_.shard_count = bytes_on_disk_.size();
   // Shows at once whether the folder can be written.
@@ -89,8 +91,18 @@ void Persistence::restore(Slot<State>&& record, Time now) {
   if (expires_at(record.value) <= now) return;
   if (!make_room(shard, {record.limit, record.is_shadow, 1, table.shard_bytes(), &table.pressure},
                  now)) {
-    return table.pressure.note(Pressure::Step::forgot, record.limit, 1, now,
-                               expires_at(record.value));
+    if (record.is_shadow || !record.is_protected || table.pressure.is_retired(record.limit)) {
+      return table.pressure.note(
+          record.is_shadow ? Pressure::Step::dropped_shadow : Pressure::Step::forgot, record.limit,
+          1, now, expires_at(record.value));
+    }
+    // A log may load into a little more room than it had.
+    if (shard.bytes_with(1) > table.shard_bytes() / 4 * 5) {
+      throw ConfigError(fmt::format(
+          "the subjects in {} that are out of quota, or under on_store_failure: deny, do not fit "
+          "in memory; raise --max-memory, or remove the folder to start afresh",
+          folder_path_.string()));
+    }
   }
   Slot<State>& slot = shard.insert(record.id, record.limit, std::move(record.value));
   slot.is_shadow = record.is_shadow;
@@ -100,16 +112,16 @@ void Persistence::restore(Slot<State>&& record, Time now) {
   slot.is_on_disk = true;
 }
 
-void Persistence::set_aside(const std::string& why) {
+void Persistence::set_aside() {
   const auto stamp = std::chrono::system_clock::now().time_since_epoch() / Micros(1);
   const std::filesystem::path aside = with_suffix(file_path_, fmt::format(".damaged-{}", stamp));
   std::error_code error;
   rename(file_path_, aside, error);
   if (error) return;
   rename(with_suffix(file_path_, "-journal"), with_suffix(aside, "-journal"), error);
-  add_warning(
-      fmt::format("the state file {}, so some subjects may start afresh; it is set aside as {}",
-                  why, aside.string()));
+  add_warning(fmt::format(
+      "the state file {}, so what could not be loaded starts afresh; it is set aside as {}",
+      why_not_ours_, aside.string()));
 }
 
 void Persistence::save() {
@@ -168,7 +180,7 @@ void Persistence::save_to_a_new_file() {
   file_->commit(header_);
   file_.reset();
 
-  if (!is_file_ours_ && exists(file_path_)) set_aside("could not be used");
+  if (!is_file_ours_ && exists(file_path_)) set_aside();
   if (!is_file_ours_ && exists(file_path_)) throw DiskError("its file cannot be set aside", false);
   remove(with_suffix(file_path_, "-journal"), ignored);
   rename(fresh, file_path_);

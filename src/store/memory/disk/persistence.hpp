@@ -22,8 +22,8 @@ namespace ratewell::memory {
 /// are mostly out of date, a whole copy replaces them.
 class Persistence {
  public:
-  /// Throws `ConfigError` if another process keeps the folder for longer than `patience`, or if the
-  /// format is newer. Any other trouble is a warning.
+  /// Throws `ConfigError` if another process keeps the folder for longer than `patience`, if the
+  /// format is newer, or if what may not be forgotten does not fit. Any other trouble is a warning.
   Persistence(MemoryStore& store, std::filesystem::path folder, std::chrono::milliseconds patience,
               Log log);
   ~Persistence();
@@ -36,7 +36,7 @@ class Persistence {
  private:
   void load();
   void restore(Slot<State>&& record, Time now);
-  void set_aside(const std::string& why);
+  void set_aside();
 
   void save();
   void save_changes();
@@ -56,6 +56,7 @@ class Persistence {
   std::optional<StateFile> file_;
   /// Whatever is at `file_path_` has been read into the store, or written from it.
   bool is_file_ours_ = false;
+  std::string why_not_ours_ = "could not be used";
   StateFile::Header header_;
   /// For each shard, the bytes of its segments in the file.
   std::vector<std::size_t> bytes_on_disk_;

@@ -34,6 +34,7 @@ void check(sqlite3* database, int status) {
                          status == SQLITE_CONSTRAINT;
   const int cause =
       status == SQLITE_CANTOPEN || status == SQLITE_IOERR ? sqlite3_system_errno(database) : 0;
+  if (status == SQLITE_ERROR) throw DiskError(sqlite3_errmsg(database), is_damage);
   throw DiskError(cause != 0 ? std::generic_category().message(cause) : sqlite3_errstr(status),
                   is_damage);
 }
@@ -91,7 +92,10 @@ StateFile::StateFile(const std::filesystem::path& file, Mode mode)
   const int status = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE, nullptr);
   database_.reset(opened);
   check(opened, status);
-  execute("PRAGMA cache_size = -256; PRAGMA cell_size_check = ON; PRAGMA secure_delete = OFF");
+  // Without the first, SQLite reads nothing of a file that is cut short.
+  execute(
+      "PRAGMA writable_schema = ON; PRAGMA cache_size = -256; PRAGMA cell_size_check = ON; PRAGMA "
+      "secure_delete = OFF");
   if (mode == Mode::existing) return;
   execute(
       "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;"

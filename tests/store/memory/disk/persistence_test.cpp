@@ -142,6 +142,51 @@ TEST_F(StateOnDisk, ADamagedFileGivesNobodyMoreThanAFreshStartAndIsSetAside) {
   }
 }
 
+TEST_F(StateOnDisk, AFileThatIsCutShortKeepsWhatIsLeft) {
+  fill(1000);
+  fs::resize_file(file, fs::file_size(file) * 3 / 4);
+  Limiter limiter = open();
+  int kept = 0;
+  for (int i = 0; i < 1000; ++i) {
+    for (const LimitDecision& limit : limiter.peek(subject(i)).limits)
+      kept += limit.remaining < 10 ? 1 : 0;
+  }
+  EXPECT_GT(kept, 2000);
+}
+
+class FullOnDisk : public StateOnDisk {
+ protected:
+  Limiter open(std::string_view rate, std::size_t kibibytes) {
+    return Limiter(Rules::from_rate(rate),
+                   {.max_memory = kibibytes << 10U,
+                    .clock = clock,
+                    .log = [](LogLevel /*level*/, std::string_view /*line*/) {},
+                    .state_dir = folder});
+  }
+
+  void SetUp() override {
+    Limiter limiter = open("5/hour", 256);
+    while (limiter.check(subject(spent, 5)).allowed()) ++spent;
+  }
+
+  int spent = 0;
+};
+
+TEST_F(FullOnDisk, ACapTooLowForWhoIsOutOfQuotaStopsTheStartAndLosesNothing) {
+  EXPECT_THAT([&] { open("5/hour", 64); },
+              testing::ThrowsMessage<ConfigError>(HasSubstr("raise --max-memory")));
+  Limiter limiter = open("5/hour", 256);
+  for (int i = 0; i < spent; ++i) ASSERT_EQ(limiter.peek(subject(i)).limits.at(0).remaining, 0);
+}
+
+TEST_F(FullOnDisk, StateThatNoRuleReachesMakesWay) {
+  Limiter limiter = open("5/minute", 256);
+  for (int i = 0; i < spent / 2; ++i) {
+    const Decision decision = limiter.check(subject(i, 5));
+    ASSERT_TRUE(decision.allowed() && !decision.degraded) << i;
+  }
+}
+
 // What users have stored must stay readable, so this file may never change.
 TEST_F(StateOnDisk, Format1IsRead) {
   fs::create_directory(folder);
