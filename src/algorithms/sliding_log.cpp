@@ -99,6 +99,13 @@ void SlidingLog::merge_down_to(std::size_t most) {
   entries_.shrink_to_fit();
 }
 
+void SlidingLog::merge_newest_within(Micros width) {
+  if (entries_.size() < 2) return;
+  const auto before = std::prev(entries_.end(), 2);
+  if (round_down(before->expiry, width) == round_down(entries_.back().expiry, width))
+    entries_.erase(before);
+}
+
 std::size_t SlidingLog::heap_bytes() const {
   constexpr std::size_t allocator_overhead = 16;
   if (entries_.capacity() == 0) return 0;
@@ -106,8 +113,8 @@ std::size_t SlidingLog::heap_bytes() const {
 }
 
 void SlidingLog::drop_expired(Time now) {
+  if (entries_.empty() || entries_.front().expiry > now) return;
   const auto live = std::ranges::upper_bound(entries_, now, {}, &Entry::expiry);
-  if (live == entries_.begin()) return;
   const Amount expired = std::prev(live)->total;
   entries_.erase(entries_.begin(), live);
   for (Entry& entry : entries_) entry.total -= expired;

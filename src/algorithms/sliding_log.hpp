@@ -37,6 +37,8 @@ class SlidingLog {
   void correct_to(Amount amount, Time expiry, Time now);
   /// Joins entries to later ones, which errs against the caller, until at most `most` are left.
   void merge_down_to(std::size_t most);
+  /// Likewise for the newest two entries, if they end in one cell of this width.
+  void merge_newest_within(Micros width);
 
   struct Entry {
     Time expiry;

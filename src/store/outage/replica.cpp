@@ -1,6 +1,7 @@
 #include "store/outage/replica.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ratewell::outage {
 namespace {
@@ -8,6 +9,7 @@ namespace {
 // An entry then ends at most an eighth of the period late.
 constexpr std::size_t most_log_entries = 24;
 constexpr std::size_t log_entries_after_merging = 17;
+constexpr std::size_t cells_in_a_period = 128;
 
 }  // namespace
 
@@ -55,6 +57,9 @@ void Replica::learn(Operation operation, bool accepted, const Account& account, 
     return;
   }
   if (is_taken) log->correct_to(used(state, quota, ran_at), expires_at(state), ran_at);
+  // A log that will be merged in the end is cheaper to keep short from the start.
+  if (std::cmp_greater(quota.count, most_log_entries))
+    log->merge_newest_within(merging_width(quota.period, cells_in_a_period));
   if (log->size() > most_log_entries) log->merge_down_to(log_entries_after_merging);
 }
 
