@@ -33,6 +33,7 @@ class alignas(64) Shard {
   /// What the disk has not been told.
   struct Unsaved {
     bool has_changes = false;
+    std::size_t changed_states = 0;
     std::vector<StateId> erased{};
     /// So many were erased that only a whole copy will do.
     bool needs_copy = false;
@@ -79,6 +80,7 @@ class alignas(64) Shard {
     if (bytes > heap_bytes_before) note_growth(slot.limit, bytes - heap_bytes_before);
     heap_bytes_ += bytes - heap_bytes_before;
     earliest_expiry_ = std::min(earliest_expiry_, expires_at(slot.value));
+    if (!slot.is_unsaved) ++unsaved.changed_states;
     slot.is_unsaved = unsaved.has_changes = true;
   }
 
@@ -165,7 +167,8 @@ class alignas(64) Shard {
   }
 
   void note_erased(const StateId& id) {
-    if (unsaved.erased.size() > size_ / 16) unsaved = {.needs_copy = true};
+    if (unsaved.erased.size() > size_ / 16)
+      unsaved = {.changed_states = unsaved.changed_states, .needs_copy = true};
     if (!unsaved.needs_copy) unsaved.erased.push_back(id);
   }
 

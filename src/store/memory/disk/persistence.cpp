@@ -15,6 +15,10 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr std::chrono::seconds save_interval(3);
+constexpr std::chrono::seconds longest_save_interval(30);
+constexpr int promised_changes_a_second = 10'000;
+/// Under heavier change than that, saves are spaced to take a hundredth of the time.
+constexpr int idle_to_saving = 100;
 /// Shards tend to go out of date together. Copying them all in one save would hold up its changes.
 constexpr std::size_t most_bytes_copied = std::size_t{32} << 20U;
 
@@ -45,7 +49,9 @@ Persistence::Persistence(MemoryStore& store, std::filesystem::path folder,
   header_.shard_count = bytes_on_disk_.size();
   // Shows at once whether the folder can be written.
   save();
-  saver_.emplace(save_interval, [this] { save(); });
+  saver_.emplace(save_interval, [this] {
+    if (!can_put_off_saving()) save();
+  });
 }
 
 Persistence::~Persistence() {
@@ -124,6 +130,19 @@ void Persistence::set_aside() {
       why_not_ours_, aside.string()));
 }
 
+/// Only above the rate of change for which the interval is promised.
+bool Persistence::can_put_off_saving() {
+  const Micros waited = unsaved_for();
+  if (waited >= std::min<Micros>(last_save_took_ * idle_to_saving, longest_save_interval))
+    return false;
+  std::size_t changed = 0;
+  for (Shard<State>& shard : store_.table().shards()) {
+    const std::scoped_lock lock(shard.mutex);
+    changed += shard.unsaved.changed_states;
+  }
+  return std::cmp_greater(changed, waited * promised_changes_a_second / std::chrono::seconds(1));
+}
+
 void Persistence::save() {
   const Instant began = steady_clock::now();
   try {
@@ -135,6 +154,7 @@ void Persistence::save() {
     if (!folder_) folder_.emplace(folder_path_, std::chrono::milliseconds::zero(), log_);
     file_ ? save_changes() : save_to_a_new_file();
     saved_up_to_ = began;
+    last_save_took_ = unsaved_for();
     set_problem(std::nullopt);
   } catch (const std::runtime_error& error) {
     // The changes that it took are only in memory now, so the next save writes everything.

@@ -38,6 +38,7 @@ class Persistence {
   void restore(Slot<State>&& record, Time now);
   void set_aside();
 
+  [[nodiscard]] bool can_put_off_saving();
   void save();
   void save_changes();
   void save_to_a_new_file();
@@ -61,6 +62,7 @@ class Persistence {
   /// For each shard, the bytes of its segments in the file.
   std::vector<std::size_t> bytes_on_disk_;
   std::size_t next_to_copy_ = 0;
+  Micros last_save_took_{};
 
   std::atomic<Instant> saved_up_to_ = std::chrono::steady_clock::now();
   mutable std::mutex mutex_;
