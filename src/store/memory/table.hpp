@@ -37,6 +37,13 @@ class Table {
   std::span<Shard> shards() { return shards_; }
   [[nodiscard]] std::size_t shard_bytes() const { return shard_bytes_; }
 
+  /// Many of these at once wait for memory together, and not each in turn.
+  void prefetch(const StateId& id) {
+    Shard& shard = shard_of(id);
+    const std::scoped_lock lock(shard.mutex);
+    shard.prefetch(id);
+  }
+
   /// In address order, so that jobs on overlapping shards cannot deadlock.
   static Locks lock(absl::InlinedVector<Shard*, 4> shards) {
     std::ranges::sort(shards);

@@ -260,6 +260,9 @@ void Node::on_reply(PendingCallHandle call, Batch::Script script, const Reply& r
 bool Node::read_reply(const PendingCall& call, const Reply& reply) {
   const Instant now = context_.scheduler.now();
   outage::Fallback* fallback = context_.fallback;
+  if (fallback != nullptr) {
+    for (const StateId& id : call.batch.states()) fallback->replicas.table.prefetch(id);
+  }
   bool has_time = false;
   return call.batch.read_reply(reply, [&](Job& job, std::span<State* const> states, Time ran_at) {
     context_.denials.learn(job, states, {call.launched_at, now, ran_at});
