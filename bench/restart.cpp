@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <stdexcept>
 
 #include <ratewell/ratewell.hpp>
@@ -21,7 +21,7 @@ bool measure(ratewell::Algorithm algorithm, std::string_view name) {
   const ratewell::Options options{.state_dir = std::filesystem::temp_directory_path() /
                                                fmt::format("ratewell-bench-{}", getpid())};
   const auto rules = ratewell::Rules::from_rate("1000/366d", {.algorithm = algorithm});
-  std::optional<ratewell::Limiter> limiter(std::in_place, rules, options);
+  auto limiter = std::make_unique<ratewell::Limiter>(rules, options);
 
   double longest = 0;
   std::int64_t rounds = 0;
@@ -39,7 +39,8 @@ bool measure(ratewell::Algorithm algorithm, std::string_view name) {
   std::vector<double> loads;
   for (int i = 0; i < 3; ++i) {
     limiter.reset();
-    loads.push_back(bench::seconds_for([&] { limiter.emplace(rules, options); }));
+    loads.push_back(
+        bench::seconds_for([&] { limiter = std::make_unique<ratewell::Limiter>(rules, options); }));
     if (limiter->peek({.key = "user-7"}).limits.at(0).remaining != 1000 - rounds)
       throw std::runtime_error("state was lost");
   }

@@ -114,8 +114,8 @@ std::filesystem::path state_dir_from(const Flags& flags, const Log& log) {
   if (const std::filesystem::path xdg = environment_variable("XDG_STATE_HOME"); xdg.is_absolute())
     return xdg / "ratewell";
   std::filesystem::path home = environment_variable("HOME");
-  if (const passwd* user = getpwuid(getuid()); home.empty() && user != nullptr)
-    home = user->pw_dir;  // NOLINT(concurrency-mt-unsafe): no thread has started
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started
+  if (const passwd* user = getpwuid(getuid()); home.empty() && user != nullptr) home = user->pw_dir;
   if (!home.empty()) return home / ".local/state/ratewell";
   log(LogLevel::warning,
       "there is no home folder, so a restart will hand out fresh quota; give --state-dir");

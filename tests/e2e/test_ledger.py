@@ -25,8 +25,8 @@ def wait_until_written_back(*servers):
 
 
 def used_in_redis(redis, rate, key, *flags):
-    peek = ratewell("peek", "--json", "--rate", rate, "--store", redis.url, "--store-timeout", "30s",
-                    *flags, f"key={key}")
+    peek = ratewell("peek", "--json", "--rate", rate, "--store", redis.url, *flags,
+                    "--store-timeout", "30s", f"key={key}")
     [limit] = json.loads(peek.stdout)["limits"]
     return limit["limit"] - limit["remaining"]
 
@@ -177,8 +177,8 @@ def test_after_a_crowd_has_filled_memory_a_second_outage_still_gets_decisions(la
     redis = launch(Redis)
     server = serve("--rate", "5/h", "--store", redis.url, "--max-memory", "1MiB", "--threads", 1)
     redis.kill()
-    assert {reply.status for reply in burst(server, [f"/v1/check?key={n}" for n in range(9000)])} == {
-        200}
+    crowd = burst(server, [f"/v1/check?key={n}" for n in range(9000)])
+    assert {reply.status for reply in crowd} == {200}
     assert server.metrics()["ratewell_state_bytes"] <= 2**20
     assert any("memory is full" in each for each in server.health()["store"]["problems"])
     redis.start()

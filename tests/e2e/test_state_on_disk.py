@@ -45,8 +45,9 @@ def test_a_quota_stays_used_through_a_restart_and_time_goes_on(serve, address, w
 
 def test_the_folder_is_chosen_by_flag_then_systemd_then_xdg_then_home(serve, address, tmp_path):
     env = {"HOME": str(tmp_path / "home"), "XDG_STATE_HOME": "", "STATE_DIRECTORY": ""}
-    for name, expected in [("HOME", "home/.local/state/ratewell"), ("XDG_STATE_HOME", "xdg/ratewell"),
-                           ("STATE_DIRECTORY", "systemd"), ("RATEWELL_STATE_DIR", "flag")]:
+    for name, expected in [("HOME", "home/.local/state/ratewell"),
+                           ("XDG_STATE_HOME", "xdg/ratewell"), ("STATE_DIRECTORY", "systemd"),
+                           ("RATEWELL_STATE_DIR", "flag")]:
         env[name] = str(tmp_path / expected.split("/")[0])
         serve("--http", address, env=env).close()
         assert (tmp_path / expected / address.replace(":", "_") / "state.db").exists()

@@ -143,7 +143,7 @@ class Eviction {
     std::ranges::make_heap(candidates, goes_later);
 
     // By limit: how many went, and when the last of them would have expired.
-    std::map<LimitId, std::pair<std::uint64_t, Time>> lost;
+    std::map<LimitId, std::pair<std::uint64_t, Time>> lost;  // NOLINT(misc-const-correctness)
     // Half at most, where that is enough, so that a limit with little here keeps its heavy users.
     const std::size_t to_keep = candidates.size() / 2;
     for (std::size_t freed = 0; !candidates.empty(); candidates.pop_back()) {

@@ -103,7 +103,7 @@ class alignas(64) Shard {
   /// `visit` must not insert or erase.
   template <class Visit>
   void for_each(const Visit& visit) {
-    for (Slot& slot : slots_) {
+    for (auto& slot : slots_) {  // NOLINT(misc-const-correctness): some visitors change it
       if (!slot.is_empty()) visit(slot);
     }
   }

@@ -31,7 +31,7 @@ double Replica::share_of(const Demand& demand, std::int64_t fleet_size, Time now
   // The estimate may be a request short, which only a subject that keeps to this process would
   // feel.
   if (2 * served > quota.count) served += demand.cost;
-  const auto whole = static_cast<double>(std::max<Amount>({quota.count, total, 1}));
+  const auto whole = static_cast<double>(std::max({quota.count, total, Amount{1}}));
   return std::min((1 / static_cast<double>(fleet_size)) + (static_cast<double>(served) / whole),
                   1.0);
 }
@@ -83,6 +83,7 @@ void Replica::count_own(Operation operation, const Demand& demand, Time now) {
     own.refund(demand.cost, demand.quota, now);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): the ledger is a part of it
 void Replica::prune(Time now) {
   if (!local) return;
   if (local->ledger) local->ledger->prune(now);

@@ -38,7 +38,7 @@ Persistence::Persistence(MemoryStore& store, std::filesystem::path folder,
   std::random_device random;
   std::ranges::generate(header_.salt, [&] { return static_cast<std::uint8_t>(random()); });
   try {
-    folder_.emplace(folder_path_, patience, log_);
+    folder_ = std::make_unique<StateFolder>(folder_path_, patience, log_);
     if (std::error_code ignored; exists(file_path_, ignored)) load();
   } catch (const DiskError& error) {
     file_.reset();
@@ -54,13 +54,15 @@ Persistence::Persistence(MemoryStore& store, std::filesystem::path folder,
   });
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a save that fails only reports it
 Persistence::~Persistence() {
   saver_.reset();
   save();
 }
 
 void Persistence::load() {
-  header_ = file_.emplace(file_path_, StateFile::Mode::existing).read_header();
+  file_ = std::make_unique<StateFile>(file_path_, StateFile::Mode::existing);
+  header_ = file_->read_header();
   // Windows that have ended must not open again.
   if (const Micros lead = store_.never_before(header_.saved_at); lead > std::chrono::minutes(1)) {
     add_warning(
@@ -151,12 +153,14 @@ void Persistence::save() {
       file_.reset();
       if (!exists(folder_path_, ignored)) folder_.reset();
     }
-    if (!folder_) folder_.emplace(folder_path_, std::chrono::milliseconds::zero(), log_);
+    if (!folder_)
+      folder_ =
+          std::make_unique<StateFolder>(folder_path_, std::chrono::milliseconds::zero(), log_);
     file_ ? save_changes() : save_to_a_new_file();
     saved_up_to_ = began;
     last_save_took_ = unsaved_for();
     set_problem(std::nullopt);
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     // The changes that it took are only in memory now, so the next save writes everything.
     file_.reset();
     std::error_code ignored;
@@ -192,7 +196,8 @@ void Persistence::save_to_a_new_file() {
   const std::filesystem::path fresh = with_suffix(file_path_, ".new");
   std::error_code ignored;
   remove(with_suffix(fresh, "-journal"), ignored);
-  file_.emplace(fresh, StateFile::Mode::create).begin();
+  file_ = std::make_unique<StateFile>(fresh, StateFile::Mode::create);
+  file_->begin();
   for (std::uint32_t index = 0; index < bytes_on_disk_.size(); ++index) {
     save_shard(index, /*must_copy=*/true, /*may_copy=*/true);
   }
@@ -206,7 +211,7 @@ void Persistence::save_to_a_new_file() {
   rename(fresh, file_path_);
   folder_->sync();
   is_file_ours_ = true;
-  file_.emplace(file_path_, StateFile::Mode::existing);
+  file_ = std::make_unique<StateFile>(file_path_, StateFile::Mode::existing);
 }
 
 std::size_t Persistence::save_shard(std::uint32_t index, bool must_copy, bool may_copy) {

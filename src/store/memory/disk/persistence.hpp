@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -52,9 +53,9 @@ class Persistence {
   std::filesystem::path folder_path_;
   std::filesystem::path file_path_;
   Log log_;
-  std::optional<StateFolder> folder_;
-  /// Empty if the next save must start a new file.
-  std::optional<StateFile> file_;
+  std::unique_ptr<StateFolder> folder_;
+  /// Null if the next save must start a new file.
+  std::unique_ptr<StateFile> file_;
   /// Whatever is at `file_path_` has been read into the store, or written from it.
   bool is_file_ours_ = false;
   std::string why_not_ours_ = "could not be used";

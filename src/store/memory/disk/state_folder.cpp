@@ -21,8 +21,8 @@ StateFolder::StateFolder(const std::filesystem::path& folder, std::chrono::milli
   // create_directories would make them readable by all.
   int cause = 0;
   for (std::filesystem::path above; const auto& name : folder) {
-    if (mkdir((above /= name).c_str(), S_IRWXU) != 0 && errno != EEXIST && cause == 0)
-      cause = errno;
+    above /= name;
+    if (mkdir(above.c_str(), S_IRWXU) != 0 && errno != EEXIST && cause == 0) cause = errno;
   }
   handle_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (handle_ < 0)

@@ -57,8 +57,8 @@ class StateOnDisk : public testing::Test {
 
 TEST_F(StateOnDisk, RestartsChangeNoAnswer) {
   std::mt19937 random(1);
-  std::vector<std::pair<int, int>> script;
-  for (int i = 0; i < 1500; ++i) script.emplace_back(random() % 10, random() % 30);
+  std::vector<std::pair<int, int>> script(1500);
+  for (auto& step : script) step = {random() % 10, random() % 30};
   const auto play = [&](bool restarts) {
     fs::remove_all(folder);
     clock->set(new_year);
@@ -118,8 +118,10 @@ TEST_F(StateOnDisk, ADamagedFileGivesNobodyMoreThanAFreshStartAndIsSetAside) {
                             : random() % whole.size();
     };
     if (trial % 3 == 0) damaged.resize(trial == 0 ? 0 : place());
-    for (int flips = trial % 3 == 0 ? 0 : 1 + (trial % 7); flips > 0; --flips)
-      damaged[place()] ^= static_cast<char>(1U << (random() % 8));
+    for (int flips = trial % 3 == 0 ? 0 : 1 + (trial % 7); flips > 0; --flips) {
+      char& byte = damaged[place()];
+      byte = static_cast<char>(byte ^ (1 << (random() % 8)));
+    }
     fs::remove_all(folder);
     fs::create_directory(folder);
     std::ofstream(file, std::ios::binary) << damaged;

@@ -119,7 +119,7 @@ function actions.refund(log, term)
   end_with(log, rank, expiry, before, kept)
 end
 
--- Changes the amount that expires at `mark`, and rewrites every later entry, whose total includes it.
+-- Changes the amount that expires at `mark`, and each later entry, whose total includes it.
 local function adjust(log, mark, change)
   local own = search(log, outlives, mark - 1)
   local has_entry = own <= log.last and entry(log, own) == mark
