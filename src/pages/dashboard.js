@@ -73,9 +73,10 @@ function latencyFigure(title) {
 
 function showOverview({ health: { status, store, rules: loaded } }) {
   const isRedis = store.kind === 'redis';
+  const trouble = isRedis ? 'Failing' : 'Full';
   byId('totals').replaceChildren(
     ...rateFigures(allRequests),
-    figure(isRedis ? 'Redis' : 'Memory store', status === 'ok' ? 'Healthy' : 'Failing',
+    figure(isRedis ? 'Redis' : 'Memory store', status === 'ok' ? 'Healthy' : trouble,
       { tone: status === 'ok' ? 'good' : 'bad', note: status === 'ok' ? null : 'answers are degraded' }),
     latencyFigure(isRedis ? 'Redis call, mean' : 'Decision, mean'),
     figure('Limits in force', number(loaded.limits), { note: loaded.error && 'from an older file' }));
