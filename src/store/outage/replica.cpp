@@ -115,10 +115,10 @@ std::size_t longest_log(const Replica& replica) {
                    ledger != nullptr ? ledger->entries.size() : 0});
 }
 
-void merge_logs(Replica& replica, std::size_t most_entries) {
-  merge_logs(replica.known, most_entries);
-  if (replica.local) merge_logs(replica.local->share.admitted, most_entries);
-  if (Ledger* ledger = replica.ledger()) ledger->merge_down_to(most_entries);
+void merge_logs(Replica& replica, std::size_t most) {
+  merge_logs(replica.known, most);
+  if (replica.local) merge_logs(replica.local->share.admitted, most);
+  if (Ledger* ledger = replica.ledger()) ledger->merge_down_to(most);
 }
 
 }  // namespace ratewell::outage

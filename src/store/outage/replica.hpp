@@ -49,6 +49,6 @@ struct Replica {
 Time expires_at(const Replica& replica);
 std::size_t heap_bytes(const Replica& replica);
 std::size_t longest_log(const Replica& replica);
-void merge_logs(Replica& replica, std::size_t most_entries);
+void merge_logs(Replica& replica, std::size_t most);
 
 }  // namespace ratewell::outage
