@@ -111,7 +111,8 @@ class alignas(64) Shard {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool would_grow(std::size_t more) const { return slots_with(more) > slots_.size(); }
   [[nodiscard]] std::size_t bytes_with(std::size_t more) const {
-    return (slots_with(more) * sizeof(Slot)) + heap_bytes_;
+    // Logs that grow and are merged leave holes in the heap.
+    return (slots_with(more) * sizeof(Slot)) + heap_bytes_ + (heap_bytes_ / 8);
   }
   [[nodiscard]] std::size_t table_bytes() const { return slots_.size() * sizeof(Slot); }
   [[nodiscard]] std::size_t bytes_in_use() const { return (size_ * sizeof(Slot)) + heap_bytes_; }
