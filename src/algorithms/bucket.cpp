@@ -65,7 +65,9 @@ void Bucket::undo(Amount cost, const Receipt& receipt, const Quota& quota, Time 
 void Bucket::write_back(Amount cost, Time ends_at, const Quota& quota, Time now) {
   if (ends_at <= now) return;
   *this = expires_at() > now ? under(quota, *this) : Bucket{now, 0, quota.refill()};
-  const Wide undrained = std::min(backlog_of(cost, quota), Wide((ends_at - now).count()) * refill);
+  // A backlog that its writer never saw may have had the same refill, which is spent only once.
+  const Micros left = (ends_at - now) + (full_at - now);
+  const Wide undrained = std::min(backlog_of(cost, quota), Wide(left.count()) * refill);
   *this = with_backlog(
       std::min(backlog_of(*this, now) + undrained, Wide(max_debt_time.count()) * refill), refill,
       now);

@@ -209,5 +209,9 @@ TEST(FleetSimulation, KeepsThePromisesForAnOutage) {
   for_each_seed(schedules, [](unsigned seed) { FleetSchedule(seed).run(); });
 }
 
+TEST(FleetSimulation, SpendsABucketsRefillOnceWhereProcessesNeverSawItsBacklog) {
+  FleetSchedule(1499176869).run();
+}
+
 }  // namespace
 }  // namespace ratewell::test

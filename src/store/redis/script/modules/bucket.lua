@@ -78,8 +78,10 @@ function bucket.write_back(term)
   local left = term.extras[2] - now
   local add = under(term, function(full_at, fraction, refill)
     local drain, rest = mul_div(term.cost, term.period, 0, refill)
-    if drain >= left then
-      drain, rest = left, 0
+    -- A backlog that its writer never saw may have had the same refill, which is spent only once.
+    local most = left + (full_at - now)
+    if drain >= most then
+      drain, rest = most, 0
     end
     full_at, fraction = full_at + drain, fraction + rest
     if fraction >= refill then
