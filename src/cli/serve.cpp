@@ -1,126 +1,16 @@
-#include <pwd.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <csignal>
-#include <thread>
 
 #include <fmt/format.h>
 
-#include "base/environment.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/logging.hpp"
+#include "cli/server_setup.hpp"
 #include "limiter/store_factory.hpp"
-#include "ratewell/decision.hpp"
 #include "rules/native/rule_set.hpp"
-#include "server/server.hpp"
 
 namespace ratewell::cli {
 namespace {
-
-constexpr std::int64_t most_threads = 256;
-constexpr std::int64_t most_threads_by_default = 8;
-
-HostPort listen_address(std::string_view flag, const std::string& text) {
-  if (auto address = HostPort::parse(trim(text))) return *address;
-  throw ConfigError(fmt::format(
-      "--{} takes host:port, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface; not {}",
-      flag, quote(text)));
-}
-
-std::vector<Endpoint> endpoints_from(const Flags& flags) {
-  const bool has_tls = flags.has("tls-cert");
-  if (!has_tls && (flags.has("tls-key") || flags.has("tls-client-ca") || flags.has("tls-only"))) {
-    throw ConfigError("TLS needs --tls-cert");
-  }
-  std::array<bool, service_names.size()> uses_tls{};
-  const std::string chosen = flags.text("tls-only").value_or("http,grpc,resp");
-  for (std::string_view rest = chosen; !rest.empty();) {
-    uses_tls.at(
-        parse_choice("--tls-only", take_until(rest, ","), {"http", "grpc", "resp"}).or_throw()) =
-        has_tls;
-  }
-  std::vector<Endpoint> endpoints;
-  for (std::size_t i = 0; i < service_names.size(); ++i) {
-    const auto service = static_cast<Service>(i);
-    const auto text = flags.text(service_names.at(i));
-    if (!text && service != Service::http) continue;
-    endpoints.push_back({service,
-                         listen_address(service_names.at(i), text.value_or("127.0.0.1:8080")),
-                         uses_tls.at(i)});
-  }
-  return endpoints;
-}
-
-Millis timeout(const Flags& flags, std::string_view name, Millis otherwise) {
-  const Millis given = flags.duration(name).value_or(otherwise);
-  if (given == Millis::zero()) throw ConfigError(fmt::format("--{} must be above 0", name));
-  return given;
-}
-
-/// Keeps some files back for Redis and the rules.
-std::size_t connections_possible(std::size_t threads) {
-  const std::size_t files = raise_limit_on_open_files();
-  return files - std::min(files / 2, 64 * (threads + 1));
-}
-
-ServerOptions server_options_from(const Flags& flags) {
-  const auto cores =
-      std::clamp<std::int64_t>(std::thread::hardware_concurrency(), 1, most_threads_by_default);
-  ServerOptions options{
-      .endpoints = endpoints_from(flags),
-      .tls = {flags.text("tls-client-ca").value_or(""), flags.text("tls-cert").value_or(""),
-              flags.text("tls-key").value_or("")},
-      .threads = static_cast<std::size_t>(flags.number("threads", 1, most_threads).value_or(cores)),
-      .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
-      .trusted_proxies = trusted_proxies_from(flags),
-      .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"})),
-      .has_dashboard = flags.choice("dashboard", {"on", "off"}) == 0};
-  options.max_delay = flags.duration("max-delay").value_or(options.max_delay);
-
-  ClientLimits& clients = options.clients;
-  clients.client_timeout = timeout(flags, "client-timeout", clients.client_timeout);
-  clients.idle_timeout = timeout(flags, "idle-timeout", clients.idle_timeout);
-  clients.max_connections = std::min<std::size_t>(
-      flags.number("max-connections", 1, 10'000'000).value_or(clients.max_connections),
-      connections_possible(options.threads));
-  return options;
-}
-
-RuleSources rule_sources_from(const Flags& flags) {
-  const bool replaces_envoys = flags.has("envoy-config") || flags.has("grpc");
-  if (replaces_envoys && !flags.has("store") && !environment_variable("REDIS_URL").empty()) {
-    throw ConfigError(
-        "REDIS_URL is set, but Ratewell does not read it, and each replica would count alone; "
-        "give --store redis://HOST:PORT, or --store memory if that is what you want");
-  }
-  RuleSources sources{.file = rules_file_from(flags), .envoy_folder = flags.text("envoy-config")};
-  if (!sources.file) sources.fixed = rules_from(flags).value_or(Rules());
-  return sources;
-}
-
-/// Empty for none.
-std::filesystem::path state_dir_from(const Flags& flags, const Log& log) {
-  if (const auto given = flags.text("state-dir")) {
-    if (trim(*given).empty()) throw ConfigError("--state-dir takes a folder, or none");
-    return lower_case(trim(*given)) == "none" ? "" : *given;
-  }
-  // systemd lists its folders with colons.
-  if (const std::string list = environment_variable("STATE_DIRECTORY"); !list.empty())
-    return list.substr(0, list.find(':'));
-  if (const std::filesystem::path xdg = environment_variable("XDG_STATE_HOME"); xdg.is_absolute())
-    return xdg / "ratewell";
-  std::filesystem::path home = environment_variable("HOME");
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started
-  if (const passwd* user = getpwuid(getuid()); home.empty() && user != nullptr) home = user->pw_dir;
-  if (!home.empty()) return home / ".local/state/ratewell";
-  log(LogLevel::warning,
-      "there is no home folder, so a restart will hand out fresh quota; give --state-dir");
-  return {};
-}
 
 std::string url_of(const Endpoint& endpoint) {
   constexpr std::array<std::string_view, 3> schemes{"http", "grpc", "redis"};
@@ -153,15 +43,7 @@ Exit serve(const Flags& flags) {
     log(LogLevel::warning, "--state-dir is not used, since the state is in Redis");
   }
 
-  // Blocked before any thread starts, so that they all leave these signals to `sigwait`.
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  // A limit on the size of files is then a full disk, and not our end.
-  (void)std::signal(SIGXFSZ, SIG_IGN);
-
+  const sigset_t signals = block_signals();
   Server server(rules, options, server_options);
   std::vector<std::string> urls;
   for (const Endpoint& endpoint : server.endpoints()) urls.push_back(url_of(endpoint));
