@@ -37,6 +37,8 @@ struct Request {
   std::string rate{};
   std::optional<std::int64_t> burst{};
   std::optional<Algorithm> algorithm{};
+  /// Gives that limit state of its own, and is what the decision calls it.
+  std::string name{};
 
   /// A leaky bucket denies the request, uncharged, if it would delay it for longer.
   std::optional<std::chrono::milliseconds> max_delay{};

@@ -35,7 +35,7 @@ void Call::start() {
   for (const PlannedCharge& planned : plan.charges) {
     const Quota& quota = planned.charge.demand.quota;
     LimitDecision& limit = decision_.limits.emplace_back();
-    limit.name = planned.charge.name;
+    limit.name = plan.callers_name.empty() ? planned.charge.name : plan.callers_name;
     limit.limit = quota.capacity;
     limit.window = rounded_up(quota.window());
     limit.shadow = planned.role == Role::shadow;

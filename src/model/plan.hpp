@@ -63,6 +63,9 @@ struct PlannedCharge {
 struct Plan {
   absl::InlinedVector<PlannedCharge, 2> charges;
   std::vector<SkippedLimit> skipped;
+  /// What the caller has named its own limit. Only the decision shows it: callers can make up any
+  /// number, and stores and metrics keep something for each limit.
+  std::string callers_name;
 };
 
 /// For each charge of a plan, what its decision says of it. Null for one that was not judged.

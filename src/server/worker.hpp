@@ -82,7 +82,8 @@ class Worker {
 
  private:
   void count(Operation operation, const Decision& decision, const Plan& plan, Instant start) {
-    counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start));
+    counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start),
+                plan.callers_name.empty() ? std::nullopt : std::optional(callers_limit));
     if (denied_ != nullptr && operation == Operation::check) denied_->add(decision, plan, start);
     for (const SkippedLimit& skipped : decision.skipped) notices_.note_skip(skipped);
   }

@@ -47,7 +47,9 @@ MaybeFailed RequestFields::set_field(std::string_view name, std::string_view val
     return std::nullopt;
   }
   if (value.empty()) return bad_request(fmt::format("'{}' is empty", name));
-  (name == "rate" ? request_.rate : request_.limit) = value;
+  if (name == "rate") request_.rate = value;
+  if (name == "limit") request_.limit = value;
+  if (name == "name") request_.name = value;
   return std::nullopt;
 }
 
@@ -59,7 +61,7 @@ MaybeFailed RequestFields::add_attribute(std::string_view name, std::string_view
 
 MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view value) {
   const std::string lower = lower_case(name);
-  return is_field(lower) ? set_field(lower, value) : add_attribute(name, value);
+  return is_field(lower) && lower != "name" ? set_field(lower, value) : add_attribute(name, value);
 }
 
 Result<Request> parse_query(std::string_view query) {

@@ -18,13 +18,13 @@ std::optional<Operation> parse_operation(std::string_view name);
 /// Builds a request from named text, as a query, a JSON object or a command line gives it.
 class RequestFields {
  public:
-  static constexpr std::array<std::string_view, 6> names{"key",  "cost",  "limit",
-                                                         "rate", "burst", "algorithm"};
+  static constexpr std::array<std::string_view, 7> names{"key",   "cost",      "limit", "rate",
+                                                         "burst", "algorithm", "name"};
   static bool is_field(std::string_view name);
 
   MaybeFailed set_field(std::string_view name, std::string_view value);
   MaybeFailed add_attribute(std::string_view name, std::string_view value);
-  /// For flat NAME=VALUE pairs, where whatever is no field is an attribute.
+  /// For flat NAME=VALUE pairs, where whatever is no field is an attribute, and so is `name`.
   MaybeFailed add_pair(std::string_view name, std::string_view value);
 
   Request take() && { return std::move(request_); }

@@ -40,6 +40,10 @@ class Resolver {
     if (request_.burst || request_.algorithm) {
       return bad_request("'burst' and 'algorithm' are part of a caller's own limit; add 'rate'");
     }
+    if (!request_.name.empty()) {
+      return bad_request(
+          "'name' is for a caller's own limit; add 'rate', or pick a rule by 'limit'");
+    }
     if (rules_.limits().empty()) {
       return bad_request("there are no rules, so a request needs its own 'key' and 'rate'");
     }
@@ -62,7 +66,12 @@ class Resolver {
     // No rule can have this name, so the state is apart from theirs.
     PlannedCharge& planned = plan_.charges.emplace_back(
         Charge{"@caller", {}, {*quota, request_.cost, request_.max_delay}}, callers_limit);
-    planned.subject.add("key", key);
+    planned.subject.add("key", network_in("key").value_or(std::string(key)));
+    if (!request_.name.empty()) {
+      if (auto failure = check_limit_name(request_.name)) return failure;
+      planned.subject.add("name", request_.name);
+      plan_.callers_name = request_.name;
+    }
     planned.compute_digest(digest_);
     return std::nullopt;
   }
@@ -152,6 +161,16 @@ class Resolver {
     return found == limit.per.end() ? nullptr : &*found;
   }
 
+  /// What to count by if the attribute is the client's address in IPv6's notation. One client has
+  /// many such addresses, also where the application passes its address as the key.
+  [[nodiscard]] std::optional<std::string> network_in(std::string_view name) const {
+    const auto& ip = attributes_.ip();
+    if (!ip || (name != "ip" && name != "key")) return std::nullopt;
+    const std::string_view value = attributes_[name];
+    if (std::ranges::count(value, ':') < 2 || IpAddress::parse(value) != ip) return std::nullopt;
+    return (ip->is_v4() ? *ip : ip->masked(rules_.ipv6_prefix())).text();
+  }
+
   void write_subject(const Limit& limit, Subject& subject) const {
     absl::InlinedVector<std::string_view, 4> names;
     for (const AttributeChoice& choice : limit.per) {
@@ -163,10 +182,9 @@ class Resolver {
     // Reordering `per` must not give anyone a fresh start.
     if (names.size() > 1) std::ranges::sort(names);
 
-    const auto& ip = attributes_.ip();
     for (const std::string_view name : names) {
-      if (name == "ip" && ip && !ip->is_v4()) {
-        subject.add(name, ip->masked(rules_.ipv6_prefix()).text());
+      if (const auto network = network_in(name)) {
+        subject.add(name, *network);
       } else if (limit.ignore_case) {
         subject.add(name, fold_case(attributes_[name]));
       } else {

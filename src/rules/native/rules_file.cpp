@@ -19,8 +19,6 @@ namespace {
 
 using Kind = YamlNode::Kind;
 
-constexpr std::size_t longest_limit_name = 64;
-
 /// The position of the value among `choices`.
 std::size_t read_choice(const YamlNode& node, std::string_view what,
                         std::initializer_list<std::string_view> choices) {
@@ -31,10 +29,7 @@ std::string read_name(const YamlNode& limit) {
   const YamlNode* node = limit.find("name");
   if (node == nullptr) limit.fail("this limit needs a name, as in 'name: login'");
   const std::string& name = node->text("name");
-  if (!is_plain_name(name) || name.size() > longest_limit_name) {
-    node->fail(fmt::format("name {} must be 1 to {} lower-case letters, digits, '_', '.' and '-'",
-                           quote(name), longest_limit_name));
-  }
+  if (const auto failure = check_limit_name(name)) node->fail(failure->message);
   return name;
 }
 

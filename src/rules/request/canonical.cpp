@@ -38,6 +38,14 @@ bool is_plain_name(std::string_view name) {
   });
 }
 
+MaybeFailed check_limit_name(std::string_view name) {
+  constexpr std::size_t longest = 64;
+  if (is_plain_name(name) && name.size() <= longest) return std::nullopt;
+  return bad_request(
+      fmt::format("name {} must be 1 to {} lower-case letters, digits, '_', '.' and '-'",
+                  quote(name), longest));
+}
+
 std::string as_plain_name(std::string_view text) {
   std::string name = lower_case(text.substr(0, longest_name - 8));
   std::ranges::replace_if(name, [](char c) { return !is_plain_name({&c, 1}); }, '_');

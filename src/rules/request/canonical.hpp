@@ -17,6 +17,7 @@ bool is_canonical_name(std::string_view name);
 std::string as_plain_name(std::string_view text);
 /// Whether the text is one or more of [a-z0-9_.-].
 bool is_plain_name(std::string_view name);
+MaybeFailed check_limit_name(std::string_view name);
 
 /// A request line may carry "http://host/path", which servers treat as "/path".
 std::string_view without_origin(std::string_view target);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/text.hpp"
+
 namespace ratewell {
 namespace {
 
@@ -22,7 +24,8 @@ void add_each(std::array<std::uint64_t, Size>& total, const std::array<std::uint
 
 }  // namespace
 
-void DecisionCounts::add(Operation operation, const Decision& decision, Micros duration) {
+void DecisionCounts::add(Operation operation, const Decision& decision, Micros duration,
+                         std::optional<std::string_view> counted_as) {
   durations_.observe(duration.count());
   const std::scoped_lock lock(mutex_);
   if (const Failed* failure = decision.failure()) {
@@ -35,7 +38,8 @@ void DecisionCounts::add(Operation operation, const Decision& decision, Micros d
   ++own_.requests.at(decision.limits.empty() ? unjudged : verdict);
   for (const LimitDecision& limit : decision.limits) {
     const Outcome refusal = limit.shadow ? shadow_denied : denied;
-    ++own_.limits[limit.name].at(limit.allowed() ? allowed : refusal).at(decision.degraded ? 1 : 0);
+    OfLimit& counts = own_.limits[for_abseil(counted_as.value_or(limit.name))];
+    ++counts.at(limit.allowed() ? allowed : refusal).at(decision.degraded ? 1 : 0);
   }
   for (const SkippedLimit& limit : decision.skipped) ++own_.limits[limit.name][skipped][0];
 }

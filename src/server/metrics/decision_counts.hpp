@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -36,8 +37,10 @@ class DecisionCounts {
     Histogram::Snapshot durations{};
   };
 
-  /// Outcomes count for checks alone; failures and durations for every call.
-  void add(Operation operation, const Decision& decision, Micros duration);
+  /// Outcomes count for checks alone; failures and durations for every call. `counted_as`
+  /// replaces the limits' names.
+  void add(Operation operation, const Decision& decision, Micros duration,
+           std::optional<std::string_view> counted_as = std::nullopt);
   void add_to(Totals& totals) const;
 
  private:

@@ -32,6 +32,35 @@ class RuleKeys : public testing::TestWithParam<StoreKind> {
 
 INSTANTIATE_TEST_SUITE_P(Rules, RuleKeys, testing::Values(StoreKind::memory, StoreKind::redis));
 
+TEST_P(RuleKeys, ANameKeepsACallersLimitApart) {
+  Limiter limiter = with("{name: signup, per: key, rate: 1/hour}");
+  const auto check = [&](const std::string& name) {
+    return limiter.check({.key = "ann", .rate = "1/hour", .name = name});
+  };
+  EXPECT_TRUE(limiter.check({.key = "ann"}).allowed());
+  EXPECT_EQ(check("signup").limits.at(0).name, "signup");
+  EXPECT_TRUE(check("search").allowed());
+  EXPECT_TRUE(check("").allowed());
+  EXPECT_FALSE(check("signup").allowed());
+  EXPECT_THAT(check("a\"b").failure()->message, testing::HasSubstr("lower-case letters"));
+  EXPECT_THAT(limiter.check({.key = "ann", .name = "signup"}).failure()->message,
+              testing::HasSubstr("add 'rate'"));
+}
+
+TEST_P(RuleKeys, AKeyThatIsTheClientsAddressIsGroupedAsIpIs) {
+  Limiter limiter = with("{name: a, per: key, rate: 1/hour}");
+  for (const std::string rate : {"", "1/hour"}) {
+    const auto passes = [&](const std::string& key, const std::string& ip) {
+      return limiter.check({.attributes = {{"ip", ip}}, .key = key, .rate = rate}).allowed();
+    };
+    EXPECT_TRUE(passes("2001:db8::1", "2001:db8::1"));
+    EXPECT_FALSE(passes("2001:DB8::2", "2001:db8::2"));
+    EXPECT_TRUE(passes("2001:db8::3", "192.0.2.1"));
+    EXPECT_TRUE(passes("192.0.2.1", ""));
+    EXPECT_FALSE(passes("::ffff:192.0.2.1", "::ffff:192.0.2.1"));
+  }
+}
+
 TEST_P(RuleKeys, EachLimitHasItsOwnCostInOneAtomicCall) {
   Limiter limiter = with(
       "{name: a, rate: 10/h}, {name: b, rate: 10/h, cost: 3}, {name: c, rate: 100/h, cost: "
