@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
@@ -12,7 +13,15 @@
 namespace ratewell::cli {
 namespace {
 
+/// State belongs to the first address, and so to none if the system picks the port.
+std::filesystem::path state_folder_of(const HostPort& address, const std::filesystem::path& root) {
+  if (root.empty() || (address.port == 0 && !address.is_unix_socket())) return {};
+  if (!address.is_unix_socket()) return root / fmt::format("{}_{}", address.host, address.port);
+  return root / ("unix" + absl::StrReplaceAll(address.host, {{"%", "%25"}, {"/", "%2F"}}));
+}
+
 std::string url_of(const Endpoint& endpoint) {
+  if (endpoint.address.is_unix_socket()) return "unix:" + endpoint.address.host;
   constexpr std::array<std::string_view, 3> schemes{"http", "grpc", "redis"};
   return fmt::format("{}{}://{}", schemes.at(static_cast<std::size_t>(endpoint.service)),
                      endpoint.uses_tls ? "s" : "", endpoint.address.text());
@@ -31,6 +40,21 @@ std::string sample_query(const RuleSet& rules) {
   return fmt::format("{}", fmt::join(pairs, "&"));
 }
 
+void log_how_to_reach(Server& server, bool has_dashboard, const Log& log) {
+  std::vector<std::string> urls;
+  for (const Endpoint& endpoint : server.endpoints()) urls.push_back(url_of(endpoint));
+  log(LogLevel::info, fmt::format("listening on {}", fmt::join(urls, " and ")));
+
+  const HostPort& first = server.endpoints().front().address;
+  const std::string target = first.is_unix_socket()
+                                 ? fmt::format("--unix-socket '{}' 'http://localhost", first.host)
+                                 : "'" + urls.front();
+  log(LogLevel::info, fmt::format("try: curl -i -X POST {}/v1/check?{}'", target,
+                                  sample_query(*server.rules().status().rules->native.parsed())));
+  if (has_dashboard && !first.is_unix_socket())
+    log(LogLevel::info, fmt::format("watch: {}/", urls.front()));
+}
+
 Exit serve(const Flags& flags) {
   const RuleSources rules = rule_sources_from(flags);
   const ServerOptions server_options = server_options_from(flags);
@@ -38,19 +62,15 @@ Exit serve(const Flags& flags) {
   const Log log = options.log =
       make_log(static_cast<LogFormat>(flags.choice("log-format", {"text", "json"})));
   if (is_memory_store(options.store)) {
-    options.state_dir = state_dir_from(flags, log);
+    options.state_dir =
+        state_folder_of(server_options.endpoints.front().address, state_dir_from(flags, log));
   } else if (flags.text("state-dir")) {
     log(LogLevel::warning, "--state-dir is not used, since the state is in Redis");
   }
 
   const sigset_t signals = block_signals();
   Server server(rules, options, server_options);
-  std::vector<std::string> urls;
-  for (const Endpoint& endpoint : server.endpoints()) urls.push_back(url_of(endpoint));
-  log(LogLevel::info, fmt::format("listening on {}", fmt::join(urls, " and ")));
-  log(LogLevel::info, fmt::format("try: curl -i -X POST '{}/v1/check?{}'", urls.front(),
-                                  sample_query(*server.rules().status().rules->native.parsed())));
-  if (server_options.has_dashboard) log(LogLevel::info, fmt::format("watch: {}/", urls.front()));
+  log_how_to_reach(server, server_options.has_dashboard, log);
 
   for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
     server.rules().reload_now();
@@ -66,7 +86,10 @@ Command serve_command() {
       .name = "serve",
       .summary = "Answer over HTTP, Envoy's gRPC protocol and the Redis protocol",
       .flags = common_flags_and({
-          {"http", "ADDR", "host:port to listen on (default 127.0.0.1:8080)"},
+          {"http", "ADDR",
+           "host:port or unix:PATH to listen on; may be repeated (default 127.0.0.1:8080)", true,
+           true},
+          {"socket-mode", "MODE", "Who may use a Unix socket (default 0600)"},
           {"grpc", "ADDR", "host:port for Envoy's rate limit service (default: off)"},
           {"resp", "ADDR", "host:port for CL.THROTTLE in the Redis protocol (default: off)"},
           {"envoy-config", "DIR", "A folder of envoyproxy/ratelimit's YAML files"},

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include "base/environment.hpp"
@@ -19,11 +20,23 @@ namespace {
 constexpr std::int64_t most_threads = 256;
 constexpr std::int64_t most_threads_by_default = 8;
 
-HostPort listen_address(std::string_view flag, const std::string& text) {
-  if (auto address = HostPort::parse(trim(text))) return *address;
+HostPort listen_address(Service service, std::string_view text) {
+  constexpr std::string_view unix_scheme = "unix:";
+  if (service == Service::http && text.starts_with(unix_scheme) && text != unix_scheme) {
+    return {std::filesystem::absolute(text.substr(unix_scheme.size())).lexically_normal()};
+  }
+  if (auto address = HostPort::parse(text)) return *address;
   throw ConfigError(fmt::format(
-      "--{} takes host:port, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface; not {}",
-      flag, quote(text)));
+      "--{} takes host:port, such as 127.0.0.1:8080, or 0.0.0.0:8080 for every interface{}; not {}",
+      service_names.at(static_cast<std::size_t>(service)),
+      service == Service::http ? ", or unix:PATH" : "", quote(text)));
+}
+
+std::filesystem::perms socket_mode_from(const std::string& text) {
+  const bool is_octal = text.find_first_not_of("01234567") == std::string::npos;
+  if (!is_octal || text.size() != (text.starts_with('0') ? 4 : 3))
+    throw ConfigError(fmt::format("--socket-mode takes a mode such as 0660; not {}", quote(text)));
+  return static_cast<std::filesystem::perms>(std::stoi(text, nullptr, 8));
 }
 
 std::vector<Endpoint> endpoints_from(const Flags& flags) {
@@ -43,9 +56,11 @@ std::vector<Endpoint> endpoints_from(const Flags& flags) {
     const auto service = static_cast<Service>(i);
     const auto text = flags.text(service_names.at(i));
     if (!text && service != Service::http) continue;
-    endpoints.push_back({service,
-                         listen_address(service_names.at(i), text.value_or("127.0.0.1:8080")),
-                         uses_tls.at(i)});
+    const std::string list = text.value_or("127.0.0.1:8080");
+    for (const std::string& each : std::vector<std::string>(absl::StrSplit(list, ','))) {
+      const HostPort address = listen_address(service, trim(each));
+      endpoints.push_back({service, address, uses_tls.at(i) && !address.is_unix_socket()});
+    }
   }
   return endpoints;
 }
@@ -76,6 +91,7 @@ ServerOptions server_options_from(const Flags& flags) {
       .trusted_proxies = trusted_proxies_from(flags),
       .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"})),
       .has_dashboard = flags.choice("dashboard", {"on", "off"}) == 0};
+  if (const auto mode = flags.text("socket-mode")) options.socket_mode = socket_mode_from(*mode);
   options.max_delay = flags.duration("max-delay").value_or(options.max_delay);
 
   ClientLimits& clients = options.clients;

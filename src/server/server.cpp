@@ -29,7 +29,7 @@ std::vector<EventLoop*> pointers_to(std::deque<EventLoop>& loops) {
 
 bool is_loopback(const HostPort& address) {
   const auto ip = IpAddress::parse(address.host);
-  return ip && ip->is_loopback();
+  return address.is_unix_socket() || (ip && ip->is_loopback());
 }
 
 std::shared_ptr<Protocol> make_protocol(Service service, const ConnectionContext& context,
@@ -62,17 +62,12 @@ class Server::Impl {
         monitor_(stores_, rules_, tls_.get(), options_.threads),
         loops_(options_.threads),
         listener_(pointers_to(loops_), options_.clients, monitor_) {
-    const bool keeps_state =
-        !store_options.state_dir.empty() && options_.endpoints.front().address.port != 0;
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
-    const HostPort& address = options_.endpoints.front().address;
-    const auto state_folder =
-        keeps_state ? store_options.state_dir / fmt::format("{}_{}", address.host, address.port)
-                    : "";
+    const std::filesystem::path& state_folder = store_options.state_dir;
     set_limits(*rules_.status().rules);
     // After binding, so that connections queue up while a predecessor finishes stopping.
     stores_.keep_state_in(state_folder, options_.max_delay + shutdown_grace + time_to_save);
-    if (keeps_state) {
+    if (!state_folder.empty()) {
       stores_.log()(LogLevel::info, fmt::format("state is kept in {}; subjects loaded: {}",
                                                 state_folder.string(), stores_.status().states));
     }
@@ -100,6 +95,8 @@ class Server::Impl {
 
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return options_.endpoints; }
   LiveRules& rules() { return rules_; }
+  [[nodiscard]] bool has_clients() const { return monitor_.connections > 0; }
+  [[nodiscard]] bool has_lost_a_socket_file() const { return listener_.has_lost_a_socket_file(); }
 
  private:
   void set_limits(const RuleBook& rules) {
@@ -107,7 +104,7 @@ class Server::Impl {
   }
 
   void open(Endpoint& endpoint) {
-    Listener::Binding& binding = listener_.bind(endpoint.address);
+    Listener::Binding& binding = listener_.bind(endpoint.address, options_.socket_mode);
     endpoint.address = binding.address;
     const AdminAccess& access =
         access_.emplace_back(options_.admin_token, is_loopback(binding.address));
@@ -145,5 +142,9 @@ Server::~Server() = default;
 const std::vector<Endpoint>& Server::endpoints() const { return impl_->endpoints(); }
 
 LiveRules& Server::rules() { return impl_->rules(); }
+
+bool Server::has_clients() const { return impl_->has_clients(); }
+
+bool Server::has_lost_a_socket_file() const { return impl_->has_lost_a_socket_file(); }
 
 }  // namespace ratewell

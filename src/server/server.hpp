@@ -20,6 +20,9 @@ class Server {
   /// With the ports that the system chose.
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const;
   LiveRules& rules();
+  [[nodiscard]] bool has_clients() const;
+  /// Then no new client can reach it there.
+  [[nodiscard]] bool has_lost_a_socket_file() const;
 
  private:
   class Impl;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct Endpoint {
 
 struct ServerOptions {
   std::vector<Endpoint> endpoints;
+  /// Of Unix sockets, whose peers count as loopback.
+  std::filesystem::perms socket_mode{0600};
   /// With a CA, clients need a certificate from it.
   TlsFiles tls{};
   std::size_t threads = 1;

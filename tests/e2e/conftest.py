@@ -3,7 +3,9 @@ import functools
 import itertools
 import runpy
 import subprocess
+import tempfile
 import types
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +25,13 @@ def launch(tmp_path):
             started = kind(tmp_path / f"{kind.__name__}{next(numbers)}", *arguments, **options)
             return running.enter_context(contextlib.closing(started))
         yield start
+
+
+@pytest.fixture
+def short_path():
+    """A folder for Unix sockets, whose paths must be short."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

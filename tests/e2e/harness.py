@@ -184,6 +184,14 @@ class Client:
         return self.request("GET", target, None, headers)
 
 
+class UnixClient(Client):
+    def __init__(self, path):
+        self.connection = http.client.HTTPConnection("localhost")
+        self.connection.sock = socket.socket(socket.AF_UNIX)
+        self.connection.sock.settimeout(PATIENCE)
+        self.connection.sock.connect(str(path))
+
+
 class Server(Process, Client):
     """`ratewell serve`, and a client of it. Flags that a test leaves out get patient defaults."""
 

@@ -1,9 +1,11 @@
 #include "server/net/connection.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 
 namespace ratewell {
@@ -17,9 +19,19 @@ constexpr std::size_t least_read = 2048;
 constexpr std::size_t most_read = std::size_t{32} * 1024;
 constexpr std::chrono::milliseconds linger(500);
 
+/// A Unix socket's peer counts as loopback.
+IpAddress peer_of(const Connection::Socket& socket) {
+  error_code error;
+  const auto remote = socket.remote_endpoint(error);
+  if (error) return {};
+  asio::ip::tcp::endpoint peer(asio::ip::address_v4::loopback(), 0);
+  if (remote.protocol().family() != AF_UNIX) std::memcpy(peer.data(), remote.data(), remote.size());
+  return IpAddress::parse(peer.address().to_string()).value_or(IpAddress());
+}
+
 }  // namespace
 
-Connection::Connection(EventLoop& loop, asio::ip::tcp::socket socket, const ClientLimits& limits)
+Connection::Connection(EventLoop& loop, Socket socket, const ClientLimits& limits)
     : loop_(loop), socket_(std::move(socket)), limits_(limits), timer_(loop.make_timer()) {}
 
 void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()> on_closed) {
@@ -28,7 +40,7 @@ void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()>
   error_code ignored;
   socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
   socket_.non_blocking(true, ignored);
-  peer_ = IpAddress::parse(socket_.remote_endpoint(ignored).address().to_string()).value_or(peer_);
+  peer_ = peer_of(socket_);
   advance();
 }
 

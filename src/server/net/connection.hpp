@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
 
 #include "io/event_loop.hpp"
 #include "server/net/protocol.hpp"
@@ -17,7 +17,9 @@ namespace ratewell {
 /// It lives on one event loop.
 class Connection final : public Transport, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(EventLoop& loop, boost::asio::ip::tcp::socket socket, const ClientLimits& limits);
+  using Socket = boost::asio::generic::stream_protocol::socket;
+
+  Connection(EventLoop& loop, Socket socket, const ClientLimits& limits);
 
   void start(std::shared_ptr<Protocol> protocol, std::function<void()> on_closed);
   void drain();
@@ -46,7 +48,7 @@ class Connection final : public Transport, public std::enable_shared_from_this<C
   void on_timer();
 
   EventLoop& loop_;
-  boost::asio::ip::tcp::socket socket_;
+  Socket socket_;
   IpAddress peer_;
   const ClientLimits& limits_;
   std::shared_ptr<Protocol> protocol_;

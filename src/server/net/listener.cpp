@@ -1,5 +1,6 @@
 #include "server/net/listener.hpp"
 
+#include <algorithm>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -7,16 +8,21 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "ratewell/error.hpp"
 #include "server/net/connection.hpp"
+#include "server/net/socket_file.hpp"
 
 namespace ratewell {
 
 namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
+using AnyStream = asio::generic::stream_protocol;
+using AnyAcceptor = asio::basic_socket_acceptor<AnyStream>;
 
 class Listener::Impl {
  public:
@@ -31,20 +37,18 @@ class Listener::Impl {
     }
   }
 
-  Binding& bind(const HostPort& address) try {
-    EventLoop& loop = *groups_[0].loop;
-    tcp::resolver resolver(loop.context());
-    const auto found = resolver.resolve(address.host, std::to_string(address.port),
-                                        tcp::resolver::numeric_service);
-    tcp::acceptor acceptor(loop.context(), found.begin()->endpoint());
-    const tcp::endpoint bound = acceptor.local_endpoint();
-    return acceptors_
-        .emplace_back(Binding{{bound.address().to_string(), bound.port()}}, bound.protocol(),
-                      std::move(acceptor), loop.make_timer())
-        .binding;
+  Binding& bind(const HostPort& address, std::filesystem::perms socket_mode) try {
+    return address.is_unix_socket() ? bind_unix(address, socket_mode) : bind_tcp(address);
+  } catch (const std::system_error& error) {
+    throw cannot_listen(address, error.code().message());
   } catch (const boost::system::system_error& error) {
-    throw ConfigError(
-        fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+    throw cannot_listen(address, error.code().message());
+  }
+
+  [[nodiscard]] bool has_lost_a_socket_file() const {
+    return std::ranges::any_of(acceptors_, [](const Acceptor& acceptor) {
+      return acceptor.file && !acceptor.file->is_in_place();
+    });
   }
 
   void start() {
@@ -57,7 +61,10 @@ class Listener::Impl {
   void drain() {
     groups_[0].loop->post([this] {
       error_code ignored;
-      for (Acceptor& acceptor : acceptors_) acceptor.socket.close(ignored);
+      for (Acceptor& acceptor : acceptors_) {
+        acceptor.file.reset();
+        acceptor.socket.close(ignored);
+      }
       // Posted from here, so that it comes after every connection handed out so far.
       for (LoopConnections& group : groups_) {
         group.loop->post([&group] {
@@ -83,22 +90,58 @@ class Listener::Impl {
   /// Touched only on the first loop's thread.
   struct Acceptor {
     Binding binding;
-    tcp family;
-    tcp::acceptor socket;
+    AnyStream family;
+    AnyAcceptor socket;
     std::unique_ptr<Timer> pause;
+    std::unique_ptr<SocketFile> file{};
   };
+
+  static ConfigError cannot_listen(const HostPort& address, const std::string& cause) {
+    return ConfigError{fmt::format("cannot listen on {}: {}", printable(address.text()), cause)};
+  }
+
+  Binding& bind_tcp(const HostPort& address) {
+    EventLoop& loop = *groups_[0].loop;
+    tcp::resolver resolver(loop.context());
+    const auto found = resolver.resolve(address.host, std::to_string(address.port),
+                                        tcp::resolver::numeric_service);
+    tcp::acceptor acceptor(loop.context(), found.begin()->endpoint());
+    const tcp::endpoint bound = acceptor.local_endpoint();
+    return acceptors_
+        .emplace_back(Binding{{bound.address().to_string(), bound.port()}}, bound.protocol(),
+                      std::move(acceptor), loop.make_timer())
+        .binding;
+  }
+
+  Binding& bind_unix(const HostPort& address, std::filesystem::perms mode) {
+    EventLoop& loop = *groups_[0].loop;
+    const asio::local::stream_protocol::endpoint path(address.host);
+    remove_stale_socket(address.host);
+    AnyAcceptor acceptor(loop.context(), AnyStream(path.protocol()));
+    acceptor.bind(path);
+    auto file = std::make_unique<SocketFile>(address.host);
+    // Before listening, so that nobody else gets in meanwhile.
+    std::filesystem::permissions(address.host, mode);
+    acceptor.listen();
+    return acceptors_
+        .emplace_back(Binding{address}, path.protocol(), std::move(acceptor), loop.make_timer(),
+                      std::move(file))
+        .binding;
+  }
 
   void accept(Acceptor& acceptor) {
     if (!acceptor.socket.is_open()) return;
-    acceptor.socket.async_accept([this, &acceptor](const error_code& error, tcp::socket socket) {
-      if (!acceptor.socket.is_open()) return;
-      if (error) return pause_accepting(acceptor);
-      const std::size_t index = accepted_++ % groups_.size();
-      count(+1);
-      groups_[index].loop->post(
-          [this, &acceptor, index, handle = socket.release()] { adopt(acceptor, index, handle); });
-      accept(acceptor);
-    });
+    acceptor.socket.async_accept(
+        [this, &acceptor](const error_code& error, Connection::Socket socket) {
+          if (!acceptor.socket.is_open()) return;
+          if (error) return pause_accepting(acceptor);
+          const std::size_t index = accepted_++ % groups_.size();
+          count(+1);
+          groups_[index].loop->post([this, &acceptor, index, handle = socket.release()] {
+            adopt(acceptor, index, handle);
+          });
+          accept(acceptor);
+        });
   }
 
   /// Out of file descriptors, most likely. Trying again at once would spin.
@@ -128,9 +171,9 @@ class Listener::Impl {
     return std::cmp_greater_equal(monitor_.connections.load(), limits_.max_connections + spare);
   }
 
-  void adopt(const Acceptor& acceptor, std::size_t index, tcp::socket::native_handle_type handle) {
+  void adopt(const Acceptor& acceptor, std::size_t index, int handle) {
     LoopConnections& group = groups_[index];
-    tcp::socket socket(group.loop->context(), acceptor.family, handle);
+    Connection::Socket socket(group.loop->context(), acceptor.family, handle);
     if (is_full()) {
       monitor_.notices.warn(
           "the limit on connections is reached, so idle ones are being closed; "
@@ -178,7 +221,10 @@ Listener::Listener(const std::vector<EventLoop*>& loops, const ClientLimits& lim
     : impl_(std::make_unique<Impl>(loops, limits, monitor)) {}
 Listener::~Listener() = default;
 
-Listener::Binding& Listener::bind(const HostPort& address) { return impl_->bind(address); }
+Listener::Binding& Listener::bind(const HostPort& address, std::filesystem::perms socket_mode) {
+  return impl_->bind(address, socket_mode);
+}
+bool Listener::has_lost_a_socket_file() const { return impl_->has_lost_a_socket_file(); }
 void Listener::start() { impl_->start(); }
 void Listener::drain() { impl_->drain(); }
 void Listener::wait_until_empty(Instant deadline) { impl_->wait_until_empty(deadline); }

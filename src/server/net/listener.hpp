@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -32,7 +33,9 @@ class Listener {
   ~Listener();
 
   /// Accepts nothing yet. Throws `ConfigError`.
-  Binding& bind(const HostPort& address);
+  Binding& bind(const HostPort& address, std::filesystem::perms socket_mode);
+  /// Not for after `drain`.
+  [[nodiscard]] bool has_lost_a_socket_file() const;
   void start();
   /// Stops accepting, and has each connection close once it has answered what is under way.
   void drain();
