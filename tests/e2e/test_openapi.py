@@ -35,13 +35,15 @@ def test_the_description_and_the_real_replies_agree(serve, write):
         media_type = reply.headers["Content-Type"].split(";")[0]
         content = reply.json if media_type.endswith("json") else reply.body.decode()
         validate(content, response["content"][media_type]["schema"])
-        if reply.status == 200 and body and path != "/json":
+        if reply.status == 200 and isinstance(body, dict) and path != "/json":
             validate(body, {"$ref": "#/components/schemas/Request"})
 
     for number, path in enumerate(document["paths"]):
         if path.startswith("/v1/auth/"):
             for headers in [{**FORWARDED, "X-Forwarded-For": f"192.0.2.{number}"}] * 2 + [{}]:
                 exchange(path, headers=headers)
+        elif path == "/v1/batch":
+            exchange(path, '{"key": "k", "rate": "1/s"}\n' * 2 + '{"unknown": 1}')
         elif path.startswith("/v1/"):
             for body in [{"attributes": {"ip": f"192.0.2.{number}", "n": 1}}] * 2 + [
                     {"key": "k", "rate": "1/s", "burst": 2, "algorithm": "gcra", "cost": 0},

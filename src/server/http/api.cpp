@@ -7,6 +7,7 @@
 #include "server/dashboard/routes.hpp"
 #include "server/envoy/service.hpp"
 #include "server/http/admin_guard.hpp"
+#include "server/http/batch.hpp"
 #include "server/http/replies.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
@@ -119,6 +120,7 @@ void handle(const ConnectionContext& context, const HttpRequest& request, const 
           parse_operation(path.starts_with(version) ? path.substr(version.size()) : "")) {
     return decide(context, *operation, request, std::move(respond));
   }
+  if (path == batch_route) return serve_batch(context, request, std::move(respond));
   if (const auto proxy = proxy_of(path))
     return forward_auth(context, *proxy, request, peer, std::move(respond));
   if (path == "/json") return ask_as_envoy(context, request, std::move(respond));

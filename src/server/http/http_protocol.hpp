@@ -14,6 +14,7 @@ class HttpProtocol final : public PipelinedProtocol {
       : PipelinedProtocol(transport), context_(context) {}
 
   void on_input(std::string_view& input) override;
+  void dismiss() override;
   void on_stall() override;
 
  private:
@@ -23,6 +24,7 @@ class HttpProtocol final : public PipelinedProtocol {
   ConnectionContext context_;
   RequestParser parser_;
   bool owes_continue_ = false;
+  bool has_batched_ = false;
 };
 
 }  // namespace ratewell::http

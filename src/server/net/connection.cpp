@@ -46,7 +46,7 @@ void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()>
 
 void Connection::drain() {
   if (!protocol_) return;
-  protocol_->drain();
+  protocol_->dismiss();
   wake();
 }
 

@@ -15,12 +15,14 @@ void PipelinedProtocol::send_ready() {
     early_bytes_ -= reply->size();
     transport_->output() += *reply;
   }
+  is_paused_ = is_paused_ && !replies_.empty();
   transport_->wake();
 }
 
 bool PipelinedProtocol::has_room() const {
   constexpr std::size_t max_pipelined = 128;
-  return !ending_ && replies_.size() < max_pipelined && early_bytes_ < max_unsent_bytes;
+  return !ending_ && !is_paused_ && replies_.size() < max_pipelined &&
+         early_bytes_ < max_unsent_bytes;
 }
 
 bool PipelinedProtocol::takes_input() const {

@@ -38,6 +38,8 @@ class PipelinedProtocol : public Protocol, public std::enable_shared_from_this<P
   [[nodiscard]] virtual bool is_in_request() const = 0;
 
   Sequence next_sequence();
+  /// For a request that is as much work as a full pipeline.
+  void pause_until_answered() { is_paused_ = true; }
   [[nodiscard]] bool takes_input() const;
   [[nodiscard]] bool owes_replies() const { return !replies_.empty(); }
   [[nodiscard]] Transport& transport() const { return *transport_; }
@@ -52,6 +54,7 @@ class PipelinedProtocol : public Protocol, public std::enable_shared_from_this<P
   Sequence first_open_ = 0;
   std::size_t early_bytes_ = 0;
   bool has_pipelined_ = false;
+  bool is_paused_ = false;
   bool ending_ = false;
 };
 

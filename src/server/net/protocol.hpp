@@ -46,6 +46,8 @@ class Protocol {
   virtual void on_input(std::string_view& input) = 0;
   /// Take no new request, and finish once those under way are answered.
   virtual void drain() = 0;
+  /// The same, when it is the server that wants the connection to end.
+  virtual void dismiss() { drain(); }
   /// The client stalled in mid-request. Must lead to `finished`.
   virtual void on_stall() = 0;
   /// The connection is gone, and its `Transport` with it.

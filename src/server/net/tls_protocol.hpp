@@ -21,6 +21,7 @@ class TlsProtocol final : public Protocol, private Transport {
 
   void on_input(std::string_view& input) override;
   void drain() override { inner_->drain(); }
+  void dismiss() override { inner_->dismiss(); }
   void on_stall() override;
   void on_close() override { inner_->on_close(); }
   [[nodiscard]] Phase phase() const override;
