@@ -36,6 +36,7 @@ struct Command {
 };
 
 Command serve_command();
+Command embed_command();
 Command call_command(Operation operation);
 Command validate_command();
 Command replay_command();

@@ -76,7 +76,8 @@ Exit run(int argc, char** argv) {
                                       call_command(Operation::refund),
                                       call_command(Operation::reset),
                                       validate_command(),
-                                      replay_command()};
+                                      replay_command(),
+                                      embed_command()};
   CLI::App app("Ratewell: exact rate limits, in memory or shared through Redis", "ratewell");
   app.set_version_flag("--version", "ratewell " RATEWELL_VERSION);
   const CLI::Option* wants_man_page = app.add_flag("--man")->description("Print the man page");
