@@ -27,8 +27,10 @@ install: build
 	cmake --install build --prefix $(PREFIX)
 
 package: build
-	@scripts/install-packages package
+	@scripts/install-packages package node
 	cd build && cpack
+	cmake --build build --target ratewell_portable
+	scripts/package-server
 
 test:
 	$(call prepare,test,test)

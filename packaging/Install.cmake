@@ -38,4 +38,5 @@ install(FILES ${PROJECT_BINARY_DIR}/ratewell.1 DESTINATION ${CMAKE_INSTALL_MANDI
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY deploy docs examples TYPE DOC)
 
+include(${CMAKE_CURRENT_LIST_DIR}/portable/Portable.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/debian/Package.cmake)

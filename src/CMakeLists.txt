@@ -98,7 +98,7 @@ ratewell_layer(replay
 
 ratewell_layer(cli
   USES replay server
-  LIBRARIES spdlog::spdlog)
+  LIBRARIES spdlog::spdlog_header_only)
 
 add_executable(ratewell_program cli/main.cpp)
 add_custom_command(TARGET ratewell_program POST_BUILD
