@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 
-import type { Decision, Request } from './decision';
-import { LONGEST_TIMER_MS, type Options, Transport } from './transport';
+import { type Decision, decisionFrom, type Request } from './decision';
+import { LONGEST_TIMER_MS, type Options } from './options';
+import { Transport } from './transport';
 
 export interface AcquireOptions {
   /** The longest to wait for admission. A leaky bucket's delay comes on top. */
@@ -16,7 +17,7 @@ export async function sleep(milliseconds: number, signal?: AbortSignal): Promise
   }
 }
 
-/** Calls a Ratewell server, on connections that it keeps. No call is ever sent twice. */
+/** Calls a Ratewell server, on connections that it keeps. No call ever runs twice. */
 export class Ratewell {
   readonly #transport: Transport;
 
@@ -26,27 +27,27 @@ export class Ratewell {
 
   /** Decides, and charges every limit that applies or none. */
   check(request: Request): Promise<Decision> {
-    return this.#transport.call('check', request);
+    return this.#transport.call('check', request).then(decisionFrom);
   }
 
   /** What `check` would say. Charges nothing. */
   peek(request: Request): Promise<Decision> {
-    return this.#transport.call('peek', request);
+    return this.#transport.call('peek', request).then(decisionFrom);
   }
 
   /** Records a cost that is already spent, even if that leaves a debt. */
   charge(request: Request): Promise<Decision> {
-    return this.#transport.call('charge', request);
+    return this.#transport.call('charge', request).then(decisionFrom);
   }
 
   /** Gives a cost back. */
   refund(request: Request): Promise<Decision> {
-    return this.#transport.call('refund', request);
+    return this.#transport.call('refund', request).then(decisionFrom);
   }
 
   /** Forgets the request's subject. */
   reset(request: Request): Promise<Decision> {
-    return this.#transport.call('reset', request);
+    return this.#transport.call('reset', request).then(decisionFrom);
   }
 
   /**
@@ -69,7 +70,7 @@ export class Ratewell {
     }
   }
 
-  /** Closes the connections. Idle ones do not keep a process alive. */
+  /** Closes the connections, and lets a helper go. Idle ones do not keep a process alive. */
   close(): void {
     this.#transport.close();
   }

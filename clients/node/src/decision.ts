@@ -1,5 +1,3 @@
-import type { IncomingHttpHeaders } from 'node:http';
-
 export type Algorithm =
   | 'sliding_log' | 'sliding_window' | 'fixed_window' | 'token_bucket' | 'gcra' | 'leaky_bucket';
 
@@ -16,6 +14,8 @@ export interface Request {
   rate?: string;
   burst?: number;
   algorithm?: Algorithm;
+  /** Gives that limit a name, and state of its own. */
+  name?: string;
 }
 
 export interface LimitDecision {
@@ -45,20 +45,23 @@ export interface Decision {
   headers: Record<string, string>;
 }
 
-export function unjudged(): Decision {
-  return { allowed: true, retryAfterMs: 0, delayMs: 0, degraded: true, limits: [], skipped: [], headers: {} };
+/** A decision as the server sends it. */
+export interface Result extends Pick<Decision, 'allowed' | 'degraded' | 'skipped' | 'headers'> {
+  retry_after_ms: number | null;
+  delay_ms: number;
+  limits: (Omit<LimitDecision, 'retryAfterMs' | 'resetAfterMs'> & { retry_after_ms: number | null; reset_after_ms: number })[];
+  receipt: string;
 }
 
-function inCamelCase(fields: object): object {
-  return Object.fromEntries(Object.entries(fields).map(([name, value]) =>
-    [name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()), value]));
-}
-
-export function decisionFrom(body: { limits: object[] }, headers: IncomingHttpHeaders): Decision {
+export function unjudged(): Result {
   return {
-    ...inCamelCase(body),
-    limits: body.limits.map(inCamelCase),
-    headers: Object.fromEntries(
-      Object.entries(headers).filter(([name]) => /^(x-)?ratelimit|^retry-after$/.test(name))),
-  } as Decision;
+    allowed: true, retry_after_ms: 0, delay_ms: 0, degraded: true, limits: [], skipped: [], headers: {}, receipt: '',
+  };
+}
+
+export function decisionFrom(result: Result): Decision {
+  const { allowed, retry_after_ms: retryAfterMs, delay_ms: delayMs, degraded, skipped, headers } = result;
+  const limits = result.limits.map(({ retry_after_ms, reset_after_ms, ...limit }) =>
+    ({ ...limit, retryAfterMs: retry_after_ms, resetAfterMs: reset_after_ms }));
+  return { allowed, retryAfterMs, delayMs, degraded, limits, skipped, headers };
 }

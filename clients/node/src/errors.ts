@@ -2,7 +2,7 @@
 export class RatewellError extends Error {
   override name = 'RatewellError';
 
-  /** `status` is what Express answers if nothing handles the error. */
+  /** `status` is what the framework answers if nothing handles the error. */
   constructor(message: string, readonly status = 500, options?: { cause: unknown }) {
     super(message, options);
   }

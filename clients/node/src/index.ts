@@ -1,5 +1,8 @@
 export { type AcquireOptions, Ratewell } from './client';
 export type { Algorithm, Decision, LimitDecision, Request } from './decision';
 export { RatewellError, RatewellUnavailableError } from './errors';
-export { type MiddlewareOptions, rateLimit } from './express';
-export type { Options } from './transport';
+export { rateLimit } from './middleware/express';
+export { fastifyRateLimit } from './middleware/fastify';
+export type { MiddlewareOptions } from './middleware/gate';
+export { koaRateLimit } from './middleware/koa';
+export type { Embedded, Options } from './options';

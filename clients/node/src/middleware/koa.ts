@@ -1,0 +1,24 @@
+import { Gate, type Loose, type MiddlewareOptions, PROBLEM_TYPE } from './gate';
+
+interface KoaContext {
+  req: object;
+  ip: string;
+  method: string;
+  originalUrl: string;
+  status: number;
+  type: string;
+  body: unknown;
+  set(headers: Record<string, string>): void;
+}
+
+/** Koa middleware, for `app.use` or a route. */
+export function koaRateLimit<Context extends KoaContext = Loose<KoaContext>>(options: MiddlewareOptions<Context> = {}) {
+  const gate = new Gate(options);
+  return async (context: Context, next: () => Promise<unknown>): Promise<void> => {
+    const visit = { ip: context.ip, method: context.method, path: context.originalUrl };
+    const { headers, problem } = await gate.judge(context, context.req, visit);
+    context.set(headers);
+    if (problem) Object.assign(context, { status: 429, type: PROBLEM_TYPE, body: problem });
+    else await next();
+  };
+}
