@@ -1,9 +1,12 @@
-"""A client and ASGI middleware for the Ratewell rate limiter."""
+"""A client for the Ratewell rate limiter, with middleware for ASGI and WSGI."""
 
-from ._asgi import RateLimitMiddleware
 from ._client import AsyncRatewell, Ratewell
+from ._middleware.asgi import RateLimitMiddleware
+from ._middleware.gate import MiddlewareOptions
+from ._middleware.wsgi import WSGIRateLimitMiddleware
 from ._types import (
     Decision,
+    Embedded,
     LimitDecision,
     Options,
     RatewellError,
@@ -15,7 +18,9 @@ from ._types import (
 __all__ = [
     "AsyncRatewell",
     "Decision",
+    "Embedded",
     "LimitDecision",
+    "MiddlewareOptions",
     "Options",
     "RateLimitMiddleware",
     "Ratewell",
@@ -23,4 +28,5 @@ __all__ = [
     "RatewellUnavailableError",
     "Request",
     "SkippedLimit",
+    "WSGIRateLimitMiddleware",
 ]

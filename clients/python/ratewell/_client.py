@@ -4,7 +4,8 @@ import time
 
 from typing_extensions import Self, Unpack
 
-from ._transport import Transport
+from ._batcher import Batcher
+from ._transport import Transport, decision_of
 from ._types import Decision, Options, Request
 
 
@@ -24,23 +25,23 @@ class Ratewell:
 
     def check(self, **request: Unpack[Request]) -> Decision:
         """Decides, and charges every limit that applies or none."""
-        return self._transport.call("check", request)
+        return decision_of(self._transport.call("check", request))
 
     def peek(self, **request: Unpack[Request]) -> Decision:
         """What `check` would say. Charges nothing."""
-        return self._transport.call("peek", request)
+        return decision_of(self._transport.call("peek", request))
 
     def charge(self, **request: Unpack[Request]) -> Decision:
         """Records a cost that is already spent, even if that leaves a debt."""
-        return self._transport.call("charge", request)
+        return decision_of(self._transport.call("charge", request))
 
     def refund(self, **request: Unpack[Request]) -> Decision:
         """Gives a cost back."""
-        return self._transport.call("refund", request)
+        return decision_of(self._transport.call("refund", request))
 
     def reset(self, **request: Unpack[Request]) -> Decision:
         """Forgets the request's subject."""
-        return self._transport.call("reset", request)
+        return decision_of(self._transport.call("reset", request))
 
     def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         """Checks until admitted, then sleeps any delay.
@@ -56,7 +57,7 @@ class Ratewell:
         return dataclasses.replace(decision, delay_ms=0)
 
     def close(self) -> None:
-        self._transport.close()
+        self._transport.route.close()
 
     def __enter__(self) -> Self:
         return self
@@ -66,25 +67,26 @@ class Ratewell:
 
 
 class AsyncRatewell:
-    """The calls of `Ratewell`, for asyncio."""
+    """The calls of `Ratewell`, for asyncio. Those that are made together travel together."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._transport = Transport(options)
+        self._batcher = Batcher(self._transport)
 
     async def check(self, **request: Unpack[Request]) -> Decision:
-        return await self._transport.call_async("check", request)
+        return decision_of(await self._batcher.call("check", request))
 
     async def peek(self, **request: Unpack[Request]) -> Decision:
-        return await self._transport.call_async("peek", request)
+        return decision_of(await self._batcher.call("peek", request))
 
     async def charge(self, **request: Unpack[Request]) -> Decision:
-        return await self._transport.call_async("charge", request)
+        return decision_of(await self._batcher.call("charge", request))
 
     async def refund(self, **request: Unpack[Request]) -> Decision:
-        return await self._transport.call_async("refund", request)
+        return decision_of(await self._batcher.call("refund", request))
 
     async def reset(self, **request: Unpack[Request]) -> Decision:
-        return await self._transport.call_async("reset", request)
+        return decision_of(await self._batcher.call("reset", request))
 
     async def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         deadline = time.monotonic() + timeout
@@ -96,7 +98,7 @@ class AsyncRatewell:
         return dataclasses.replace(decision, delay_ms=0)
 
     async def aclose(self) -> None:
-        self._transport.close()
+        self._transport.route.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,16 +1,13 @@
-"""One HTTP exchange with the server."""
+"""Calls as the lines of a batch, and its results as decisions."""
 
-import asyncio
-import dataclasses
 import json
 import logging
 import os
-import ssl
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import urllib3
-
+from ._route import Route
+from ._steps import Steps, run
 from ._types import (
     Decision,
     LimitDecision,
@@ -19,135 +16,107 @@ from ._types import (
     RatewellUnavailableError,
     Request,
     SkippedLimit,
+    reject_unknown,
 )
 
-CONNECTIONS = 32
-RELAYED_HEADERS = ("ratelimit", "x-ratelimit", "retry-after")
+Result = dict[str, Any]
+"""A decision as the server sends it."""
 
-Record = TypeVar("Record", Decision, LimitDecision, SkippedLimit)
-
-
-def _record(kind: type[Record], fields: dict[str, Any]) -> Record:
-    """A newer server may send more fields."""
-    known = {field.name for field in dataclasses.fields(kind)}
-    return kind(**{name: value for name, value in fields.items() if name in known})
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def _content_of(response: urllib3.BaseHTTPResponse) -> dict[str, Any]:
-    try:
-        return dict(response.json())
-    except (ValueError, TypeError):
-        return {}
+class Call(NamedTuple):
+    line: bytes
+    needs_token: bool
 
 
-def _is_misconfigured_tls(error: Exception) -> bool:
-    return isinstance(error, urllib3.exceptions.SSLError) and not any(
-        isinstance(cause, ssl.SSLEOFError) for cause in error.args
+def call_of(operation: str, request: Request, after: str = "") -> Call:
+    """`after` holds the receipts of earlier checks of the same request."""
+    fields = {**request, "call": operation, "after": after}
+    if attributes := request.get("attributes"):
+        fields["attributes"] = dict(attributes)
+    return Call(_encode(fields).encode(), operation in ("refund", "reset"))
+
+
+def decision_of(result: Result) -> Decision:
+    limits = [
+        LimitDecision(each["name"], each["allowed"], each["limit"], each["remaining"],
+                      each["retry_after_ms"], each["reset_after_ms"], each.get("shadow", False),
+                      each.get("missing"))
+        for each in result["limits"]
+    ]
+    skipped = [
+        SkippedLimit(each["name"], each["missing"], each.get("error")) for each in result["skipped"]
+    ]
+    return Decision(result["allowed"], result["retry_after_ms"], result["delay_ms"],
+                    result["degraded"], limits, skipped, result["headers"])
+
+
+def _refusal(source: str, status: int, problem: object) -> RatewellError:
+    detail = problem.get("detail") if isinstance(problem, dict) else None
+    return RatewellError(
+        f"Ratewell at {source} answered {status}: "
+        f"{detail or 'that is no decision; is the URL right?'}",
+        status if status in (400, 503) else 500,
     )
 
 
 class Transport:
-    """Thread-safe. It keeps its connections, and never sends a call twice."""
+    """Thread-safe. It keeps its connections, and no call ever runs twice."""
 
     def __init__(self, options: Options) -> None:
-        if unknown := options.keys() - Options.__annotations__.keys():
-            known = ", ".join(Options.__annotations__)
-            raise TypeError(f"unknown option {min(unknown)!r}; expected one of: {known}")
-        self._url = options.get("url") or os.environ.get("RATEWELL_URL") or "http://127.0.0.1:8080"
-        self._token = (options.get("token") or os.environ.get("RATEWELL_ADMIN_TOKEN", "")).strip()
-        self._timeout = options.get("timeout", 1.0)
+        reject_unknown(options, Options.__annotations__)
+        self.timeout = options.get("timeout", 1.0)
         self._on_unavailable = options.get("on_unavailable", "raise")
-        self._ssl_context = options.get("ssl_context")
-
-        address = urllib3.util.parse_url(self._url)
-        if address.scheme not in ("http", "https") or not address.host:
-            raise ValueError("Ratewell's URL must be like http://127.0.0.1:8080")
+        token = (options.get("token") or os.environ.get("RATEWELL_ADMIN_TOKEN", "")).strip()
         if self._on_unavailable not in ("raise", "allow"):
             raise ValueError('on_unavailable must be "raise" or "allow"')
-        if not (self._timeout and self._timeout > 0):
+        if not (self.timeout and 0 < self.timeout < 2_000_000):
             raise ValueError("timeout must be a number of seconds above 0")
-        self._answers = 0
+        if not token.isprintable():
+            raise ValueError("the token must be one line of text")
+        self._authorization = f"Authorization: Bearer {token}\r\n".encode() if token else b""
         self._has_warned = False
-        self._where = f"Ratewell at {address.scheme}://{address.netloc}"
-        self._open()
+        self.answers = 0
+        self.route = Route(options)
 
-    def call(self, operation: str, request: Request) -> Decision:
-        self._reopen_if_needed()
-        headers = {"Content-Type": "application/json"}
-        if self._token and operation in ("refund", "reset"):
-            headers["Authorization"] = f"Bearer {self._token}"
-        body = json.dumps({**request, "attributes": dict(request.get("attributes") or {})})
+    def call(self, operation: str, request: Request, after: str = "") -> Result:
+        [outcome] = run(self.send([call_of(operation, request, after)]), self.timeout)
+        if isinstance(outcome, RatewellError):
+            raise outcome
+        return outcome
+
+    def send(
+        self, calls: Sequence[Call], on_all_failed: Callable[[RatewellError], None] = lambda _: None
+    ) -> Steps[list[Result | RatewellError]]:
+        lines, needs_token = zip(*calls)
         try:
-            response = self._pool.request(
-                "POST", f"{self._url.rstrip('/')}/v1/{operation}", body=body, headers=headers
+            source, status, content = yield from self.route.post(
+                b"\n".join(lines), self._authorization if any(needs_token) else b"", on_all_failed
             )
-        except urllib3.exceptions.ReadTimeoutError:
-            return self._timed_out()
-        except urllib3.exceptions.HTTPError as error:
-            if _is_misconfigured_tls(error):
-                raise RatewellError(f"{self._where} cannot be used: {error}") from error
-            return self._unavailable(str(error.__cause__ or error))
-        return self._decision_from(response)
-
-    async def call_async(self, operation: str, request: Request) -> Decision:
-        """On a thread, so that a client belongs to no one event loop."""
-        self._reopen_if_needed()
-        answer = asyncio.wrap_future(self._threads.submit(self.call, operation, request))
-        # A queue that is moving is no silence, or under "allow" a flood would end the limits.
-        answers = None
-        try:
-            while not answer.done() and answers != self._answers:
-                answers = self._answers
-                await asyncio.wait([answer], timeout=self._timeout)
-            return answer.result() if answer.done() else self._timed_out()
-        finally:
-            answer.cancel()
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        self._pool.clear()
-        self._process = 0
-
-    def _open(self) -> None:
-        self._threads = ThreadPoolExecutor(CONNECTIONS, "ratewell")
-        self._pool = urllib3.PoolManager(
-            maxsize=CONNECTIONS,
-            retries=False,
-            timeout=urllib3.Timeout(total=self._timeout),
-            ssl_context=self._ssl_context,
-        )
-        self._process = os.getpid()
-
-    def _reopen_if_needed(self) -> None:
-        """After `close`, or a fork: two processes on one connection would mix up their answers."""
-        if self._process != os.getpid():
-            self._open()
-
-    def _decision_from(self, response: urllib3.BaseHTTPResponse) -> Decision:
-        content = _content_of(response)
-        if "detail" not in content and response.status in (502, 503, 504):
-            return self._unavailable(f"a proxy answered {response.status}")
-        self._answers += 1
+        except RatewellError as error:
+            return [self.outcome_of(error) for _ in calls]
+        self.answers += 1
         self._has_warned = False
-        if response.status in (200, 429) and "limits" in content:
-            return _record(Decision, content | {
-                "limits": [_record(LimitDecision, limit) for limit in content["limits"]],
-                "skipped": [_record(SkippedLimit, limit) for limit in content["skipped"]],
-                "headers": {name.lower(): value for name, value in response.headers.items()
-                            if name.lower().startswith(RELAYED_HEADERS)},
-            })
-        detail = content.get("detail", "that is no decision; is the URL right?")
-        raise RatewellError(f"{self._where} answered {response.status}: {detail}",
-                            response.status if response.status in (400, 503) else 500)
+        try:
+            results = json.loads(content.decode())
+        except ValueError:
+            results = None
+        if not isinstance(results, list) or len(results) != len(calls):
+            return [_refusal(source, status, results) for _ in calls]
+        return [
+            result if "limits" in result else _refusal(source, result["status"], result)
+            for result in results
+        ]
 
-    def _timed_out(self) -> Decision:
-        return self._unavailable(f"no answer within {self._timeout * 1000:.0f} ms")
-
-    def _unavailable(self, why: str) -> Decision:
-        message = f"{self._where} is unreachable: {why}"
-        if self._on_unavailable != "allow":
-            raise RatewellUnavailableError(message, 503)
+    def outcome_of(self, error: RatewellError) -> Result | RatewellError:
+        if not (isinstance(error, RatewellUnavailableError) and self._on_unavailable == "allow"):
+            # A copy for each caller, or their tracebacks would pile up on one.
+            own = type(error)(str(error), error.status)
+            own.__cause__ = error.__cause__
+            return own
         if not self._has_warned:
-            logging.getLogger("ratewell").warning("%s; allowing all until it answers", message)
+            logging.getLogger("ratewell").warning("%s; allowing all until it answers", error)
         self._has_warned = True
-        return Decision(allowed=True, degraded=True)
+        return {"allowed": True, "retry_after_ms": 0, "delay_ms": 0, "degraded": True,
+                "limits": [], "skipped": [], "headers": {}, "receipt": ""}

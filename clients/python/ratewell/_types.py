@@ -1,5 +1,6 @@
+import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
@@ -17,9 +18,24 @@ class RatewellUnavailableError(RatewellError):
     """Ratewell is unreachable or silent. It may still have charged the request."""
 
 
+Algorithm = Literal[
+    "sliding_log", "sliding_window", "fixed_window", "token_bucket", "gcra", "leaky_bucket"
+]
+
+
+class Embedded(TypedDict, total=False):
+    rules: str | os.PathLike[str] | None
+    store: str | None
+    """A Redis URL. By default state is in the helper's memory, and on disk."""
+    name: str | None
+    """Says which processes share a helper and its state. By default, those in one folder."""
+
+
 class Options(TypedDict, total=False):
-    url: str | None
-    """By default RATEWELL_URL, or else http://127.0.0.1:8080."""
+    url: str | Sequence[str] | None
+    """One or several, or unix:PATH. By default RATEWELL_URL, or else http://127.0.0.1:8080."""
+    embedded: bool | Embedded
+    """Runs Ratewell as a helper of this application, in place of a server at `url`."""
     token: str | None
     """For refund and reset. By default RATEWELL_ADMIN_TOKEN."""
     timeout: float
@@ -40,9 +56,14 @@ class Request(TypedDict, total=False):
     rate: str
     """A limit of your own for `key`, such as "5/minute", in place of the rules."""
     burst: int
-    algorithm: Literal[
-        "sliding_log", "sliding_window", "fixed_window", "token_bucket", "gcra", "leaky_bucket"
-    ]
+    algorithm: Algorithm
+    name: str
+    """Gives that limit a name, and state of its own."""
+
+
+def reject_unknown(options: Mapping[str, object], known: Collection[str]) -> None:
+    if unknown := options.keys() - known:
+        raise TypeError(f"unknown option {min(unknown)!r}; expected one of: {', '.join(known)}")
 
 
 @dataclass(frozen=True)

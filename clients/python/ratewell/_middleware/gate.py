@@ -1,0 +1,131 @@
+"""All that a middleware does, apart from reading its framework's request and responding."""
+
+import asyncio
+import inspect
+import json
+import logging
+import time
+from collections.abc import Callable, Collection, Mapping, MutableMapping
+from typing import Any, NamedTuple, cast
+from uuid import UUID
+
+from .._batcher import Batcher
+from .._transport import Result, Transport
+from .._types import Algorithm, Options, RatewellError, Request, reject_unknown
+from .naming import name_of
+from .passage import Passage, problem_of
+
+Addition = Callable[[Any], Any]
+"""Takes the framework's request, and gives a `Request` with more attributes, a cost or a rate."""
+
+
+class MiddlewareOptions(Options, total=False):
+    rate: str
+    """A limit of this middleware's own, such as "100/minute", in place of the rules."""
+    burst: int
+    algorithm: Algorithm
+    name: str
+    """What the limit's state belongs to. A period above an hour needs one."""
+    key: str | int | Callable[[Any], Any]
+    """Whom to count, from the framework's request. Where that is None, the client's address."""
+
+
+class Visit(NamedTuple):
+    ip: str | None
+    method: str
+    path: str
+
+
+class Refusal(NamedTuple):
+    status: int
+    problem: dict[str, object]
+    headers: dict[str, str]
+
+    def response(self) -> tuple[dict[str, str], bytes]:
+        """All the headers, and the body."""
+        body = json.dumps(self.problem).encode()
+        framing = {"content-type": "application/problem+json", "content-length": str(len(body))}
+        return self.headers | framing, body
+
+
+def _only(names: Collection[str], options: Mapping[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in names}
+
+
+def _refusal_for(error: RatewellError) -> Refusal:
+    """The visitor learns nothing of the cause."""
+    logging.getLogger("ratewell").error("%s", error)
+    return Refusal(error.status, problem_of(error.status), {})
+
+
+class Gate:
+    def __init__(self, request: Addition | None, options: MiddlewareOptions) -> None:
+        reject_unknown(options, [*MiddlewareOptions.__annotations__, "request"])
+        self._transport = Transport(cast(Options, _only(Options.__annotations__, options)))
+        limit = _only(("rate", "burst", "algorithm", "name"), options)
+        if limit.get("rate") is not None:
+            limit["name"] = name_of(limit["rate"], limit.get("name"))
+        elif any(value is not None for value in limit.values()):
+            raise TypeError("burst, algorithm and name go with rate")
+        self._own_limit = limit if limit.get("rate") else {}
+        self._key = options.get("key")
+        self._request = request
+        self._batcher = Batcher(self._transport)
+        self._destination = self._transport.route.destination
+
+    def judge(
+        self, incoming: object, raw: MutableMapping[str, Any], visit: Visit
+    ) -> tuple[Passage, Refusal | None]:
+        """`raw` is the WSGI environment, which remembers the gates before this one."""
+        passage = Passage.of(raw)
+        try:
+            question = self._question(visit, *self._ask_application(incoming))
+            after = passage.receipts.get(self._destination, "")
+            result = self._transport.call("check", question, after)
+        except RatewellError as error:
+            return passage, _refusal_for(error)
+        if result["delay_ms"]:
+            time.sleep(result["delay_ms"] / 1000)
+        return self._verdict(passage, result)
+
+    async def judge_async(
+        self, incoming: object, raw: MutableMapping[str, Any], visit: Visit
+    ) -> tuple[Passage, Refusal | None]:
+        passage = Passage.of(raw)
+        try:
+            key, added = self._ask_application(incoming)
+            key = await key if key and inspect.isawaitable(key) else key
+            added = await added if added and inspect.isawaitable(added) else added
+            after = passage.receipts.get(self._destination, "")
+            result = await self._batcher.call("check", self._question(visit, key, added), after)
+        except RatewellError as error:
+            return passage, _refusal_for(error)
+        if result["delay_ms"]:
+            await asyncio.sleep(result["delay_ms"] / 1000)
+        return self._verdict(passage, result)
+
+    def _ask_application(self, incoming: object) -> tuple[Any, Any]:
+        key = self._key(incoming) if callable(self._key) else self._key
+        return key, self._request(incoming) if self._request else None
+
+    def _question(self, visit: Visit, key: object, added: Request | None) -> Request:
+        added = added or {}
+        own = {"ip": visit.ip} if self._own_limit else visit._asdict()
+        attributes = {**own, **added.get("attributes", {})}
+        if added.get("key") not in (None, ""):
+            key = added["key"]
+        if key in (None, "") and (self._own_limit or self._key):
+            key = attributes["ip"]
+        # With no address, a limit per ip would be skipped.
+        if not attributes["ip"] and not (self._own_limit and key not in (None, "")):
+            raise RatewellError(
+                "the request has no client address; behind a Unix socket, have the server or "
+                "framework trust the proxy's X-Forwarded-For"
+            )
+        # Identifiers are often UUIDs, which JSON does not have.
+        key = str(key) if isinstance(key, UUID) else key
+        return cast(Request, {**self._own_limit, **added, "attributes": attributes, "key": key})
+
+    def _verdict(self, passage: Passage, result: Result) -> tuple[Passage, Refusal | None]:
+        passage.record(self._destination, result)
+        return passage, Refusal(429, passage.problem, passage.headers) if passage.problem else None

@@ -1,0 +1,46 @@
+from collections.abc import Callable, Iterable, MutableMapping
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from typing_extensions import Unpack
+
+from .._types import Request
+from .gate import Gate, MiddlewareOptions, Visit
+
+Environment = dict[str, Any]
+Headers = list[tuple[str, str]]
+
+
+def visit_of(environment: MutableMapping[str, Any]) -> Visit:
+    # WSGI has decoded the path, into one character for each byte.
+    path = quote(environment.get("PATH_INFO") or "/", "/;:@,=", "latin-1", "replace")
+    return Visit(environment.get("REMOTE_ADDR"), environment["REQUEST_METHOD"], path)
+
+
+class WSGIRateLimitMiddleware:
+    """Limits a WSGI application. `request` and `key` are given the environment."""
+
+    def __init__(
+        self,
+        app: Callable[[Environment, Any], Iterable[bytes]],
+        request: Callable[[Environment], Request] | None = None,
+        **options: Unpack[MiddlewareOptions],
+    ) -> None:
+        self._app = app
+        self._gate = Gate(request, options)
+
+    def __call__(self, environment: Environment, start_response: Any) -> Iterable[bytes]:
+        passage, refusal = self._gate.judge(environment, environment, visit_of(environment))
+        if refusal:
+            headers, body = refusal.response()
+            status = f"{refusal.status} {HTTPStatus(refusal.status).phrase}"
+            start_response(status, [*headers.items()])
+            return [] if environment["REQUEST_METHOD"] == "HEAD" else [body]
+
+        def start_with_headers(status: str, headers: Headers, exc_info: object = None) -> Any:
+            # Gates further in have set some of these already.
+            others = [each for each in headers if each[0].lower() not in passage.headers]
+            return start_response(status, [*others, *passage.headers.items()], exc_info)
+
+        return self._app(environment, start_with_headers)

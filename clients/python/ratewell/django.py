@@ -1,0 +1,58 @@
+"""A limit for a Django view."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from asgiref.sync import iscoroutinefunction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from typing_extensions import Unpack
+
+from ._middleware.gate import Addition, Gate, MiddlewareOptions, Refusal, Visit
+from ._middleware.passage import Passage
+
+View = Callable[..., Any]
+
+
+def _facts_of(request: HttpRequest) -> tuple[HttpRequest, dict[str, Any], Visit]:
+    path = quote(request.path_info, safe="/;:@,=", errors="replace")
+    visit = Visit(request.META.get("REMOTE_ADDR"), request.method or "GET", path)
+    return request, getattr(request, "scope", request.META), visit
+
+
+def _refuse(refusal: Refusal) -> HttpResponse:
+    headers, body = refusal.response()
+    return HttpResponse(body, status=refusal.status, headers=headers)
+
+
+def _with_headers(response: HttpResponseBase, passage: Passage) -> HttpResponseBase:
+    for name, value in passage.headers.items():
+        response[name] = value
+    return response
+
+
+def rate_limit(
+    *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
+) -> Callable[[View], View]:
+    """A decorator. `request` and `key` are given Django's request."""
+    gate = Gate(request, options)
+
+    def decorate(view: View) -> View:
+        def limited(request: HttpRequest, *arguments: object, **keywords: object) -> object:
+            passage, refusal = gate.judge(*_facts_of(request))
+            if refusal:
+                return _refuse(refusal)
+            return _with_headers(view(request, *arguments, **keywords), passage)
+
+        async def limited_async(
+            request: HttpRequest, *arguments: object, **keywords: object
+        ) -> object:
+            passage, refusal = await gate.judge_async(*_facts_of(request))
+            if refusal:
+                return _refuse(refusal)
+            return _with_headers(await view(request, *arguments, **keywords), passage)
+
+        return functools.wraps(view)(limited_async if iscoroutinefunction(view) else limited)
+
+    return decorate

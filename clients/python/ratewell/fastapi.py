@@ -1,0 +1,24 @@
+"""A limit for a FastAPI route or router."""
+
+from fastapi import HTTPException, Response
+from fastapi.requests import HTTPConnection
+from typing_extensions import Unpack
+
+from ._middleware.asgi import visit_of
+from ._middleware.gate import Addition, Gate, MiddlewareOptions
+
+
+class RateLimit:
+    """For `Depends`. `request` and `key` are given FastAPI's request, and may be async."""
+
+    def __init__(
+        self, *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
+    ) -> None:
+        self._gate = Gate(request, options)
+
+    async def __call__(self, request: HTTPConnection, response: Response) -> None:
+        scope = request.scope
+        passage, refusal = await self._gate.judge_async(request, scope, visit_of(scope))
+        if refusal:
+            raise HTTPException(refusal.status, refusal.problem, refusal.headers)
+        response.headers.update(passage.headers)

@@ -1,0 +1,40 @@
+"""A limit for a Flask view."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import flask
+from typing_extensions import Unpack
+
+from ._middleware.gate import Addition, Gate, MiddlewareOptions
+from ._middleware.wsgi import visit_of
+
+View = Callable[..., Any]
+
+
+def rate_limit(
+    *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
+) -> Callable[[View], View]:
+    """A decorator, for below the route's. `request` and `key` are given Flask's request."""
+    gate = Gate(request, options)
+
+    def decorate(view: View) -> View:
+        @functools.wraps(view)
+        def limited(*arguments: object, **keywords: object) -> object:
+            environment = flask.request.environ
+            passage, refusal = gate.judge(flask.request, environment, visit_of(environment))
+            if refusal:
+                headers, body = refusal.response()
+                return flask.Response(body, refusal.status, headers)
+
+            @flask.after_this_request
+            def add_headers(response: flask.Response) -> flask.Response:
+                response.headers.update(passage.headers)
+                return response
+
+            return flask.current_app.ensure_sync(view)(*arguments, **keywords)
+
+        return limited
+
+    return decorate
