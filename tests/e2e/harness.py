@@ -90,7 +90,8 @@ class Process:
     def start(self):
         with open(self.folder / "log", "ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self.env,
-                                            cwd=self.folder, stdin=subprocess.DEVNULL)
+                                            cwd=self.folder, stdin=subprocess.DEVNULL,
+                                            process_group=0)
 
     @property
     def log(self):
@@ -110,7 +111,9 @@ class Process:
         self.process.send_signal(signal.SIGCONT)
 
     def kill(self):
-        self.process.kill()
+        """With any workers that it has forked."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
     close = kill
@@ -183,6 +186,10 @@ class Client:
     def get(self, target, headers=None):
         return self.request("GET", target, None, headers)
 
+    def metrics(self):
+        lines = self.get("/metrics").body.decode().splitlines()
+        return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
+
 
 class UnixClient(Client):
     def __init__(self, path):
@@ -207,10 +214,6 @@ class Server(Process, Client):
                       for scheme, port in re.findall(r"(http|grpc|redis)s?://\S+:(\d+)", listening)}
         self.port = self.ports["http"]
         Client.__init__(self, self.port)
-
-    def metrics(self):
-        lines = self.get("/metrics").body.decode().splitlines()
-        return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
 
     def health(self):
         return self.get("/healthz").json

@@ -54,8 +54,8 @@ def node_app(clone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("node")
     run("npm", "pack", "--pack-destination", folder, cwd=clone / "clients/node")
     run("npm", "init", "--yes", cwd=folder)
-    run("npm", "install", *folder.glob("ratewell-*.tgz"), "express", "@types/express",
-        "typescript@5", cwd=folder)
+    run("npm", "install", *folder.glob("ratewell-*.tgz"), "express", "@types/express", "fastify",
+        "koa", "@types/koa", "typescript@5", cwd=folder)
     shutil.copytree(ROOT / "tests/e2e/apps", folder, dirs_exist_ok=True)
     return folder
 
@@ -68,5 +68,5 @@ def python(clone, tmp_path_factory):
     run(folder / "bin/pip", "wheel", "--no-deps", "--wheel-dir", folder,
         f"git+{clone.as_uri()}#subdirectory=clients/python")
     run(folder / "bin/pip", "install", *folder.glob("ratewell-*.whl"), "fastapi", "uvicorn",
-        "httpx")
+        "httpx", "flask", "django", "gunicorn")
     return folder / "bin/python"

@@ -2,19 +2,18 @@
 
 import json
 import socket
+import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, ROOT, Client, Process, Server, accepts, free_port
+from harness import PATIENCE, ROOT, Client, environment, eventually, free_port
 from installed import run
+from proxies import Rechunker
 from topologies import Relay
 
 APPS = ROOT / "tests/e2e/apps"
-RULES = """limits:
-  - {name: user, per: user, rate: 3/hour}
-  - {name: login, match: {method: POST, path: /api/login}, per: ip, rate: 1/hour}
-  - {name: paced, match: {path: /api/paced}, rate: 2/s, burst: 3, algorithm: leaky_bucket}"""
+RULES = "limits: [{name: user, per: user, rate: 3/hour}]"
+CLIENTS = ["node", "Ratewell", "AsyncRatewell"]
 ANN = {"attributes": {"user": "ann é", "absent": None}}
 
 
@@ -22,29 +21,43 @@ def url_of(port):
     return f"http://127.0.0.1:{port}"
 
 
-@pytest.fixture(params=["node", "Ratewell", "AsyncRatewell"])
+@pytest.fixture(params=CLIENTS)
 def calls(request, node_app, python):
     program = ["node", node_app / "calls.mjs"] if request.param == "node" else [
         python, APPS / "calls.py", request.param]
 
-    def make(port, *sequence, **options):
+    def make(port, *sequence, env=None, **options):
         task = {"options": {"url": url_of(port), "timeout": PATIENCE, **options}, "calls": sequence}
-        return json.loads(run(*program, json.dumps(task)))
+        return json.loads(run(*program, json.dumps(task), env=env))
     return make
 
 
-@pytest.fixture
-def site(launch, node_app, python):
-    def start(kind, server, **env):
-        port = free_port()
-        command = ["node", node_app / "site.mjs", port] if kind == "express" else [
-            python, "-B", "-m", "uvicorn", "--app-dir", APPS, "--port", port,
-            "--root-path", "/behind/proxy", "asgi_site:app"]
-        app = launch(Process, command, {"RATEWELL_URL": url_of(server.port), **env})
-        app.wait_until(lambda: accepts(port))
-        app.port = port
-        return app
-    return start
+@pytest.fixture(params=CLIENTS)
+def crowd(request, node_app, python):
+    """Starts callers, and returns what stops them and gives their count of admissions."""
+    program = ["node", node_app / "crowd.mjs"] if request.param == "node" else [
+        python, APPS / "crowd.py", request.param]
+    started = []
+
+    def start(urls, longest_pause_ms):
+        callers = subprocess.Popen(
+            [*program, "{}", str(longest_pause_ms)], env=environment({"RATEWELL_URL": urls}),
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        started.append(callers)
+
+        def stop():
+            output, _ = callers.communicate(timeout=PATIENCE)
+            assert callers.returncode == 0, output
+            return int(output)
+        return stop
+    yield start
+    for callers in started:
+        callers.kill()
+
+
+def used(server):
+    limit = Client(server.port).post("/v1/peek?key=crowd").json["limits"][0]
+    return limit["limit"] - limit["remaining"]
 
 
 def test_every_call_works_by_rules_and_by_a_callers_own_rate(calls, serve, write):
@@ -111,51 +124,74 @@ def test_a_connection_is_kept_and_a_charge_whose_reply_is_lost_is_not_resent(cal
     assert relay.connections == 2
 
 
-def test_two_express_processes_and_a_fastapi_one_share_a_limit(site, launch, redis, debian_root):
-    ports = [site(kind, launch(Server, "--rate", "100/hour", "--store", redis.url,
-                               program=debian_root / "usr/bin/ratewell")).port
-             for kind in ["express", "express", "fastapi"]]
-    with ThreadPoolExecutor(60) as clients:
-        statuses = list(clients.map(lambda port: Client(port).get("/api").status, ports * 100))
-    assert (statuses.count(200), statuses.count(429)) == (100, 200)
+def test_only_a_call_that_was_never_sent_goes_to_the_next_url(calls, serve, launch, short_path):
+    first = serve("--rate", "9/hour")
+    serve("--rate", "5/hour", "--http", f"unix:{short_path}/s,127.0.0.1:0")
+    relay = launch(Relay, first.port)
+    relay.loses_next_reply, relay.reply_mark = True, b'"remaining":7'
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = [free_port(), silent.getsockname()[1], relay.listener.getsockname()[1]]
+        results = calls(0, *[("check", {})] * 3, timeout=1,
+                        url=[*map(url_of, ports), f"unix:{short_path}/s"])
+    assert results[0]["limits"][0]["remaining"] == 8
+    assert results[1]["error"] == "RatewellUnavailableError"
+    assert results[2]["limits"][0]["remaining"] == 4
 
 
-@pytest.mark.parametrize("kind", ["express", "fastapi"])
-class TestMiddleware:
-    def test_it_limits_by_address_method_and_path(self, site, serve, write, kind):
-        port = site(kind, serve("--rules", write(RULES))).port
+def test_stopping_either_of_two_servers_fails_no_call_and_runs_none_twice(crowd, serve, redis):
+    servers = [serve("--rate", "1000000000/day", "--algorithm", "fixed_window", "--store",
+                     redis.url, "--http", f"127.0.0.1:{free_port()}") for _ in range(2)]
+    stop = crowd(", ".join(url_of(server.port) for server in servers), 0)
+    for turn in range(8):
+        stopping, other = servers[turn % 2], servers[1 - turn % 2]
+        enough = used(other) + 200
+        eventually(lambda: used(other) > enough)  # noqa: B023
+        stopping.close()
+        stopping.start()
+    assert stop() == used(servers[0])
 
-        def log_in(claim, source="127.0.0.1", target="/api/login"):
-            return Client(port, source).post(target, None, {"X-Forwarded-For": claim})
 
-        allowed, denied = log_in("192.0.2.1"), log_in("192.0.2.1", target="/API/%6cogin/?a=1")
-        assert allowed.json == "hello"
-        assert allowed.headers["RateLimit-Policy"] == '"login";q=1;w=3600'
-        assert (denied.status, denied.json["violated-policies"]) == (429, ["login"])
-        assert 3500 < int(denied.headers["Retry-After"]) <= 3600
-        assert log_in("192.0.2.2").status == 200
-        assert [log_in(f"192.0.2.{n}", "127.0.0.2").status for n in (3, 4)] == [200, 429]
-        assert [Client(port).get("/api/login", {"User": "ann"}).status for _ in range(4)] == [
-            200, 200, 200, 429]
+def test_a_server_that_closes_idle_connections_fails_no_call(crowd, serve):
+    server = serve("--rate", "1000000/day", "--idle-timeout", "200ms")
+    stop = crowd(url_of(server.port), 400)
+    eventually(lambda: used(server) > 320)
+    assert stop() == used(server)
 
-    def test_it_serves_a_delay(self, site, serve, write, kind):
-        client = Client(site(kind, serve("--rules", write(RULES))).port)
-        started = time.monotonic()
-        assert [client.get("/api/paced").status for _ in range(3)] == [200] * 3
-        assert time.monotonic() - started >= 1
 
-    def test_without_ratewell_nothing_passes_unless_allowed(self, site, serve, kind):
-        server = serve("--rate", "1/hour")
-        strict, lenient = site(kind, server), site(kind, server, ON_UNAVAILABLE="allow")
-        server.close()
-        assert Client(strict.port).get("/api").status == 503
-        strict.wait_until(lambda: "is unreachable" in strict.log)
-        assert [Client(lenient.port).get("/api").status for _ in range(3)] == [200] * 3
-        assert lenient.log.count("is unreachable") == 1
+def test_calls_go_through_tls_and_through_a_proxy_that_chunks(calls, serve, launch, pki):
+    server = serve("--rate", "9/hour", "--tls-cert", pki / "server.pem", "--tls-key",
+                   pki / "server.key")
+    trust = dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"], str(pki / "ca.pem"))
+    secured = calls(0, *[("check", {})] * 2, url=f"https://localhost:{server.port}", env=trust)
+    proxy = launch(Rechunker, serve("--rate", "9/hour").port)
+    proxied = calls(0, *[("check", {})] * 2, url=f"{url_of(proxy.port)}/limits/")
+    assert [each["limits"][0]["remaining"] for each in secured + proxied] == [8, 7, 8, 7]
 
-    def test_what_ratewell_cannot_judge_is_the_visitors_error(self, site, serve, kind):
-        app = site(kind, serve("--rate", "1/hour"), ON_UNAVAILABLE="allow")
-        assert Client(app.port).get("/api/" + "a" * 9000).status == 400
+
+@pytest.mark.parametrize("client", ["node", "python"])
+def test_calls_made_together_share_a_trip_and_fail_apart(serve, launch, node_app, python, client):
+    command = ["node", "--input-type=module", "-e", """
+        import { Ratewell } from 'ratewell';
+        const client = new Ratewell({ timeoutMs: 30_000 });
+        const keys = [...Array(100).fill('a'), 'x'.repeat(9000), 'x'.repeat(70_000)];
+        const calls = keys.map((key) => client.check({ key }));
+        for (const { value, reason } of await Promise.allSettled(calls)) {
+            console.log(value?.limits[0].remaining ?? reason.status);
+        }"""
+    ] if client == "node" else [python, "-c", """if True:
+        import asyncio, ratewell
+        async def together(client):
+            keys = ["a"] * 100 + ["x" * 9000, "x" * 70_000]
+            return await asyncio.gather(*(client.check(key=key) for key in keys),
+                                        return_exceptions=True)
+        for each in asyncio.run(together(ratewell.AsyncRatewell(timeout=30))):
+            print(each.status if isinstance(each, Exception) else each.limits[0].remaining)"""]
+    proxy = launch(Rechunker, serve("--rate", "100/hour").port)
+    output = run(*command, cwd=node_app, env={"RATEWELL_URL": f"{url_of(proxy.port)}/limits"})
+    assert list(map(int, output.split())) == [*reversed(range(100)), 400, 500]
+    proxy.wait_until(lambda: len(proxy.requests()) >= 4)
+    # Two batches, and a greeting for each one's connection.
+    assert len(proxy.requests()) == 4
 
 
 @pytest.mark.parametrize("client", ["node", "python"])
@@ -176,24 +212,9 @@ def test_a_busy_application_does_not_take_ratewell_for_silent(serve, node_app, p
     assert run(*command, cwd=node_app, env=env) == "10\n"
 
 
-def test_the_types_fit_expresss_own(node_app):
-    assert run("npx", "tsc", "--noEmit", "--strict", "--module", "node16", "typed.ts",
-               cwd=node_app) == ""
-
-
-def test_fastapis_test_client_and_websockets_are_limited(serve, python):
-    env = {"RATEWELL_URL": url_of(serve("--rate", "2/hour").port)}
-    assert run(python, "-B", "-c", """if True:
-        from asgi_site import app
-        from fastapi import WebSocketDisconnect
-        from fastapi.testclient import TestClient
-        client = TestClient(app)
-        with client.websocket_connect("/socket"):
-            print(client.get("/").status_code, client.get("/").status_code)
-        try:
-            client.websocket_connect("/socket").__enter__()
-        except WebSocketDisconnect:
-            print("refused")""", cwd=APPS, env=env).split() == ["200", "429", "refused"]
+def test_the_types_fit_the_frameworks_own(node_app):
+    assert run("npx", "tsc", "--noEmit", "--strict", "--module", "node16", "--skipLibCheck",
+               "typed.ts", cwd=node_app) == ""
 
 
 def test_a_forked_python_process_takes_a_connection_of_its_own(serve, launch, python):

@@ -162,3 +162,30 @@ class EnvoyAuthz(Proxy):
 
 class EnvoyRateLimit(EnvoyAuthz):
     status_without_ratewell, config = 500, "rate-limit.yaml"
+
+
+class Rechunker(Process):
+    """nginx in front of Ratewell itself, under /limits/, sending its replies in chunks."""
+
+    def __init__(self, folder, ratewell_port):
+        self.port = free_port()
+        temporary = "".join(f"{kind}_temp_path .;"
+                            for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
+        config = folder.with_suffix(".conf")
+        config.write_text(f"""
+            daemon off; master_process off; pid pid; events {{}}
+            http {{
+                access_log requests; client_body_buffer_size 1m; {temporary}
+                server {{
+                    listen 127.0.0.1:{self.port};
+                    location /limits/ {{
+                        proxy_pass http://127.0.0.1:{ratewell_port}/;
+                        ssi on; ssi_types *;
+                    }}
+                }}
+            }}""")
+        super().__init__(folder, ["/usr/sbin/nginx", "-p", ".", "-e", "stderr", "-c", config])
+        self.wait_until(lambda: accepts(self.port))
+
+    def requests(self):
+        return (self.folder / "requests").read_text().splitlines()

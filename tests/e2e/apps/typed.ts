@@ -1,8 +1,16 @@
 import express from 'express';
-import { Ratewell, rateLimit } from 'ratewell';
+import fastify, { type FastifyRequest } from 'fastify';
+import Koa from 'koa';
+import { fastifyRateLimit, koaRateLimit, Ratewell, rateLimit } from 'ratewell';
 
 express().use(rateLimit());
 express().post('/', rateLimit({ request: (request: express.Request) => ({ key: request.body.name, rate: '5/s' }) }));
 express().post('/', rateLimit({ request: (request) => ({ key: request.body.name, rate: '5/s' }) }), (_, to) => { to.end(); });
+express().use(rateLimit({ embedded: true, rate: '5/s', key: (request) => request.get('user') }));
+
+fastify().addHook('onRequest', fastifyRateLimit({ rate: '5/s', key: (request) => request.hostname }));
+fastify().get('/', { onRequest: fastifyRateLimit({ key: (request: FastifyRequest) => request.id }) }, async () => '');
+new Koa().use(koaRateLimit({ rate: '5/s', key: (context) => context.get('user') }));
+
 // @ts-expect-error A cost is a number.
 new Ratewell().check({ cost: '1' });
