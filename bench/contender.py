@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from drivers import CONNECTIONS, SERVING_CORE, Load
 from harness import Process, Redis, Server
@@ -35,19 +36,25 @@ class Sample:
 @dataclass
 class Contender:
     name: str
-    server: Process
+    # None where the load is a library that talks to Redis itself.
+    server: Any
     drive: Callable[..., Load]
     stores: Sequence[Redis] = ()
     # How many keys its stores must hold after each run.
     keys: int = 0
     denies: bool = False
+    # The application or proxy in front of a Ratewell server.
+    site: Process | None = None
     samples: list[Sample] = field(default_factory=list)
 
+    def serving(self) -> list[Process]:
+        return [process for process in (self.server, self.site) if process]
+
     def warm_up(self) -> None:
-        for process in [self.server, *self.stores]:
+        for process in [*self.serving(), *self.stores]:
             for thread in threads(process):
                 os.sched_setaffinity(int(thread.name), {SERVING_CORE})
-        for _ in range(10):
+        for _ in range(40):
             self.drive()
             if self.keys_in_redis() >= self.keys:
                 return
@@ -74,7 +81,7 @@ class Contender:
     def counters(self) -> tuple[float, float, float, float]:
         calls = sum(store.client.info("commandstats").get("cmdstat_evalsha", {}).get("calls", 0)
                     for store in self.stores)
-        return cpu_seconds([self.server]), cpu_seconds(self.stores), calls, self.decisions()
+        return cpu_seconds(self.serving()), cpu_seconds(self.stores), calls, self.decisions()
 
     def decisions(self) -> float:
         """Those with the expected verdict that were not degraded, by Ratewell's own count."""

@@ -26,8 +26,8 @@ class Load:
     refused: int = 0
 
 
-def run(*command: object) -> str:
-    return subprocess.run(["taskset", "-c", str(LOAD_CORE), *map(str, command)], check=True,
+def run(*command: object, core: int = LOAD_CORE) -> str:
+    return subprocess.run(["taskset", "-c", str(core), *map(str, command)], check=True,
                           capture_output=True, text=True).stdout
 
 
@@ -42,6 +42,15 @@ def http(port: int, method: str, path: str, keys: int = KEYS, rate: float | None
     assert broken == 0, report
     ANSWERED[port] += requests
     return Load(requests, micros / 1e6, p50 / 1000, p99 / 1000, refused)
+
+
+def blocking_calls(python: Path, url: str, port: int) -> Load:
+    """The caller is the application here, so it shares the limiter's core."""
+    requests, seconds, p50, p99, refused = map(float, run(
+        python, Path(__file__).with_name("peers") / "blocking_calls.py", url, KEYS, ANSWERED[port],
+        core=SERVING_CORE).split())
+    ANSWERED[port] += int(requests)
+    return Load(int(requests), seconds, p50, p99, int(refused))
 
 
 def grpc(port: int, folder: Path) -> Load:

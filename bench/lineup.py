@@ -4,14 +4,14 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import drivers
 from contender import Contender
 from drivers import KEYS
-from harness import BUILD, Client, Process, Redis, Server, accepts, free_port
+from harness import BUILD, ROOT, Client, Process, Redis, Server, accepts, free_port
 from topologies import Cluster
 
 PEERS = Path(__file__).with_name("peers")
@@ -86,11 +86,19 @@ def peer(name: str, server: Process, port: int, path: str, redis: Redis | None =
                      [redis] if redis else (), KEYS + 1 if redis else 0)
 
 
+@cache
+def installed_peers() -> Path:
+    """A copy of their folder, with the packages that they need and our Node client."""
+    folder = Path(shutil.copytree(PEERS, BUILD / "peers", dirs_exist_ok=True))
+    shutil.rmtree(folder / "node_modules/ratewell", ignore_errors=True)
+    subprocess.run(["npm", "install", "--silent", "--no-save", "--install-links",
+                    ROOT / "clients/node"], cwd=folder, check=True)
+    return folder
+
+
 def flexible(launch: Launch) -> Contender:
-    folder = shutil.copytree(PEERS, BUILD / "peers", dirs_exist_ok=True)
-    subprocess.run(["npm", "install", "--silent"], cwd=folder, check=True)
     redis, port = launch(Redis), free_port()
-    node = launch(Process, ["node", folder / "flexible.js", port, redis.port])
+    node = launch(Process, ["node", installed_peers() / "flexible.js", port, redis.port])
     return peer("rate-limiter-flexible on Redis", node, port, "/", redis)
 
 
