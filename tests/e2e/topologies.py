@@ -95,7 +95,7 @@ class Relay:
         self.replies_flow = threading.Event()
         self.replies_flow.set()
         # What a reply to lose holds. By default it is a script's.
-        self.reply_mark = b"*4\r\n"
+        self.reply_mark = b"ran:"
         self.sent, self.connections = b"", 0
         self.rewrite = lambda reply: reply
         self.listener = socket.create_server(("127.0.0.1", 0))

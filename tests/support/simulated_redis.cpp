@@ -7,6 +7,7 @@
 
 #include "base/packing.hpp"
 #include "store/redis/routing/slots.hpp"
+#include "store/redis/script/batch.hpp"
 #include "store/redis/script/scripts.hpp"
 #include "store/redis/script/state_format.hpp"
 
@@ -58,16 +59,15 @@ std::vector<Term> read_terms(std::string_view plan) {
   plan.remove_prefix((3 * sizeof(double)) + sizeof(std::uint16_t));
   std::vector<Term> terms(unpack<std::uint16_t>(plan));
   for (Term& term : terms) {
-    plan.remove_prefix(3);
+    plan.remove_prefix(1);
     const auto action = unpack<std::uint8_t>(plan);
     term.undoes = action == 4;
     term.writes_back = action == 5;
     term.writes = unpack<bool>(plan);
-    const std::size_t extras = unpack<std::uint8_t>(plan);
-    plan.remove_prefix(4 * sizeof(double));
+    plan.remove_prefix(sizeof(std::uint16_t) + (4 * sizeof(double)));
     term.ceiling = unpack<double>(plan);
     term.cost = unpack<double>(plan);
-    plan.remove_prefix(extras * sizeof(double));
+    plan.remove_prefix(5 * sizeof(double));
   }
   return terms;
 }
@@ -81,6 +81,8 @@ std::size_t next_number(std::string_view& message_pack) {
 /// Each job's charges, as the numbers of a term and a key.
 std::vector<std::vector<std::pair<std::size_t, std::size_t>>> read_jobs(std::string_view groups) {
   std::vector<std::vector<std::pair<std::size_t, std::size_t>>> jobs;
+  // A single script is sent none.
+  if (groups.empty()) return {{{1, 1}}};
   next_number(groups);
   while (!groups.empty()) {
     if (const std::size_t size = next_number(groups); size > 0) {
@@ -211,7 +213,7 @@ void SimulatedRedis::answer(const std::shared_ptr<Connection>& connection, Reply
       std::max(connection->last_reply_at, time_.now() + connection->latency + slowness);
   time_.after(std::chrono::ceil<Micros>(connection->last_reply_at - time_.now()),
               [this, connection, reply = std::move(reply)] {
-                if (connection->listener == nullptr && reply.items.size() == 4)
+                if (connection->listener == nullptr && redis::Batch::has_run(reply))
                   has_lost_a_reply = true;
                 if (connection->listener != nullptr) connection->listener->on_progress();
                 if (connection->listener != nullptr) connection->listener->on_reply(reply);
@@ -235,12 +237,16 @@ Reply SimulatedRedis::execute(Connection& connection, const std::vector<std::str
   const std::vector keys(words.begin() + 3, words.begin() + 3 + std::stoi(words[2]));
   if (auto why = misplaced(connection.node, asking, keys); !why.empty()) return error(why);
   if (words[0] == "EVALSHA" &&
-      (std::exchange(node.misses_script_once, false) || !node.has_script)) {
+      (std::exchange(node.misses_script_once, false) || !node.scripts.contains(words[1]))) {
     return error("NOSCRIPT none");
   }
   if (node.refusals > 0) return error("OOM command not allowed");
   if (layout_ == Layout::sentinel && connection.node != primary_) return error("READONLY replica");
-  if (words[1] == redis::batch_script().text) node.has_script = true;
+  if (words[1] == redis::batch_script().text) node.scripts.insert(redis::batch_script().sha1);
+  for (const StateKind& kind : state_kinds) {
+    const redis::ScriptSource& single = redis::single_script(kind.algorithm);
+    if (words[1] == single.text) node.scripts.insert(single.sha1);
+  }
   return run_script(words, keys);
 }
 
@@ -250,7 +256,8 @@ Reply SimulatedRedis::run_script(const std::vector<std::string>& words,
   if (keys[0].find("probe:") != std::string::npos) return integer(1);
   if (engine_ != nullptr) return run_in_engine(words, keys);
   if (words[1] == redis::heartbeat_script) return array({integer(1), integer(redis_time)});
-  return run_batch(keys, words[words.size() - 2], words.back());
+  const std::size_t plan = 3 + keys.size();
+  return run_batch(keys, words[plan], plan + 1 < words.size() ? words.back() : "");
 }
 
 Reply SimulatedRedis::run_in_engine(std::vector<std::string> words,
@@ -262,7 +269,7 @@ Reply SimulatedRedis::run_in_engine(std::vector<std::string> words,
     // The engine's keys expire in real time, so they linger for an hour.
     std::string times;
     pack(times, static_cast<double>(now), 3600e6);
-    words[words.size() - 2].replace(0, times.size(), times);
+    words[3 + keys.size()].replace(0, times.size(), times);
   }
   for (const std::string& key : keys) {
     Region& region = regions_.at(slot_of_key(key) / slots_per_region);
@@ -310,21 +317,21 @@ Reply SimulatedRedis::run_batch(const std::vector<std::string>& keys, std::strin
     pack(found, redis::tag_of(Algorithm::fixed_window), 1e12, used_at(key), 0.0, std::uint16_t{0});
   }
   const std::vector<Term> terms = read_terms(plan);
-  std::vector<Reply> refused;
-  for (int job = 0; const auto& charges : read_jobs(jobs)) {
+  std::string reply = "ran:";
+  pack(reply, static_cast<double>(redis_time));
+  for (const auto& charges : read_jobs(jobs)) {
     const bool fits = std::ranges::all_of(charges, [&](const auto& charge) {
       const Term& term = terms.at(charge.first - 1);
       return term.undoes || used_at(keys.at(charge.second - 1)) + term.cost <= term.ceiling;
     });
-    if (!fits) refused.push_back(integer(job));
-    ++job;
+    pack(reply, fits);
     for (const auto& [term_number, key_number] : charges) {
       const Term& term = terms.at(term_number - 1);
       if (term.writes && !term.writes_back)
         record(keys.at(key_number - 1), term.cost, term.undoes, fits);
     }
   }
-  return array({integer(redis_time), bulk(found), bulk(""), array(refused)});
+  return bulk(reply + found);
 }
 
 double SimulatedRedis::used_at(const std::string& key) const {
@@ -363,7 +370,7 @@ void SimulatedRedis::inject_outage(Outage kind, Millis length) {
       return time_.after(length, [&node] { --node.slowdowns; });
     case Outage::crashed:
       ++node.crashes;
-      node.has_script = false;
+      node.scripts.clear();
       for (const auto& connection : connections_) {
         if (connection->node == index) cut(connection);
       }
@@ -387,7 +394,7 @@ void SimulatedRedis::cut_off(int client, Millis length) {
 
 void SimulatedRedis::inject_harmless_change() {
   if (is_cluster() && pick(0, 3) > 0) return migrate(regions_.at(pick(0, 7)));
-  nodes_.at(is_cluster() ? pick(0, node_count - 1) : primary_).has_script = false;
+  nodes_.at(is_cluster() ? pick(0, node_count - 1) : primary_).scripts.clear();
 }
 
 void SimulatedRedis::migrate(Region& region) {

@@ -92,7 +92,7 @@ class SimulatedRedis final : public redis::Dialer {
     int refusals = 0;
     int slowdowns = 0;
     Instant frozen_until{};
-    bool has_script = false;
+    std::set<std::string> scripts;
     bool misses_script_once = false;
     bool loses_next_reply = false;
   };

@@ -133,8 +133,8 @@ TEST_P(RedisStoreTest, AFlushedScriptIsSentAgainAndChargesOnce) {
 TEST(RedisStore, TheScriptRefusesAnUnknownKindOfState) {
   AskedJob job(ask(check, quota(Algorithm::sliding_log, "5/hour")));
   const redis::Settings settings{.location = {}, .prefix = "ratewell:"};
-  std::string command = redis::Batch({&job}, settings).command(redis::Batch::Script::in_full);
-  command.at(command.rfind("\x04\xFE\x14")) = 9;
+  std::string command = redis::Batch({&job, &job}, settings).command(redis::Batch::Script::in_full);
+  command.at(command.rfind("\x04\x01\x01\xFE\x14")) = 9;
 
   shared_redis().call({"FLUSHALL"});
   RedisClient client(shared_redis().port());

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 #include <fmt/format.h>
 
 #include "base/assert.hpp"
@@ -20,6 +21,9 @@ namespace {
 
 enum class Action : std::uint8_t { take = 1, refund, reset, undo, write_back };
 
+/// The mark and the time come first in a reply.
+constexpr std::string_view reply_mark = "ran:";
+constexpr std::size_t reply_head_bytes = reply_mark.size() + sizeof(double);
 constexpr double redis_clock = -1;
 constexpr double by_calendar = -1;
 
@@ -67,6 +71,19 @@ std::array<Time, 4> boundaries_around(const Quota& quota, Time time) {
           window_at(quota, window.end).end};
 }
 
+/// In whole microseconds, and the rest as a bucket keeps it.
+std::pair<double, double> time_to_drain(Amount amount, const Quota& quota) {
+  const Wide backlog = Wide(amount) * quota.period.count();
+  const Wide whole = floor_div(backlog, quota.refill());
+  return {static_cast<double>(whole), static_cast<double>(backlog - (whole * quota.refill()))};
+}
+
+/// Whether a single script can do it.
+bool only_takes_one(const std::vector<Job*>& jobs) {
+  return jobs.size() == 1 && jobs[0]->size() == 1 &&
+         action_of(jobs[0]->operation, jobs[0]->charge(0).demand) == Action::take;
+}
+
 /// The distinct things that a batch's charges ask, apart from their keys.
 class Terms {
  public:
@@ -98,23 +115,32 @@ class Terms {
     const Quota& quota = demand.quota;
     const bool writes =
         operation == Operation::reset || (operation != Operation::peek && demand.cost > 0);
-    const auto extras = receipt != nullptr ? extras_of(*receipt) : extras_of(operation, demand);
-    pack(packed_, kind_of(quota.algorithm).number, tag_of(quota.algorithm),
-         action_of(operation, demand), writes, static_cast<std::uint8_t>(extras.size()),
-         number(quota.is_bucket() ? quota.refill() : quota.count), number(quota.period),
-         step_of(quota), number(ttl_slack_of(quota)), ceiling_of(operation, demand),
-         number(demand.cost));
-    for (const double extra : extras) pack(packed_, extra);
+    const Action action = action_of(operation, demand);
+    pack(packed_, kind_of(quota.algorithm).number, action, writes, tag_of(quota.algorithm),
+         number(ttl_slack_of(quota)), number(quota.is_bucket() ? quota.refill() : quota.count),
+         number(quota.period), step_of(quota), ceiling_of(operation, demand), number(demand.cost),
+         action == Action::take ? extras_to_take(operation, demand) : extras_of(receipt));
   }
 
-  static std::vector<double> extras_of(const Receipt& receipt) {
-    return {number(receipt.charged_at), number(receipt.mark), number(receipt.fraction)};
+  using Extras = std::array<double, 5>;
+
+  static Extras extras_of(const Receipt* receipt) {
+    if (receipt == nullptr) return {};
+    return {number(receipt->charged_at), number(receipt->mark), number(receipt->fraction)};
   }
 
-  [[nodiscard]] std::vector<double> extras_of(Operation operation, const Demand& demand) const {
-    if (const auto longest = longest_delay(operation, demand)) return {number(*longest)};
-    if (!demand.quota.follows_calendar()) return {};
-    const auto [a, b, c, d] = boundaries_around(demand.quota, time_);
+  /// What Lua would be slow to work out, or could not.
+  [[nodiscard]] Extras extras_to_take(Operation operation, const Demand& demand) const {
+    const Quota& quota = demand.quota;
+    if (quota.is_bucket()) {
+      const auto [drain, rest] = time_to_drain(demand.cost, quota);
+      const auto [longest, longest_rest] =
+          time_to_drain(ceiling(operation, demand).value_or(0), quota);
+      return {drain, rest, longest, longest_rest,
+              number(longest_delay(operation, demand).value_or(Micros::max()))};
+    }
+    if (!quota.follows_calendar()) return {};
+    const auto [a, b, c, d] = boundaries_around(quota, time_);
     return {number(a), number(b), number(c), number(d)};
   }
 
@@ -207,7 +233,9 @@ class Batch::FoundStates {
 Batch::Batch(std::vector<Job*> jobs, const Settings& settings, bool is_anchored)
     : jobs_(std::move(jobs)),
       settings_(&settings),
-      built_at_(settings.clock ? settings.clock->now() : SystemClock().now()) {
+      built_at_(settings.clock ? settings.clock->now() : SystemClock().now()),
+      script_(only_takes_one(jobs_) ? &single_script(jobs_[0]->charge(0).demand.quota.algorithm)
+                                    : &batch_script()) {
   const std::string keys = number_keys();
 
   Terms terms(built_at_);
@@ -234,9 +262,11 @@ Batch::Batch(std::vector<Job*> jobs, const Settings& settings, bool is_anchored)
   append_argument(arguments_, plan);
   // It is the plan's third double, and a line break follows the plan.
   latest_offset_ = arguments_.size() - 2 - plan.size() + (2 * sizeof(double));
+  argument_count_ = key_count_ + (is_anchored ? 3 : 2);
+  if (script_ != &batch_script()) return;
   append_argument(arguments_, groups.message_pack());
   if (is_anchored) append_argument(arguments_, "anchored");
-  argument_count_ = key_count_ + (is_anchored ? 5 : 3);
+  argument_count_ += is_anchored ? 2 : 1;
 }
 
 void Batch::set_latest(Time latest) {
@@ -278,29 +308,29 @@ std::string Batch::number_keys() {
 
 std::string Batch::command(Script script) const {
   std::string out;
+  out.reserve(arguments_.size() + 80);
   append_array_header(out, argument_count_ + 2);
   append_argument(out, script == Script::in_full ? "EVAL" : "EVALSHA");
-  append_argument(out, script == Script::in_full ? batch_script().text : batch_script().sha1);
-  return out + arguments_;
+  append_argument(out, script == Script::in_full ? script_->text : script_->sha1);
+  out += arguments_;
+  return out;
 }
 
 bool Batch::read_reply(const Reply& reply, Observer observe) const {
-  if (reply.items.size() != 4) return false;
-  const Time now{Micros(reply.items[0].integer)};
-  const std::string& values = reply.items[1].text;
-  const std::string& log_summaries = reply.items[2].text;
-  const std::vector<Reply>& refused = reply.items[3].items;
-  if (values.size() != value_key_count_ * value_bytes ||
-      log_summaries.size() != log_charge_count_ * log_summary_bytes) {
+  std::string_view rest = reply.text;
+  const std::size_t values_size = value_key_count_ * value_bytes;
+  if (!has_run(reply) || rest.size() != reply_head_bytes + jobs_.size() + values_size +
+                                            (log_charge_count_ * log_summary_bytes)) {
     return false;
   }
+  rest.remove_prefix(reply_mark.size());
+  const Time now{Micros(static_cast<Micros::rep>(unpack<double>(rest)))};
+  const std::string_view found_bytes = rest.substr(jobs_.size());
 
-  FoundStates found(*this, values, log_summaries);
-  std::vector<State*> states;
-  auto next_refused = refused.begin();
-  for (std::int64_t position = 0; Job * job : jobs_) {
-    job->accepted = next_refused == refused.end() || next_refused->integer != position++;
-    if (!job->accepted) ++next_refused;
+  FoundStates found(*this, found_bytes.substr(0, values_size), found_bytes.substr(values_size));
+  absl::InlinedVector<State*, 4> states;
+  for (Job* job : jobs_) {
+    job->accepted = unpack<char>(rest) != 0;
     states.clear();
     for (std::size_t i = 0; i < job->size(); ++i) {
       State* state = found.next(job->charge(i));
@@ -312,14 +342,14 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
   return true;
 }
 
+bool Batch::has_run(const Reply& reply) {
+  return !reply.is_error() && reply.text.starts_with(reply_mark);
+}
+
 std::vector<bool> Batch::accepted_jobs(const Reply& reply, std::size_t job_count) {
-  const bool has_run = reply.items.size() == 4;
-  std::vector<bool> accepted(job_count, has_run);
-  if (!has_run) return accepted;
-  for (const Reply& refused : reply.items[3].items) {
-    if (refused.integer >= 0 && std::cmp_less(refused.integer, job_count))
-      accepted[refused.integer] = false;
-  }
+  std::vector<bool> accepted(job_count);
+  if (!has_run(reply) || reply.text.size() < reply_head_bytes + job_count) return accepted;
+  for (std::size_t i = 0; i < job_count; ++i) accepted[i] = reply.text[reply_head_bytes + i] != 0;
   return accepted;
 }
 

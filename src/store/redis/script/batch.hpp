@@ -10,6 +10,7 @@
 
 #include "model/state_id.hpp"
 #include "store/redis/connection/resp.hpp"
+#include "store/redis/script/scripts.hpp"
 #include "store/redis/settings.hpp"
 #include "store/store.hpp"
 
@@ -18,7 +19,7 @@ namespace ratewell::redis {
 /// Keeps one call near a millisecond of Redis's time. A larger job goes alone.
 inline constexpr std::size_t max_batch_charges = 256;
 
-/// One call of batch.lua: its arguments, and the meaning of its reply.
+/// One script call: its arguments, and the meaning of its reply.
 class Batch {
  public:
   enum class Script : std::uint8_t { by_digest, in_full };
@@ -41,6 +42,8 @@ class Batch {
   /// Fills in every job's results, and finishes none. False if this is no reply to this batch.
   [[nodiscard]] bool read_reply(const Reply& reply, Observer observe) const;
 
+  /// Whether this is a script's reply to a batch that it carried out.
+  static bool has_run(const Reply& reply);
   /// Which of a call's jobs were carried out, for when the jobs themselves are gone.
   static std::vector<bool> accepted_jobs(const Reply& reply, std::size_t job_count);
 
@@ -54,6 +57,7 @@ class Batch {
   const Settings* settings_;
   /// Our own time, which chooses the calendar boundaries that Redis is sent.
   Time built_at_;
+  const ScriptSource* script_;
   /// For each charge in order, its key's place in KEYS. Values come first, then logs.
   std::vector<std::uint16_t> key_numbers_;
   std::vector<StateId> states_;

@@ -1,74 +1,80 @@
--- Carries out a batch of jobs in order, at one instant, each all or nothing. batch.cpp
--- writes the arguments and reads the reply.
+-- Carries out a batch of jobs in order, at one instant, each all or nothing. batch.cpp writes the
+-- arguments and reads the reply.
 --
--- Redis's time is what limits a fleet, so this only decides and stores. It returns the states that
--- it found, and the sender works out the rest. Every key is read once and written once, and nothing
--- is written until every job is decided.
+-- Redis's time is what limits a fleet, so this only decides and stores. It returns a byte for each
+-- job's verdict and the states that it found, and the sender works out the rest.
 --
--- `modules` holds the files of modules/ as functions, and `KINDS` the one for each kind of state.
+-- `modules` holds the files of modules/ as functions, and `KINDS` names one for each kind of state.
 
 -- An anchor is a first key that only steers the call through a proxy.
 if ARGV[3] then table.remove(KEYS, 1) end
 
 local plan = ARGV[1]
-local now, linger, latest, value_key_count, term_count, at = struct.unpack('<dddHH', plan)
-if now < 0 then
-  local time = redis.call('TIME')
-  now = time[1] * 1000000 + time[2]
-end
--- A call that sat in a stalled Redis has been answered without it, and must not count as well.
-if latest > 0 and now > latest then return { err = 'LATE nothing was run' } end
+local now, seconds_to_live, at = modules.clock(plan)
+if not now then return { err = 'LATE nothing was run' } end
+local value_key_count, term_count
+value_key_count, term_count, at = struct.unpack('<HH', plan, at)
 
--- Formatting a number is slow, and a batch needs few different ones.
-local formatted = {}
-local function seconds_to_live(ends_at)
-  local micros = ends_at - now + linger
-  local seconds = (micros - micros % 1000000) / 1000000 + 1
-  local text = formatted[seconds]
-  if not text then
-    text = string.format('%.0f', seconds)
-    formatted[seconds] = text
-  end
-  return text
+local value_runner, save_values, values_found
+if value_key_count > 0 then
+  value_runner, save_values, values_found =
+    modules.batched_values(value_key_count, modules.values(seconds_to_live))
 end
-
-local values = value_key_count > 0 and modules.values(value_key_count, seconds_to_live)
-local logs = value_key_count < #KEYS and modules.logs(now, seconds_to_live)
+local log_taker, log_corrector, save_logs, entry, search
+if value_key_count < #KEYS then
+  local open, summarise, take, save, expiry_of_new_entry
+  open, summarise, take, save, expiry_of_new_entry, entry, search =
+    modules.logs(now, seconds_to_live)
+  log_taker, log_corrector, save_logs =
+    modules.batched_logs(open, summarise, take, save, expiry_of_new_entry)
+end
 
 -- A term is a charge's parameters, without its key. Most batches have only one or two. Each becomes
 -- a function (key, times, commit, report) that says how many of `times` identical charges fit.
-local ACTIONS = { 'take', 'refund', 'reset', 'undo', 'write_back' }
 local runners = {}
 for i = 1, term_count do
-  local kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost
-  kind, tag, action, writes, extra_count, count, period, step, ttl_slack, ceiling, cost, at =
-    struct.unpack('<BHBBBdddddd', plan, at)
-  local term = {
-    tag = tag, action = ACTIONS[action], writes = writes == 1, count = count, period = period,
-    step = step, ttl_slack = ttl_slack, ceiling = ceiling, cost = cost,
-  }
-  -- A charge's receipt, a leaky bucket's longest delay, or calendar boundaries.
-  if extra_count > 0 then
-    term.extras = { struct.unpack('<' .. string.rep('d', extra_count), plan, at) }
-    at = table.remove(term.extras)
-  end
-  local module = KINDS[kind]
+  local kind, action, writes, tag, ttl_slack, count, period, step, ceiling, cost, a, b, c, d, e
+  kind, action, writes, tag, ttl_slack, count, period, step, ceiling, cost, a, b, c, d, e, at =
+    struct.unpack('<BBBHddddddddddd', plan, at)
+  local module, term = KINDS[kind], nil
   if not module then return { err = 'ERR unknown kind of state' } end
-  runners[i] = module == modules.logs and logs.runner(term)
-    or values.runner(term, module(now, modules.mul_div()))
+  if action > 1 then
+    action = select(action - 1, 'refund', 'reset', 'undo', 'write_back')
+    term = {
+      count = count, period = period, step = step, ceiling = ceiling, cost = cost,
+      extras = { a, b, c },
+    }
+  end
+
+  if module ~= 'logs' then
+    local change, helper = modules[module](now, modules.mul_div)
+    if action == 'reset' then
+      change = function() return 0, 0, 0 end
+    elseif term then
+      change = modules[module .. '_corrections'](now, modules.mul_div, helper)[action](term)
+    end
+    runners[i] = value_runner(change, writes == 1, tag, ttl_slack, count, period, step, ceiling,
+      cost, a, b, c, d, e)
+  elseif term then
+    local corrections = modules.logs_corrections(now, seconds_to_live, entry, search)
+    runners[i] = log_corrector(corrections[action], writes == 1, struct.pack('<H', tag), term)
+  else
+    runners[i] = log_taker(writes == 1, struct.pack('<H', tag), count, period, step, ceiling, cost)
+  end
 end
 
 -- Each group of jobs starts with a number. Above 0, it is one job of that many charges, and a term
 -- and a key follow for each. For 0, a term, two keys and a count follow: that many jobs for every
 -- key from the one to the other.
-local groups, refused, job = cmsgpack.unpack(ARGV[2]), {}, 0
+local groups, verdicts, job = cmsgpack.unpack(ARGV[2]), {}, 0
 local first = 1
 while groups[first] do
   local last = first + 2 * groups[first]
   if last == first then
     local run, times = runners[groups[first + 1]], groups[first + 4]
     for key = groups[first + 2], groups[first + 3] do
-      for i = run(key, times, true, true), times - 1 do refused[#refused + 1] = job + i end
+      local fitted = run(key, times, true, true)
+      for i = 1, times do verdicts[job + i] = i <= fitted and '\1' or '\0' end
       job = job + times
     end
     first = first + 5
@@ -80,13 +86,11 @@ while groups[first] do
     for i = first + 2, fits and last or 0, 2 do
       runners[groups[i - 1]](groups[i], 1, true, false)
     end
-    if not fits then refused[#refused + 1] = job end
     first, job = last + 1, job + 1
+    verdicts[job] = fits and '\1' or '\0'
   end
 end
 
-if values then values.save() end
-if logs then logs.save() end
-return {
-  now, values and values.as_found or '', logs and table.concat(logs.summaries) or '', refused,
-}
+if save_values then save_values() end
+return struct.pack('<c4d', 'ran:', now) .. table.concat(verdicts) .. (values_found or '')
+  .. (save_logs and save_logs() or '')

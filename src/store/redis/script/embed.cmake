@@ -1,5 +1,5 @@
 # Defines what scripts.hpp declares.
-# Redis has no `require`, so each module becomes a function in a table ahead of batch.lua.
+# Redis has no `require`, so each module becomes a field of a table, and a line of `--` ends it.
 
 function(read_lua name variable)
   ratewell_read(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.lua text)
@@ -13,12 +13,14 @@ file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/modules/*.lua)
 foreach(file ${files})
   cmake_path(GET file STEM module)
   read_lua(modules/${module} text)
-  string(APPEND modules "${module} = function(...)\n${text}end,\n")
+  string(APPEND modules "${module} = function(...)\n${text}end,\n--\n")
 endforeach()
-ratewell_embed(ratewell_store ratewell::redis::lua_modules "local modules = {\n${modules}}\n")
+ratewell_embed(ratewell_store ratewell::redis::lua_modules "${modules}")
 
-read_lua(batch text)
-ratewell_embed(ratewell_store ratewell::redis::batch_main "${text}")
+foreach(main batch single_log single_value)
+  read_lua(${main} text)
+  ratewell_embed(ratewell_store ratewell::redis::${main}_main "${text}")
+endforeach()
 read_lua(probe text)
 ratewell_embed(ratewell_store ratewell::redis::probe_script "${text}")
 read_lua(heartbeat text)

@@ -3,11 +3,15 @@
 #include <string>
 #include <string_view>
 
+#include "ratewell/request.hpp"
+
 namespace ratewell::redis {
 
 // Defined by the build, from the Lua files of this folder.
 extern const std::string_view lua_modules;
 extern const std::string_view batch_main;
+extern const std::string_view single_log_main;
+extern const std::string_view single_value_main;
 extern const std::string_view probe_script;
 extern const std::string_view heartbeat_script;
 
@@ -16,7 +20,11 @@ struct ScriptSource {
   std::string sha1;
 };
 
-/// The modules, the table of kinds and batch.lua, joined.
+// Redis runs all of a script's set-up for each call, so each joins only the modules that it needs.
+
+/// Carries out any batch.
 const ScriptSource& batch_script();
+/// Carries out one job that takes from one state.
+const ScriptSource& single_script(Algorithm algorithm);
 
 }  // namespace ratewell::redis
