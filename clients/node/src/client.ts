@@ -27,27 +27,27 @@ export class Ratewell {
 
   /** Decides, and charges every limit that applies or none. */
   check(request: Request): Promise<Decision> {
-    return this.#transport.call('check', request).then(decisionFrom);
+    return this.#transport.call({ ...request, call: 'check' }).then(decisionFrom);
   }
 
   /** What `check` would say. Charges nothing. */
   peek(request: Request): Promise<Decision> {
-    return this.#transport.call('peek', request).then(decisionFrom);
+    return this.#transport.call({ ...request, call: 'peek' }).then(decisionFrom);
   }
 
   /** Records a cost that is already spent, even if that leaves a debt. */
   charge(request: Request): Promise<Decision> {
-    return this.#transport.call('charge', request).then(decisionFrom);
+    return this.#transport.call({ ...request, call: 'charge' }).then(decisionFrom);
   }
 
   /** Gives a cost back. */
   refund(request: Request): Promise<Decision> {
-    return this.#transport.call('refund', request).then(decisionFrom);
+    return this.#transport.call({ ...request, call: 'refund' }).then(decisionFrom);
   }
 
   /** Forgets the request's subject. */
   reset(request: Request): Promise<Decision> {
-    return this.#transport.call('reset', request).then(decisionFrom);
+    return this.#transport.call({ ...request, call: 'reset' }).then(decisionFrom);
   }
 
   /**

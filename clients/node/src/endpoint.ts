@@ -1,19 +1,8 @@
-import * as http from 'node:http';
-import * as https from 'node:https';
-import type { Socket } from 'node:net';
-import type { SecureContextOptions } from 'node:tls';
+import { connect, isIP, type Socket } from 'node:net';
+import { connect as connectSecurely, type SecureContextOptions } from 'node:tls';
 
+import { Connection, type Reply } from './connection';
 import { RatewellError } from './errors';
-
-// Balancers and firewalls may forget an idle connection without a word.
-const IDLE_MS = 30_000;
-const TICKS_PER_TIMEOUT = 10;
-const MOST_GREETINGS = 8;
-
-export interface Reply {
-  status: number;
-  content: string;
-}
 
 /** `closed` is an old connection that ended first. Only a `lost` batch may have run. */
 export type Fate = 'closed' | 'refused' | 'silent' | 'lost';
@@ -24,92 +13,79 @@ export class Fault extends Error {
   }
 }
 
-/** Not a bad certificate or header, which no waiting will mend. */
+/** Not a bad certificate or a server of another kind, which no waiting will mend. */
 const isNetworkFault = ({ code }: NodeJS.ErrnoException): boolean => /^E(?!RR_|PROTO)/.test(code ?? '');
 
-/** A busy application must not pass for a silent server, so time is counted in ticks of a running loop. */
-function watchForSilence(timeoutMs: number, giveUp: () => void): NodeJS.Timeout {
-  let ticks = 0;
-  return setInterval(() => ++ticks === TICKS_PER_TIMEOUT && giveUp(), timeoutMs / TICKS_PER_TIMEOUT);
+function dialerOf({ protocol, hostname, port }: URL, tls?: SecureContextOptions): () => Socket {
+  const host = hostname.replace(/^\[|\]$/g, '');
+  if (protocol === 'http:') return () => connect(Number(port || 80), host);
+  return () => connectSecurely({ host, port: Number(port || 443), servername: isIP(host) ? undefined : host, ...tls });
 }
 
 /** One server, and the connections to it. */
 export class Endpoint {
   readonly name: string;
-  readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
-  readonly #target: URL;
-  readonly #socketPath: string | undefined;
+  readonly #dial: () => Socket;
+  readonly #head: string;
   readonly #timeoutMs: number;
-  /** The connections that have been greeted. */
-  readonly #isBusy = new WeakMap<Socket, boolean>();
+  readonly #idle: Connection[] = [];
 
   constructor(url: string, timeoutMs: number, tls?: SecureContextOptions) {
-    this.#socketPath = /^unix:(.*)/is.exec(url)?.[1];
-    this.#target = new URL('v1/batch', this.#socketPath ? 'http://localhost' : url.replace(/\/?$/, '/'));
-    this.name = this.#socketPath ? url : this.#target.origin;
-    this.#protocol = this.#target.protocol === 'https:' ? https : http;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, timeout: IDLE_MS, ...tls });
+    const socketPath = /^unix:(.*)/is.exec(url)?.[1];
+    const target = new URL('v1/batch', socketPath ? 'http://localhost' : url.replace(/\/?$/, '/'));
+    this.name = socketPath ? url : target.origin;
+    this.#dial = socketPath ? () => connect({ path: socketPath }) : dialerOf(target, tls);
+    this.#head = `POST ${target.pathname} HTTP/1.1\r\nHost: ${target.host}\r\nContent-Type: application/jsonl\r\n`;
     this.#timeoutMs = timeoutMs;
   }
 
-  /**
-   * A new connection first carries an empty batch. A server that is stopping or stuck then fails
-   * that, and the real one is known not to have run.
-   */
-  async post(body: string, token?: string): Promise<Reply> {
-    for (let greetings = MOST_GREETINGS; ; greetings -= 1) {
-      const { wasGreeting, staysOpen, ...reply } = await this.#exchange(body, token, greetings > 0);
-      if (!wasGreeting || reply.status !== 200) return reply;
-      if (!staysOpen) greetings = 0;
+  /** `headers` are whole lines. */
+  async post(body: string, headers: string): Promise<Reply> {
+    let connection = this.#takeIdle();
+    if (!connection) {
+      // A new connection first carries an empty batch. A server that is stopping or stuck then fails
+      // that, and the real one is known not to have run.
+      connection = new Connection(this.#dial());
+      const greeted = await this.#exchange(connection, '', '');
+      if (greeted.status !== 200) {
+        connection.close();
+        return greeted;
+      }
+      if (!connection.isUsable) connection = new Connection(this.#dial());
     }
+    const reply = await this.#exchange(connection, body, headers);
+    this.#idle.push(connection);
+    return reply;
   }
 
   close(): void {
-    this.#agent.destroy();
+    for (const connection of this.#idle.splice(0)) connection.close();
   }
 
-  #exchange(body: string, token: string | undefined, mayGreet: boolean) {
-    const headers = { 'Content-Type': 'application/jsonl', ...(token && { Authorization: `Bearer ${token}` }) };
-    let watch: NodeJS.Timeout | undefined;
-    let isSent = false;
-    return new Promise<Reply & { wasGreeting: boolean; staysOpen: boolean }>((resolve, reject) => {
-      const fail = (cause: NodeJS.ErrnoException): void => reject(this.#errorOf(cause, isSent));
-      const request = this.#protocol.request(
-        this.#target, { method: 'POST', agent: this.#agent, socketPath: this.#socketPath, headers });
-      request.on('error', fail).on('socket', (socket) => {
-        isSent = this.#take(socket) || !mayGreet;
-        request.end(isSent ? body : '').on('response', (response) => {
-          let content = '';
-          response.setEncoding('utf8').on('error', fail).on('data', (part) => { content += part; }).on('end', () => {
-            this.#isBusy.set(socket, false);
-            const { statusCode: status = 0 } = response;
-            if (status === 408) reject(new Fault('it closed the connection', 'closed'));
-            if (status >= 502 && status <= 504) reject(new Fault(`a proxy answered ${status}`, isSent ? 'lost' : 'refused'));
-            resolve({ status, content, wasGreeting: !isSent, staysOpen: request.shouldKeepAlive });
-          });
-        });
-      });
-      watch = watchForSilence(this.#timeoutMs, () => {
-        reject(new Fault(`no answer within ${this.#timeoutMs} ms`, isSent ? 'lost' : 'silent'));
-        request.destroy();
-      });
-    }).finally(() => clearInterval(watch));
+  #takeIdle(): Connection | undefined {
+    for (;;) {
+      const connection = this.#idle.pop();
+      if (!connection || connection.isUsable) return connection;
+      connection.close();
+    }
   }
 
-  /** Returns whether the connection has been greeted. */
-  #take(socket: Socket): boolean {
-    const isKnown = this.#isBusy.has(socket);
-    this.#isBusy.set(socket, true);
-    // Node would drop the server's goodbye unread, and use the connection again.
-    if (!isKnown) socket.on('data', () => this.#isBusy.get(socket) || socket.destroy());
-    return isKnown;
+  async #exchange(connection: Connection, body: string, headers: string): Promise<Reply> {
+    const request = `${this.#head}${headers}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
+    const reply = await connection.exchange(request, this.#timeoutMs).catch((cause) => {
+      throw this.#errorOf(cause, body !== '');
+    });
+    const { status } = reply;
+    if (status !== 408 && (status < 502 || status > 504)) return reply;
+    connection.close();
+    if (status === 408) throw new Fault('it closed the connection', 'closed');
+    throw new Fault(`a proxy answered ${status}`, body ? 'lost' : 'refused');
   }
 
-  #errorOf(cause: NodeJS.ErrnoException, isSent: boolean): Error {
+  #errorOf(cause: NodeJS.ErrnoException, hasCalls: boolean): Error {
     const why = cause.message || String(cause.code);
     if (!isNetworkFault(cause)) return new RatewellError(`Ratewell at ${this.name} cannot be used: ${why}`, 500, { cause });
-    if (!isSent) return new Fault(why, 'refused', { cause });
+    if (!hasCalls) return new Fault(why, cause.code === 'ETIMEDOUT' ? 'silent' : 'refused', { cause });
     // The server runs nothing of a batch until it has all of it.
     return new Fault(why, cause.syscall === 'write' || cause.syscall === 'connect' ? 'closed' : 'lost', { cause });
   }

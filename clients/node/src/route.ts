@@ -1,4 +1,5 @@
-import { Endpoint, Fault, type Reply } from './endpoint';
+import type { Reply } from './connection';
+import { Endpoint, Fault } from './endpoint';
 import { RatewellUnavailableError } from './errors';
 import { Helper } from './helper';
 import { type Options, urlsOf } from './options';
@@ -24,14 +25,15 @@ export class Route {
   }
 
   /** `onAllFailed` hears of a failure after which there is no other server to try. */
-  async post(body: string, token: string | undefined, onAllFailed: (error: Error) => void): Promise<Reply & { from: string }> {
+  async post(body: string, headers: string, onAllFailed: (error: Error) => void): Promise<Reply & { from: string }> {
     const causes = new Map<string, string>();
     let [position, refusals, closures] = [this.#current, 0, 0];
     for (;;) {
       const endpoint = this.#endpoints[position];
       if (this.#helper && (refusals > 0 || !this.#helper.isAttached)) await this.#helper.attach();
       try {
-        return { ...await endpoint.post(body, token), from: endpoint.name };
+        const { status, content } = await endpoint.post(body, headers);
+        return { status, content, from: endpoint.name };
       } catch (fault) {
         if (!(fault instanceof Fault)) throw fault;
         if (fault.fate === 'closed' && ++closures <= MOST_CLOSED_CONNECTIONS) continue;

@@ -3,7 +3,11 @@ import { RatewellError, RatewellUnavailableError } from './errors';
 import { type Options, validate } from './options';
 import { Route } from './route';
 
-type Operation = 'check' | 'peek' | 'charge' | 'refund' | 'reset';
+export interface CallFields extends Request {
+  call?: 'check' | 'peek' | 'charge' | 'refund' | 'reset';
+  /** The receipts of earlier checks of the same request. */
+  after?: string;
+}
 
 interface Problem {
   status?: number;
@@ -45,7 +49,7 @@ function refusal(from: string, { status, detail = 'that is no decision; is the U
 /** Sends the calls of one turn of the event loop as one batch. */
 export class Transport {
   readonly #route: Route;
-  readonly #token: string | undefined;
+  readonly #authorization: string;
   readonly #allowsIfUnavailable: boolean;
   readonly #queue: Call[] = [];
   #underWay = 0;
@@ -54,8 +58,10 @@ export class Transport {
 
   constructor(options: Options) {
     validate(options);
+    const token = (options.token ?? process.env.RATEWELL_ADMIN_TOKEN)?.trim();
+    if (token && /\p{Cc}/u.test(token)) throw new TypeError('the token must be one line of text');
+    this.#authorization = token ? `Authorization: Bearer ${token}\r\n` : '';
     this.#route = new Route(options);
-    this.#token = (options.token ?? process.env.RATEWELL_ADMIN_TOKEN)?.trim();
     this.#allowsIfUnavailable = options.onUnavailable === 'allow';
   }
 
@@ -63,11 +69,10 @@ export class Transport {
     return this.#route.destination;
   }
 
-  /** `after` holds the receipts of earlier checks of the same request. */
-  call(operation: Operation, request: Request, after?: string): Promise<Result> {
+  call(fields: CallFields): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const line = lineOf({ ...request, call: operation, after });
-      const needsToken = operation === 'refund' || operation === 'reset';
+      const line = lineOf(fields);
+      const needsToken = fields.call === 'refund' || fields.call === 'reset';
       if (this.#queue.push({ line, needsToken, resolve, reject }) === 1) setImmediate(() => this.#flush());
     });
   }
@@ -99,10 +104,10 @@ export class Transport {
   }
 
   async #send(batch: Call[]): Promise<void> {
-    const token = batch.some((call) => call.needsToken) ? this.#token : undefined;
+    const headers = batch.some((call) => call.needsToken) ? this.#authorization : '';
     const answers = this.#answers;
     // A queue that is moving is no silence, or under 'allow' a flood would switch the limits off.
-    const { status, content, from } = await this.#route.post(batch.map((call) => call.line).join('\n'), token,
+    const { status, content, from } = await this.#route.post(batch.map((call) => call.line).join('\n'), headers,
       (error) => answers === this.#answers && this.#fail(this.#queue.splice(0), error));
     this.#answers += 1;
     this.#hasWarned = false;

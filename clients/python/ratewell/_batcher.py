@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 
 from ._steps import run_async
-from ._transport import Call, Result, Transport, call_of
-from ._types import RatewellError, Request
+from ._transport import Call, Result, Transport
+from ._types import RatewellError
 
 # The server's own limits.
 MOST_CALLS = 128
@@ -51,7 +51,7 @@ class _Queue:
         batch: list[Waiting] = []
         size = 0
         while self._waiting and len(batch) < MOST_CALLS:
-            size += len(self._waiting[0][0].line) + 1
+            size += len(self._waiting[0][0][0]) + 1
             if batch and size > MOST_BYTES:
                 break
             if not (waiting := self._waiting.popleft())[1].cancelled():
@@ -93,8 +93,7 @@ class Batcher:
         self._transport = transport
         self._queues: dict[asyncio.AbstractEventLoop, _Queue] = {}
 
-    def call(self, operation: str, request: Request, after: str = "") -> "asyncio.Future[Result]":
-        call = call_of(operation, request, after)
+    def call(self, call: Call) -> "asyncio.Future[Result]":
         loop = asyncio.get_running_loop()
         if (queue := self._queues.get(loop)) is None:
             queue = self._queues[loop] = _Queue(self._transport, lambda: self._queues.pop(loop))

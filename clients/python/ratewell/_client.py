@@ -5,7 +5,7 @@ import time
 from typing_extensions import Self, Unpack
 
 from ._batcher import Batcher
-from ._transport import Transport, decision_of
+from ._transport import Transport, call_of, decision_of
 from ._types import Decision, Options, Request
 
 
@@ -25,23 +25,23 @@ class Ratewell:
 
     def check(self, **request: Unpack[Request]) -> Decision:
         """Decides, and charges every limit that applies or none."""
-        return decision_of(self._transport.call("check", request))
+        return self._call("check", request)
 
     def peek(self, **request: Unpack[Request]) -> Decision:
         """What `check` would say. Charges nothing."""
-        return decision_of(self._transport.call("peek", request))
+        return self._call("peek", request)
 
     def charge(self, **request: Unpack[Request]) -> Decision:
         """Records a cost that is already spent, even if that leaves a debt."""
-        return decision_of(self._transport.call("charge", request))
+        return self._call("charge", request)
 
     def refund(self, **request: Unpack[Request]) -> Decision:
         """Gives a cost back."""
-        return decision_of(self._transport.call("refund", request))
+        return self._call("refund", request)
 
     def reset(self, **request: Unpack[Request]) -> Decision:
         """Forgets the request's subject."""
-        return decision_of(self._transport.call("reset", request))
+        return self._call("reset", request)
 
     def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         """Checks until admitted, then sleeps any delay.
@@ -65,6 +65,9 @@ class Ratewell:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _call(self, operation: str, request: Request) -> Decision:
+        return decision_of(self._transport.call(call_of({**request, "call": operation})))
+
 
 class AsyncRatewell:
     """The calls of `Ratewell`, for asyncio. Those that are made together travel together."""
@@ -74,19 +77,19 @@ class AsyncRatewell:
         self._batcher = Batcher(self._transport)
 
     async def check(self, **request: Unpack[Request]) -> Decision:
-        return decision_of(await self._batcher.call("check", request))
+        return await self._call("check", request)
 
     async def peek(self, **request: Unpack[Request]) -> Decision:
-        return decision_of(await self._batcher.call("peek", request))
+        return await self._call("peek", request)
 
     async def charge(self, **request: Unpack[Request]) -> Decision:
-        return decision_of(await self._batcher.call("charge", request))
+        return await self._call("charge", request)
 
     async def refund(self, **request: Unpack[Request]) -> Decision:
-        return decision_of(await self._batcher.call("refund", request))
+        return await self._call("refund", request)
 
     async def reset(self, **request: Unpack[Request]) -> Decision:
-        return decision_of(await self._batcher.call("reset", request))
+        return await self._call("reset", request)
 
     async def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         deadline = time.monotonic() + timeout
@@ -105,3 +108,6 @@ class AsyncRatewell:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    async def _call(self, operation: str, request: Request) -> Decision:
+        return decision_of(await self._batcher.call(call_of({**request, "call": operation})))

@@ -6,11 +6,11 @@ import re
 import socket
 import ssl
 import time
-from select import POLLIN, POLLOUT
+from select import POLLIN, POLLOUT, poll
 
 from typing_extensions import Self
 
-from ._steps import Steps, is_ready
+from ._steps import Steps
 
 # Balancers and firewalls may forget an idle connection without a word.
 IDLE_SECONDS = 30
@@ -59,6 +59,8 @@ class Connection:
 
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
+        self._readable = poll()
+        self._readable.register(connected, POLLIN)
         self._unread = b""
         self._usable_until = 0.0
 
@@ -78,7 +80,7 @@ class Connection:
 
     def is_usable(self) -> bool:
         """Whatever an idle connection has to read is its end."""
-        return self.stays_open and not is_ready(self._socket, POLLIN)
+        return self.stays_open and not self._readable.poll(0)
 
     def send(self, data: bytes) -> Steps[None]:
         self._usable_until = 0.0

@@ -3,8 +3,8 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from ._route import Route
 from ._steps import Steps, run
@@ -14,7 +14,6 @@ from ._types import (
     Options,
     RatewellError,
     RatewellUnavailableError,
-    Request,
     SkippedLimit,
     reject_unknown,
 )
@@ -22,20 +21,22 @@ from ._types import (
 Result = dict[str, Any]
 """A decision as the server sends it."""
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+def _as_dict(value: object) -> dict[object, object]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a request holds strings and integers, not a {type(value).__name__}")
 
 
-class Call(NamedTuple):
-    line: bytes
-    needs_token: bool
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_as_dict).encode
+_decode = json.JSONDecoder().raw_decode
+
+Call = tuple[str, bool]
+"""A line of a batch, and whether it needs the token."""
 
 
-def call_of(operation: str, request: Request, after: str = "") -> Call:
-    """`after` holds the receipts of earlier checks of the same request."""
-    fields = {**request, "call": operation, "after": after}
-    if attributes := request.get("attributes"):
-        fields["attributes"] = dict(attributes)
-    return Call(_encode(fields).encode(), operation in ("refund", "reset"))
+def call_of(fields: dict[str, Any]) -> Call:
+    return _encode(fields), fields.get("call") in ("refund", "reset")
 
 
 def decision_of(result: Result) -> Decision:
@@ -80,8 +81,8 @@ class Transport:
         self.answers = 0
         self.route = Route(options)
 
-    def call(self, operation: str, request: Request, after: str = "") -> Result:
-        [outcome] = run(self.send([call_of(operation, request, after)]), self.timeout)
+    def call(self, call: Call) -> Result:
+        [outcome] = run(self.send([call]), self.timeout)
         if isinstance(outcome, RatewellError):
             raise outcome
         return outcome
@@ -90,16 +91,15 @@ class Transport:
         self, calls: Sequence[Call], on_all_failed: Callable[[RatewellError], None] = lambda _: None
     ) -> Steps[list[Result | RatewellError]]:
         lines, needs_token = zip(*calls)
+        body, headers = "\n".join(lines).encode(), self._authorization if any(needs_token) else b""
         try:
-            source, status, content = yield from self.route.post(
-                b"\n".join(lines), self._authorization if any(needs_token) else b"", on_all_failed
-            )
+            source, status, content = yield from self.route.post(body, headers, on_all_failed)
         except RatewellError as error:
             return [self.outcome_of(error) for _ in calls]
         self.answers += 1
         self._has_warned = False
         try:
-            results = json.loads(content.decode())
+            results, _ = _decode(content.decode())
         except ValueError:
             results = None
         if not isinstance(results, list) or len(results) != len(calls):

@@ -9,16 +9,17 @@ from asgiref.sync import iscoroutinefunction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from typing_extensions import Unpack
 
-from ._middleware.gate import Addition, Gate, MiddlewareOptions, Refusal, Visit
+from ._middleware.gate import Addition, Gate, MiddlewareOptions, Reader, Refusal
 from ._middleware.passage import Passage
 
 View = Callable[..., Any]
 
-
-def _facts_of(request: HttpRequest) -> tuple[HttpRequest, dict[str, Any], Visit]:
-    path = quote(request.path_info, safe="/;:@,=", errors="replace")
-    visit = Visit(request.META.get("REMOTE_ADDR"), request.method or "GET", path)
-    return request, getattr(request, "scope", request.META), visit
+READER = Reader(
+    ip=lambda request: request.META.get("REMOTE_ADDR"),
+    method=lambda request: request.method,
+    path=lambda request: quote(request.path_info, safe="/;:@,=", errors="replace"),
+    raw=lambda request: getattr(request, "scope", request.META),
+)
 
 
 def _refuse(refusal: Refusal) -> HttpResponse:
@@ -36,11 +37,11 @@ def rate_limit(
     *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
 ) -> Callable[[View], View]:
     """A decorator. `request` and `key` are given Django's request."""
-    gate = Gate(request, options)
+    gate = Gate(request, options, READER)
 
     def decorate(view: View) -> View:
         def limited(request: HttpRequest, *arguments: object, **keywords: object) -> object:
-            passage, refusal = gate.judge(*_facts_of(request))
+            passage, refusal = gate.judge(request)
             if refusal:
                 return _refuse(refusal)
             return _with_headers(view(request, *arguments, **keywords), passage)
@@ -48,7 +49,7 @@ def rate_limit(
         async def limited_async(
             request: HttpRequest, *arguments: object, **keywords: object
         ) -> object:
-            passage, refusal = await gate.judge_async(*_facts_of(request))
+            passage, refusal = await gate.judge_async(request)
             if refusal:
                 return _refuse(refusal)
             return _with_headers(await view(request, *arguments, **keywords), passage)

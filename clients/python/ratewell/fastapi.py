@@ -4,7 +4,7 @@ from fastapi import HTTPException, Response
 from fastapi.requests import HTTPConnection
 from typing_extensions import Unpack
 
-from ._middleware.asgi import visit_of
+from ._middleware.asgi import READER
 from ._middleware.gate import Addition, Gate, MiddlewareOptions
 
 
@@ -14,11 +14,10 @@ class RateLimit:
     def __init__(
         self, *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
     ) -> None:
-        self._gate = Gate(request, options)
+        self._gate = Gate(request, options, READER.inside("scope"))
 
     async def __call__(self, request: HTTPConnection, response: Response) -> None:
-        scope = request.scope
-        passage, refusal = await self._gate.judge_async(request, scope, visit_of(scope))
+        passage, refusal = await self._gate.judge_async(request)
         if refusal:
             raise HTTPException(refusal.status, refusal.problem, refusal.headers)
         response.headers.update(passage.headers)

@@ -8,7 +8,7 @@ import flask
 from typing_extensions import Unpack
 
 from ._middleware.gate import Addition, Gate, MiddlewareOptions
-from ._middleware.wsgi import visit_of
+from ._middleware.wsgi import READER
 
 View = Callable[..., Any]
 
@@ -17,13 +17,12 @@ def rate_limit(
     *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
 ) -> Callable[[View], View]:
     """A decorator, for below the route's. `request` and `key` are given Flask's request."""
-    gate = Gate(request, options)
+    gate = Gate(request, options, READER.inside("environ"))
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
         def limited(*arguments: object, **keywords: object) -> object:
-            environment = flask.request.environ
-            passage, refusal = gate.judge(flask.request, environment, visit_of(environment))
+            passage, refusal = gate.judge(flask.request)
             if refusal:
                 headers, body = refusal.response()
                 return flask.Response(body, refusal.status, headers)

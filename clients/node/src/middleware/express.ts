@@ -12,10 +12,11 @@ interface ExpressRequest extends IncomingMessage {
 export function rateLimit<Incoming extends ExpressRequest = Loose<ExpressRequest>>(
   options: MiddlewareOptions<Incoming> = {},
 ) {
-  const gate = new Gate(options);
+  const gate = new Gate(options, {
+    ip: (request) => request.ip, path: (request) => request.baseUrl + request.path, raw: (request) => request,
+  });
   return (request: Incoming, response: ServerResponse, next: (error?: unknown) => void): void => {
-    const visit = { ip: request.ip, method: request.method, path: request.baseUrl + request.path };
-    gate.judge(request, request, visit).then(({ headers, problem }) => {
+    gate.judge(request).then(({ headers, problem }) => {
       for (const name in headers) response.setHeader(name, headers[name]);
       if (problem) response.writeHead(429, { 'Content-Type': PROBLEM_TYPE }).end(problem);
       else next();

@@ -4,9 +4,8 @@ import { RatewellError } from '../errors';
 import { Gate, type Loose, type MiddlewareOptions, PROBLEM_TYPE } from './gate';
 
 interface FastifyRequest {
-  raw: object;
+  raw: { method?: string };
   ip: string;
-  method: string;
   url: string;
 }
 
@@ -26,10 +25,9 @@ function withoutDetail(cause: unknown): Error {
 export function fastifyRateLimit<Incoming extends FastifyRequest = Loose<FastifyRequest>>(
   options: MiddlewareOptions<Incoming> = {},
 ) {
-  const gate = new Gate(options);
+  const gate = new Gate(options, { ip: ({ ip }) => ip, path: ({ url }) => url, raw: ({ raw }) => raw });
   return (request: Incoming, reply: FastifyReply, done: (error?: Error) => void): void => {
-    const visit = { ip: request.ip, method: request.method, path: request.url };
-    gate.judge(request, request.raw, visit).then(({ headers, problem }) => {
+    gate.judge(request).then(({ headers, problem }) => {
       reply.headers(problem ? { ...headers, 'content-type': PROBLEM_TYPE } : headers);
       if (!problem) return done();
       reply.code(429);

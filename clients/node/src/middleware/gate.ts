@@ -2,7 +2,7 @@ import { sleep } from '../client';
 import type { Algorithm, Request, Result } from '../decision';
 import { RatewellError } from '../errors';
 import { OPTION_NAMES, type Options, rejectUnknown } from '../options';
-import { Transport } from '../transport';
+import { type CallFields, Transport } from '../transport';
 import { mergedHeaders } from './headers';
 import { nameOf } from './naming';
 
@@ -25,11 +25,12 @@ export interface MiddlewareOptions<Incoming> extends Options {
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type Loose<Known> = Known & Record<string, any>;
 
-export interface Visit {
-  ip: string | undefined;
-  method: string | undefined;
-  /** Any query is dropped. */
-  path: string;
+/** How to read a framework's request. Each is asked only if it is needed. */
+export interface Reader<Incoming> {
+  ip(incoming: Incoming): string | undefined;
+  path(incoming: Incoming): string;
+  /** Node's own request. */
+  raw(incoming: Incoming): { method?: string };
 }
 
 export interface Verdict {
@@ -41,12 +42,16 @@ export interface Verdict {
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
-/** What the gates before this one have done. It is kept on Node's own request. */
-const PASSAGE = Symbol.for('ratewell.passage');
+/** What the gates before this one have made of a request. */
 interface Passage {
   headers: Record<string, string>;
-  receipts: Record<string, string | undefined>;
+  receipts: Map<string, string>;
 }
+const passages = new WeakMap<object, Passage>();
+
+const isGiven = (key: Key): key is string | number => key !== undefined && key !== null && key !== '';
+const isPromise = <Value>(value: Value | Promise<Value>): value is Promise<Value> =>
+  typeof (value as Promise<Value> | undefined)?.then === 'function';
 
 function problemOf({ limits }: Result): string {
   return JSON.stringify({
@@ -60,47 +65,62 @@ function problemOf({ limits }: Result): string {
 /** All that a middleware does, apart from reading its framework's request and writing its response. */
 export class Gate<Incoming> {
   readonly #transport: Transport;
-  readonly #ownLimit: Request | undefined;
+  readonly #read: Reader<Incoming>;
+  readonly #ownLimit: Request;
   readonly #key: MiddlewareOptions<Incoming>['key'];
   readonly #request: MiddlewareOptions<Incoming>['request'];
 
-  constructor(options: MiddlewareOptions<Incoming>) {
+  constructor(options: MiddlewareOptions<Incoming>, read: Reader<Incoming>) {
     rejectUnknown(options, ['rate', 'burst', 'algorithm', 'name', 'key', 'request', ...OPTION_NAMES]);
     const { rate, burst, algorithm, name, key, request, ...rest } = options;
     if (rate === undefined && (burst ?? algorithm ?? name) !== undefined) {
       throw new TypeError('burst, algorithm and name go with rate');
     }
-    this.#ownLimit = rate === undefined ? undefined : { rate, burst, algorithm, name: nameOf(rate, name) };
+    this.#read = read;
+    this.#ownLimit = rate === undefined ? {} : { rate, burst, algorithm, name: nameOf(rate, name) };
     this.#key = key;
     this.#request = request;
     this.#transport = new Transport(rest);
   }
 
-  async judge(incoming: Incoming, raw: object, visit: Visit): Promise<Verdict> {
-    const key = typeof this.#key === 'function' ? await this.#key(incoming) : this.#key;
-    const question = this.#question(visit, key, this.#request && await this.#request(incoming));
+  async judge(incoming: Incoming): Promise<Verdict> {
+    const key = typeof this.#key === 'function' ? this.#key(incoming) : this.#key;
+    const added = this.#request?.(incoming);
+    const question = isPromise(key) || isPromise(added)
+      ? this.#question(incoming, ...await Promise.all([key, added]))
+      : this.#question(incoming, key, added);
 
-    const holder = raw as { [PASSAGE]?: Passage };
-    const earlier = holder[PASSAGE];
+    const raw = this.#read.raw(incoming);
+    const earlier = passages.get(raw);
     const { destination } = this.#transport;
-    const after = earlier?.receipts[destination];
-    const result = await this.#transport.call('check', question, after);
+    question.after = earlier?.receipts.get(destination);
+    const result = await this.#transport.call(question);
     const headers = earlier ? mergedHeaders(earlier.headers, result) : result.headers;
-    holder[PASSAGE] = { headers, receipts: { ...earlier?.receipts, [destination]: (after ?? '') + result.receipt } };
+    const receipts = (earlier?.receipts ?? new Map()).set(destination, (question.after ?? '') + result.receipt);
+    passages.set(raw, { headers, receipts });
 
     if (result.delay_ms > 0) await sleep(result.delay_ms);
     return { headers, problem: result.allowed ? undefined : problemOf(result) };
   }
 
-  #question({ ip, method, path }: Visit, givenKey: Key, added: Request | undefined): Request {
-    const own = this.#ownLimit ? { ip } : { ip, method, path: path.split('?', 1)[0] };
-    const attributes = { ...own, ...added?.attributes };
-    const key = [added?.key, givenKey].find((each) => (each ?? '') !== '')
-      ?? (this.#ownLimit || this.#key ? attributes.ip : undefined) ?? undefined;
+  #question(incoming: Incoming, givenKey: Key, added: Request | undefined): CallFields {
+    const { rate, burst, algorithm, name } = this.#ownLimit;
+    const key = isGiven(added?.key) ? added.key : isGiven(givenKey) ? givenKey : undefined;
+    const question: CallFields = { rate, burst, algorithm, name, key, attributes: undefined, after: undefined };
+    if (added) Object.assign(question, added, { key });
+    // The address matters to a limit of our own only as the key, or if the key may be it in IPv6.
+    if (rate && key !== undefined && !String(key).includes(':')) return question;
+
+    const ip = this.#read.ip(incoming);
+    const own = rate
+      ? { ip }
+      : { ip, method: this.#read.raw(incoming).method, path: this.#read.path(incoming).split('?', 1)[0] };
+    const attributes = question.attributes = Object.assign(own, added?.attributes);
     // A client that hangs up at once has no address, and a limit per ip would be skipped.
-    if (!attributes.ip && !(this.#ownLimit && key !== undefined)) {
+    if (!attributes.ip && !(rate && key !== undefined)) {
       throw new RatewellError('the request has no client address; behind a Unix socket, have the framework trust the proxy');
     }
-    return { ...this.#ownLimit, ...added, attributes, key };
+    if (rate || this.#key) question.key ??= attributes.ip;
+    return question;
   }
 }

@@ -1,9 +1,8 @@
 import { Gate, type Loose, type MiddlewareOptions, PROBLEM_TYPE } from './gate';
 
 interface KoaContext {
-  req: object;
+  req: { method?: string };
   ip: string;
-  method: string;
   originalUrl: string;
   status: number;
   type: string;
@@ -13,10 +12,9 @@ interface KoaContext {
 
 /** Koa middleware, for `app.use` or a route. */
 export function koaRateLimit<Context extends KoaContext = Loose<KoaContext>>(options: MiddlewareOptions<Context> = {}) {
-  const gate = new Gate(options);
+  const gate = new Gate(options, { ip: ({ ip }) => ip, path: ({ originalUrl }) => originalUrl, raw: ({ req }) => req });
   return async (context: Context, next: () => Promise<unknown>): Promise<void> => {
-    const visit = { ip: context.ip, method: context.method, path: context.originalUrl };
-    const { headers, problem } = await gate.judge(context, context.req, visit);
+    const { headers, problem } = await gate.judge(context);
     context.set(headers);
     if (problem) Object.assign(context, { status: 429, type: PROBLEM_TYPE, body: problem });
     else await next();

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from typing_extensions import Unpack
 
 from .._types import Request
-from .gate import Gate, MiddlewareOptions, Refusal, Visit
+from .gate import Gate, MiddlewareOptions, Reader, Refusal
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -13,19 +13,22 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 
-def visit_of(scope: Scope) -> Visit:
+def _address_of(scope: Scope) -> str | None:
     address = scope["client"][0] if scope.get("client") else None
+    # Starlette's TestClient calls itself this.
+    return "127.0.0.1" if address == "testclient" else address
+
+
+def _path_of(scope: Scope) -> str:
     path = scope["path"]
     # The application's routes, and so the rules, leave out the prefix that a proxy serves it under.
     if path.startswith((root := scope.get("app_root_path", scope.get("root_path", ""))) + "/"):
         path = path.removeprefix(root)
-    return Visit(
-        # Starlette's TestClient calls itself this.
-        "127.0.0.1" if address == "testclient" else address,
-        scope.get("method", "GET"),
-        # Ratewell decodes the path, and so does the ASGI server.
-        quote(path, safe="/;:@,=", errors="replace"),
-    )
+    # Ratewell decodes the path, and so does the ASGI server.
+    return quote(path, safe="/;:@,=", errors="replace")
+
+
+READER = Reader(_address_of, lambda scope: scope.get("method", "GET"), _path_of, lambda raw: raw)
 
 
 def _encoded(headers: dict[str, str]) -> dict[bytes, bytes]:
@@ -51,12 +54,12 @@ class RateLimitMiddleware:
         **options: Unpack[MiddlewareOptions],
     ) -> None:
         self._app = app
-        self._gate = Gate(request, options)
+        self._gate = Gate(request, options, READER)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
-        passage, refusal = await self._gate.judge_async(scope, scope, visit_of(scope))
+        passage, refusal = await self._gate.judge_async(scope)
         if refusal:
             return await _refuse(scope, send, refusal)
 

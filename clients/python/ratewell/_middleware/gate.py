@@ -1,7 +1,6 @@
 """All that a middleware does, apart from reading its framework's request and responding."""
 
 import asyncio
-import inspect
 import json
 import logging
 import time
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from .._batcher import Batcher
-from .._transport import Result, Transport
+from .._transport import Call, Result, Transport, call_of
 from .._types import Algorithm, Options, RatewellError, Request, reject_unknown
 from .naming import name_of
 from .passage import Passage, problem_of
@@ -30,10 +29,20 @@ class MiddlewareOptions(Options, total=False):
     """Whom to count, from the framework's request. Where that is None, the client's address."""
 
 
-class Visit(NamedTuple):
-    ip: str | None
-    method: str
-    path: str
+class Reader(NamedTuple):
+    """How to read a framework's request. Each is asked only if it is needed."""
+
+    ip: Callable[[Any], str | None]
+    method: Callable[[Any], str]
+    path: Callable[[Any], str]
+    raw: Callable[[Any], MutableMapping[str, Any]]
+    """The ASGI scope or WSGI environment, which remembers the gates before this one."""
+
+    def inside(self, attribute: str) -> "Reader":
+        """For a request that has ours as an attribute."""
+        def through(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+            return lambda outer: read(getattr(outer, attribute))
+        return Reader(*map(through, self))
 
 
 class Refusal(NamedTuple):
@@ -59,7 +68,7 @@ def _refusal_for(error: RatewellError) -> Refusal:
 
 
 class Gate:
-    def __init__(self, request: Addition | None, options: MiddlewareOptions) -> None:
+    def __init__(self, request: Addition | None, options: MiddlewareOptions, read: Reader) -> None:
         reject_unknown(options, [*MiddlewareOptions.__annotations__, "request"])
         self._transport = Transport(cast(Options, _only(Options.__annotations__, options)))
         limit = _only(("rate", "burst", "algorithm", "name"), options)
@@ -70,34 +79,28 @@ class Gate:
         self._own_limit = limit if limit.get("rate") else {}
         self._key = options.get("key")
         self._request = request
+        self._read = read
         self._batcher = Batcher(self._transport)
         self._destination = self._transport.route.destination
 
-    def judge(
-        self, incoming: object, raw: MutableMapping[str, Any], visit: Visit
-    ) -> tuple[Passage, Refusal | None]:
-        """`raw` is the WSGI environment, which remembers the gates before this one."""
-        passage = Passage.of(raw)
+    def judge(self, incoming: object) -> tuple[Passage, Refusal | None]:
+        passage = Passage.of(self._read.raw(incoming))
         try:
-            question = self._question(visit, *self._ask_application(incoming))
-            after = passage.receipts.get(self._destination, "")
-            result = self._transport.call("check", question, after)
+            call = self._call_for(incoming, passage, *self._ask_application(incoming))
+            result = self._transport.call(call)
         except RatewellError as error:
             return passage, _refusal_for(error)
         if result["delay_ms"]:
             time.sleep(result["delay_ms"] / 1000)
         return self._verdict(passage, result)
 
-    async def judge_async(
-        self, incoming: object, raw: MutableMapping[str, Any], visit: Visit
-    ) -> tuple[Passage, Refusal | None]:
-        passage = Passage.of(raw)
+    async def judge_async(self, incoming: object) -> tuple[Passage, Refusal | None]:
+        passage = Passage.of(self._read.raw(incoming))
         try:
             key, added = self._ask_application(incoming)
-            key = await key if key and inspect.isawaitable(key) else key
-            added = await added if added and inspect.isawaitable(added) else added
-            after = passage.receipts.get(self._destination, "")
-            result = await self._batcher.call("check", self._question(visit, key, added), after)
+            key = await key if hasattr(key, "__await__") else key
+            added = await added if hasattr(added, "__await__") else added
+            result = await self._batcher.call(self._call_for(incoming, passage, key, added))
         except RatewellError as error:
             return passage, _refusal_for(error)
         if result["delay_ms"]:
@@ -108,23 +111,34 @@ class Gate:
         key = self._key(incoming) if callable(self._key) else self._key
         return key, self._request(incoming) if self._request else None
 
-    def _question(self, visit: Visit, key: object, added: Request | None) -> Request:
-        added = added or {}
-        own = {"ip": visit.ip} if self._own_limit else visit._asdict()
-        attributes = {**own, **added.get("attributes", {})}
-        if added.get("key") not in (None, ""):
+    def _call_for(
+        self, incoming: object, passage: Passage, key: object, added: Request | None
+    ) -> Call:
+        if added and added.get("key") not in (None, ""):
             key = added["key"]
-        if key in (None, "") and (self._own_limit or self._key):
-            key = attributes["ip"]
+        # Identifiers are often UUIDs, which JSON does not have.
+        key = None if key == "" else str(key) if type(key) is UUID else key
+        fields = {**self._own_limit, **(added or {}), "key": key}
+        if after := passage.receipts.get(self._destination):
+            fields["after"] = after
+        has_subject = self._own_limit and key is not None
+        # Then the address matters only if the key may be that address in IPv6.
+        if has_subject and ":" not in str(key):
+            return call_of(fields)
+
+        own = {"ip": self._read.ip(incoming)}
+        if not self._own_limit:
+            own["method"], own["path"] = self._read.method(incoming), self._read.path(incoming)
+        attributes = fields["attributes"] = {**own, **fields.get("attributes", {})}
         # With no address, a limit per ip would be skipped.
-        if not attributes["ip"] and not (self._own_limit and key not in (None, "")):
+        if not attributes["ip"] and not has_subject:
             raise RatewellError(
                 "the request has no client address; behind a Unix socket, have the server or "
                 "framework trust the proxy's X-Forwarded-For"
             )
-        # Identifiers are often UUIDs, which JSON does not have.
-        key = str(key) if isinstance(key, UUID) else key
-        return cast(Request, {**self._own_limit, **added, "attributes": attributes, "key": key})
+        if key is None and (self._own_limit or self._key):
+            fields["key"] = attributes["ip"]
+        return call_of(fields)
 
     def _verdict(self, passage: Passage, result: Result) -> tuple[Passage, Refusal | None]:
         passage.record(self._destination, result)

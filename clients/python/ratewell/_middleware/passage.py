@@ -6,6 +6,9 @@ from typing import Any
 from .._transport import Result
 
 
+KEY = "ratewell.passage"
+
+
 def _remaining_in(standing: str) -> int:
     return int(re.split("[;=]", standing)[2])
 
@@ -49,7 +52,7 @@ class Passage:
     @staticmethod
     def of(request: MutableMapping[str, Any]) -> "Passage":
         """From an ASGI scope or a WSGI environment."""
-        passage: Passage = request.setdefault("ratewell.passage", Passage())
+        passage: Passage = request.get(KEY) or request.setdefault(KEY, Passage())
         return passage
 
     def record(self, destination: str, result: Result) -> None:

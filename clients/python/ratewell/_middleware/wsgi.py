@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -6,16 +6,20 @@ from urllib.parse import quote
 from typing_extensions import Unpack
 
 from .._types import Request
-from .gate import Gate, MiddlewareOptions, Visit
+from .gate import Gate, MiddlewareOptions, Reader
 
 Environment = dict[str, Any]
 Headers = list[tuple[str, str]]
 
-
-def visit_of(environment: MutableMapping[str, Any]) -> Visit:
+READER = Reader(
+    ip=lambda environment: environment.get("REMOTE_ADDR"),
+    method=lambda environment: environment["REQUEST_METHOD"],
     # WSGI has decoded the path, into one character for each byte.
-    path = quote(environment.get("PATH_INFO") or "/", "/;:@,=", "latin-1", "replace")
-    return Visit(environment.get("REMOTE_ADDR"), environment["REQUEST_METHOD"], path)
+    path=lambda environment: quote(
+        environment.get("PATH_INFO") or "/", "/;:@,=", "latin-1", "replace"
+    ),
+    raw=lambda environment: environment,
+)
 
 
 class WSGIRateLimitMiddleware:
@@ -28,10 +32,10 @@ class WSGIRateLimitMiddleware:
         **options: Unpack[MiddlewareOptions],
     ) -> None:
         self._app = app
-        self._gate = Gate(request, options)
+        self._gate = Gate(request, options, READER)
 
     def __call__(self, environment: Environment, start_response: Any) -> Iterable[bytes]:
-        passage, refusal = self._gate.judge(environment, environment, visit_of(environment))
+        passage, refusal = self._gate.judge(environment)
         if refusal:
             headers, body = refusal.response()
             status = f"{refusal.status} {HTTPStatus(refusal.status).phrase}"
