@@ -145,6 +145,14 @@ if Caddy in PROXIES:
         assert (first.body, second.body, third.status) == (b"home", b"home", 429)
         assert first.headers["RateLimit"].startswith('"default";r=1;')
 
+    def test_nginx_asks_over_a_unix_socket(site, short_path):
+        socket = f"unix:{short_path}/socket"
+        proxy = site(Nginx, "--rate", "1/hour", "--http", f"{socket},127.0.0.1:0",
+                     edits=[("127.0.0.1:8080", socket)])
+        allowed, denied = proxy.request(), proxy.request()
+        assert (allowed.status, denied.status) == (200, 429) and "RateLimit" not in allowed.headers
+        assert denied.headers["RateLimit"].startswith('"default";r=0;')
+
     def test_nginx_keeps_its_own_403_and_hides_its_question(site):
         proxy = site(Nginx, "--rate", "9/hour")
         assert proxy.request("/private", headers=IN_PLACE).status == 403
