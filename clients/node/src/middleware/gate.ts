@@ -48,6 +48,8 @@ interface Passage {
   receipts: Map<string, string>;
 }
 const passages = new WeakMap<object, Passage>();
+// With one gate there is nobody to tell, and a weak map slows the collector.
+let gateCount = 0;
 
 const isGiven = (key: Key): key is string | number => key !== undefined && key !== null && key !== '';
 const isPromise = <Value>(value: Value | Promise<Value>): value is Promise<Value> =>
@@ -76,6 +78,7 @@ export class Gate<Incoming> {
     if (rate === undefined && (burst ?? algorithm ?? name) !== undefined) {
       throw new TypeError('burst, algorithm and name go with rate');
     }
+    gateCount += 1;
     this.#read = read;
     this.#ownLimit = rate === undefined ? {} : { rate, burst, algorithm, name: nameOf(rate, name) };
     this.#key = key;
@@ -96,8 +99,10 @@ export class Gate<Incoming> {
     question.after = earlier?.receipts.get(destination);
     const result = await this.#transport.call(question);
     const headers = earlier ? mergedHeaders(earlier.headers, result) : result.headers;
-    const receipts = (earlier?.receipts ?? new Map()).set(destination, (question.after ?? '') + result.receipt);
-    passages.set(raw, { headers, receipts });
+    if (gateCount > 1) {
+      const receipts = (earlier?.receipts ?? new Map()).set(destination, (question.after ?? '') + result.receipt);
+      passages.set(raw, { headers, receipts });
+    }
 
     if (result.delay_ms > 0) await sleep(result.delay_ms);
     return { headers, problem: result.allowed ? undefined : problemOf(result) };
