@@ -44,11 +44,11 @@ def http(port: int, method: str, path: str, keys: int = KEYS, rate: float | None
     return Load(requests, micros / 1e6, p50 / 1000, p99 / 1000, refused)
 
 
-def blocking_calls(python: Path, url: str, port: int) -> Load:
+def blocking_calls(python: Path, url: str, algorithm: str, port: int) -> Load:
     """The caller is the application here, so it shares the limiter's core."""
     requests, seconds, p50, p99, refused = map(float, run(
-        python, Path(__file__).with_name("peers") / "blocking_calls.py", url, KEYS, ANSWERED[port],
-        core=SERVING_CORE).split())
+        python, Path(__file__).with_name("peers") / "blocking_calls.py", url, algorithm, KEYS,
+        ANSWERED[port], core=SERVING_CORE).split())
     ANSWERED[port] += int(requests)
     return Load(int(requests), seconds, p50, p99, int(refused))
 

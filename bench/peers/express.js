@@ -1,4 +1,4 @@
-// One Express site, with either limiter. Usage: node express.js PORT URL
+// One Express site, with either limiter. Usage: node express.js PORT URL [ALGORITHM]
 
 import { once } from 'node:events';
 
@@ -7,7 +7,7 @@ import Redis from 'ioredis';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
 import { rateLimit } from 'ratewell';
 
-const [port, url] = process.argv.slice(2);
+const [port, url, algorithm] = process.argv.slice(2);
 
 async function flexible() {
   const storeClient = new Redis(url, { enableAutoPipelining: true, enableOfflineQueue: false });
@@ -24,6 +24,6 @@ async function flexible() {
 express()
   .use(url.startsWith('redis:')
     ? await flexible()
-    : rateLimit({ url, rate: '1000/day', name: 'site', key: (request) => request.query.key }))
+    : rateLimit({ url, rate: '1000/day', algorithm, name: 'site', key: (request) => request.query.key }))
   .get('/', (request, response) => response.send('Hello'))
   .listen(Number(port), '127.0.0.1');

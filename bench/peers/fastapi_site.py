@@ -8,6 +8,7 @@ from fastapi import FastAPI, Response
 from ratewell import RateLimitMiddleware
 
 URL = os.environ["LIMITER"]
+ALGORITHM: Any = os.environ["ALGORITHM"]
 
 
 def key_of(scope: Any) -> str:
@@ -31,7 +32,8 @@ app = FastAPI()
 if URL.startswith("redis:"):
     app.add_middleware(LimitsMiddleware)
 else:
-    app.add_middleware(RateLimitMiddleware, url=URL, rate="1000/day", name="site", key=key_of)
+    app.add_middleware(RateLimitMiddleware, url=URL, rate="1000/day", algorithm=ALGORITHM,
+                       name="site", key=key_of)
 
 
 @app.get("/")
