@@ -11,7 +11,7 @@ from installed import run
 
 # The commands that go on running, with the ports that they listen on.
 SERVERS = {"make run": "8080", "ratewell serve": "8080", "node app": "3000",
-           "venv/bin/uvicorn": "8000"}
+           "node site": "3001", "venv/bin/uvicorn": "8000"}
 
 
 def pattern_of(shown):
@@ -27,11 +27,11 @@ def expect_output(output, shown):
 
 
 class Reader:
-    def __init__(self, folder, ports):
+    def __init__(self, folder, ports, temporary):
         self.folder, self.ports, self.exports, self.running = folder, ports, "", {}
         self.env = {"RATEWELL_HTTP": f"127.0.0.1:{ports['8080']}",
                     "RATEWELL_URL": f"http://127.0.0.1:{ports['8080']}",
-                    "XDG_STATE_HOME": str(folder / "state")}
+                    "XDG_STATE_HOME": str(folder / "state"), "TMPDIR": str(temporary)}
 
     def type(self, command):
         cwd = ROOT if command == "make run" else self.folder
@@ -59,9 +59,9 @@ class Reader:
             self.stop(port)
 
 
-def test_the_readme_does_what_it_shows(redis, clone, launch):
+def test_the_readme_does_what_it_shows(redis, clone, launch, short_path):
     ports = {port: free_port() for port in SERVERS.values()}
-    reader = launch(Reader, ports)
+    reader = launch(Reader, ports, short_path)
     reader.folder.mkdir()
     text = (ROOT / "README.md").read_text()
     text = re.sub("|".join(ports), lambda port: str(ports[port[0]]), text)
