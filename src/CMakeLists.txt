@@ -11,7 +11,7 @@ pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 ratewell_layer(base
-  LIBRARIES absl::flat_hash_map absl::strings fmt::fmt Threads::Threads)
+  LIBRARIES absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings fmt::fmt Threads::Threads)
 
 if(RATEWELL_FATAL_ASSERTIONS)
   target_compile_definitions(ratewell_base PRIVATE RATEWELL_FATAL_ASSERTIONS)

@@ -9,7 +9,6 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "rules/native/condition.hpp"
 #include "rules/native/rule_set.hpp"
 #include "rules/request/canonical.hpp"
 #include "rules/syntax/quota_spec.hpp"
@@ -128,9 +127,11 @@ void read_descriptors(const YamlNode& holder, Node& parent, const std::string& p
     std::unique_ptr<Node>& place = siblings.by_value[node->value];
     if (place)
       item->fail(fmt::format("another descriptor here has the key {} and this value", quote(key)));
-    if (is_pattern) siblings.patterns.push_back(node.get());
+    if (is_pattern && siblings.wildcards.add(node->value) == siblings.patterns.size())
+      siblings.patterns.push_back(node.get());
     place = std::move(node);
   }
+  for (auto& [key, children] : parent.by_key) children.wildcards.compile();
 }
 
 }  // namespace
@@ -142,11 +143,11 @@ Quota aligned_window(Amount count, const Unit& unit) {
 const Node* Node::child(std::string_view key, std::string_view actual) const {
   const auto siblings = by_key.find(for_abseil(key));
   if (siblings == by_key.end()) return nullptr;
-  const auto& [by_value, patterns] = siblings->second;
+  const auto& [by_value, patterns, wildcards] = siblings->second;
   const auto exact = by_value.find(for_abseil(actual));
   if (exact != by_value.end() && !actual.empty()) return exact->second.get();
-  for (const Node* pattern : patterns) {
-    if (fits_wildcard(pattern->value, actual)) return pattern;
+  if (!patterns.empty()) {
+    if (const auto ids = wildcards.fitting(actual); !ids.empty()) return patterns[ids.front()];
   }
   const auto any = by_value.find("");
   return any != by_value.end() ? any->second.get() : nullptr;

@@ -13,6 +13,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "algorithms/quota.hpp"
+#include "base/wildcard_set.hpp"
 #include "model/plan.hpp"
 
 // The configuration of envoyproxy/ratelimit.
@@ -55,8 +56,9 @@ struct Rule {
 struct Node {
   struct Children {
     absl::flat_hash_map<std::string, std::unique_ptr<Node>> by_value;
-    /// Those of `by_value` whose value has a `*`, in file order.
+    /// Those of `by_value` whose value has a `*`, by their ids, which follow the file's order.
     std::vector<const Node*> patterns;
+    WildcardSet wildcards;
   };
 
   /// Empty for one that takes any value.

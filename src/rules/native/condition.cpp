@@ -33,23 +33,6 @@ const char* likely_mistake(std::string_view attribute, std::string_view text) {
 
 }  // namespace
 
-bool fits_wildcard(std::string_view pattern, std::string_view text) {
-  const std::size_t first = pattern.find('*');
-  if (first == std::string_view::npos) return pattern == text;
-  if (!text.starts_with(pattern.substr(0, first))) return false;
-  text.remove_prefix(first);
-  pattern.remove_prefix(first + 1);
-  // Taking each piece at its first occurrence leaves the most room for the rest: no backtracking.
-  for (std::size_t star = pattern.find('*'); star != std::string_view::npos;
-       star = pattern.find('*')) {
-    const std::size_t at = text.find(pattern.substr(0, star));
-    if (at == std::string_view::npos) return false;
-    text.remove_prefix(at + star);
-    pattern.remove_prefix(star + 1);
-  }
-  return text.ends_with(pattern);
-}
-
 MaybeFailed Condition::add_pattern(std::string_view text) {
   if (const char* mistake = likely_mistake(attribute_, text)) return bad_request(mistake);
   patterns_.emplace_back(text);
@@ -86,13 +69,13 @@ bool Condition::holds(const Attributes& attributes, PathFit path_fit) const {
   const std::string_view value = attributes[attribute_];
   if (value.empty()) return false;
   if (attribute_ == "path") {
-    const auto fits_too = [this](const std::string& other) { return fits(other); };
+    const auto fits_too = [&](const std::string& other) { return fits(other, attributes); };
     return path_fit == PathFit::any_reading
-               ? fits(value) || std::ranges::any_of(attributes.other_paths(), fits_too)
-               : fits(value) && std::ranges::all_of(attributes.other_paths(), fits_too);
+               ? fits(value, attributes) || std::ranges::any_of(attributes.other_paths(), fits_too)
+               : fits(value, attributes) && std::ranges::all_of(attributes.other_paths(), fits_too);
   }
   const auto& ip = attributes.ip();
-  return fits(value) || (ip && ip->is_in_any(ranges_));
+  return fits(value, attributes) || (ip && ip->is_in_any(ranges_));
 }
 
 bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
@@ -101,10 +84,22 @@ bool all_hold(const std::vector<Condition>& conditions, const Attributes& attrib
       conditions, [&](const Condition& each) { return each.holds(attributes, path_fit); });
 }
 
-bool Condition::fits(std::string_view value) const {
-  return exact_.contains(for_abseil(value)) ||
-         std::ranges::any_of(
-             wildcards_, [&](const std::string& pattern) { return fits_wildcard(pattern, value); });
+void Condition::join(const std::shared_ptr<WildcardSet>& set) {
+  for (const std::string& pattern : std::exchange(wildcards_, {}))
+    wildcard_ids_.push_back(set->add(pattern));
+  std::ranges::sort(wildcard_ids_);
+  if (!wildcard_ids_.empty()) wildcard_set_ = set;
+}
+
+bool Condition::fits(std::string_view value, const Attributes& attributes) const {
+  if (exact_.contains(for_abseil(value))) return true;
+  if (!wildcard_set_) return false;
+  // Either list may be long.
+  const WildcardSet::Ids* fewer = &attributes.fitting(*wildcard_set_, value);
+  const WildcardSet::Ids* more = &wildcard_ids_;
+  if (fewer->size() > more->size()) std::swap(fewer, more);
+  return std::ranges::any_of(*fewer,
+                             [more](auto id) { return std::ranges::binary_search(*more, id); });
 }
 
 }  // namespace ratewell

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,27 +27,30 @@ class Condition {
   [[nodiscard]] const std::string& attribute() const { return attribute_; }
   /// As they were written.
   [[nodiscard]] const std::vector<std::string>& patterns() const { return patterns_; }
-  /// The only values that fit. Null if there is a wildcard or a range.
-  [[nodiscard]] const absl::flat_hash_set<std::string>* only_values() const {
-    return wildcards_.empty() && ranges_.empty() ? &exact_ : nullptr;
-  }
+  /// Puts its wildcards in the set of all those for its attribute. `holds` needs that compiled.
+  void join(const std::shared_ptr<WildcardSet>& set);
+
+  [[nodiscard]] const absl::flat_hash_set<std::string>& exact_values() const { return exact_; }
+  [[nodiscard]] const WildcardSet::Ids& wildcard_ids() const { return wildcard_ids_; }
+  [[nodiscard]] const WildcardSet* wildcard_set() const { return wildcard_set_.get(); }
+  [[nodiscard]] bool has_ranges() const { return !ranges_.empty(); }
   /// False if the attribute is missing.
   [[nodiscard]] bool holds(const Attributes& attributes, PathFit path_fit) const;
 
  private:
-  [[nodiscard]] bool fits(std::string_view value) const;
+  [[nodiscard]] bool fits(std::string_view value, const Attributes& attributes) const;
 
   std::string attribute_;
   absl::flat_hash_set<std::string> exact_;
   std::vector<std::string> wildcards_;
+  std::shared_ptr<const WildcardSet> wildcard_set_;
+  /// In order.
+  WildcardSet::Ids wildcard_ids_;
   std::vector<IpRange> ranges_;
   std::vector<std::string> patterns_;
 };
 
 bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
               PathFit path_fit);
-
-/// `*` stands for any text, and nothing else is special.
-bool fits_wildcard(std::string_view pattern, std::string_view text);
 
 }  // namespace ratewell

@@ -12,7 +12,7 @@
 namespace ratewell {
 
 /// Narrows many `match` clauses down to those that a request can fit, so that the cost of matching
-/// does not grow with the number of exact-match rules.
+/// does not grow with the number of rules.
 class MatchIndex {
  public:
   using Positions = absl::InlinedVector<std::size_t, 4>;
@@ -34,8 +34,15 @@ class MatchIndex {
  private:
   void build(const std::vector<const std::vector<Condition>*>& clauses);
 
-  /// Each clause is under the values of one of its attributes, or else among the unindexed.
-  absl::flat_hash_map<std::string, absl::flat_hash_map<std::string, Positions>> by_attribute_;
+  struct Clauses {
+    absl::flat_hash_map<std::string, Positions> by_value;
+    absl::flat_hash_map<WildcardSet::Id, Positions> by_wildcard;
+    /// The conditions keep it alive.
+    const WildcardSet* wildcards = nullptr;
+  };
+
+  /// Each clause is under the patterns of one of its attributes, or else among the unindexed.
+  absl::flat_hash_map<std::string, Clauses> by_attribute_;
   std::vector<std::size_t> unindexed_;
 };
 

@@ -10,6 +10,26 @@
 #include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell {
+namespace {
+
+void compile_wildcards(std::vector<Limit>& limits) {
+  absl::flat_hash_map<std::string, std::shared_ptr<WildcardSet>> by_attribute;
+  const auto gather = [&](std::vector<Condition>& conditions) {
+    for (Condition& condition : conditions) {
+      std::shared_ptr<WildcardSet>& set = by_attribute[condition.attribute()];
+      if (!set) set = std::make_shared<WildcardSet>();
+      condition.join(set);
+    }
+  };
+  for (Limit& limit : limits) {
+    gather(limit.match);
+    gather(limit.unless);
+    for (Override& each : limit.overrides) gather(each.match);
+  }
+  for (const auto& [attribute, set] : by_attribute) set->compile();
+}
+
+}  // namespace
 
 std::set<std::string> Limit::attributes_read() const {
   std::set<std::string> names;
@@ -52,7 +72,9 @@ const Quota& Limit::quota_for(const Attributes& attributes) const {
 }
 
 RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)
-    : limits_(std::move(limits)), index_(limits_), ipv6_prefix_(ipv6_prefix) {
+    : limits_(std::move(limits)), ipv6_prefix_(ipv6_prefix) {
+  compile_wildcards(limits_);
+  index_ = MatchIndex(limits_);
   for (std::size_t position = 0; position < limits_.size(); ++position) {
     Limit& limit = limits_[position];
     positions_.emplace(limit.name, position);

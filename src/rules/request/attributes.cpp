@@ -73,6 +73,16 @@ std::string_view Attributes::canonical_value(std::string_view name, std::string_
   return value;
 }
 
+const WildcardSet::Ids& Attributes::fitting(const WildcardSet& patterns,
+                                            std::string_view value) const {
+  for (const Scanned& earlier : scanned_) {
+    if (earlier.patterns == &patterns && earlier.value == value.data()) return earlier.fitting;
+  }
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): only its address is compared
+  scanned_.push_front({&patterns, value.data(), patterns.fitting(value)});
+  return scanned_.front().fitting;
+}
+
 std::string_view Attributes::keep(std::string canonical, std::string_view given) {
   return canonical == given ? given : changed_.emplace_front(std::move(canonical));
 }

@@ -12,6 +12,7 @@
 
 #include "base/ip_address.hpp"
 #include "base/result.hpp"
+#include "base/wildcard_set.hpp"
 #include "ratewell/request.hpp"
 
 namespace ratewell {
@@ -44,6 +45,9 @@ class Attributes {
   [[nodiscard]] const std::optional<IpAddress>& ip() const { return ip_; }
   /// What else routers may take the path for.
   [[nodiscard]] const std::vector<std::string>& other_paths() const { return other_paths_; }
+  /// The patterns that one of these values fits. It is worked out once, however many rules ask.
+  [[nodiscard]] const WildcardSet::Ids& fitting(const WildcardSet& patterns,
+                                                std::string_view value) const;
 
  private:
   MaybeFailed add(std::string_view name, std::string_view value);
@@ -55,6 +59,13 @@ class Attributes {
   std::optional<IpAddress> ip_;
   std::vector<std::string> other_paths_;
   std::forward_list<std::string> changed_;
+
+  struct Scanned {
+    const WildcardSet* patterns;
+    const char* value;
+    WildcardSet::Ids fitting;
+  };
+  mutable std::forward_list<Scanned> scanned_;
 };
 
 }  // namespace ratewell

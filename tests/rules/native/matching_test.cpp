@@ -4,8 +4,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/wildcard_set.hpp"
 #include "ratewell/limiter.hpp"
-#include "rules/native/condition.hpp"
 #include "rules/request/canonical.hpp"
 #include "support/store_under_test.hpp"
 
@@ -135,11 +135,19 @@ rc::Gen<std::string> text_of(const std::string& alphabet) {
 }
 
 RC_GTEST_PROP(Matching, WildcardsAgreeWithRegularExpressions, ()) {
-  const std::string pattern = *text_of("ab**");
-  const std::regex expression(std::regex_replace(pattern, std::regex("\\*+"), ".*"));
+  WildcardSet set;
+  std::vector<std::pair<WildcardSet::Id, std::regex>> expressions;
+  for (int left = *rc::gen::inRange(1, 40); left > 0; --left) {
+    const std::string pattern = *text_of("ab**");
+    expressions.emplace_back(set.add(pattern),
+                             std::regex_replace(pattern, std::regex("\\*+"), ".*"));
+  }
+  set.compile();
   for (int attempt = 0; attempt < 20; ++attempt) {
     const std::string text = *text_of("ab");
-    RC_ASSERT(fits_wildcard(pattern, text) == std::regex_match(text, expression));
+    const WildcardSet::Ids fitting = set.fitting(text);
+    for (const auto& [id, expression] : expressions)
+      RC_ASSERT(std::ranges::count(fitting, id) == (std::regex_match(text, expression) ? 1 : 0));
   }
 }
 
