@@ -52,6 +52,7 @@ void Call::judge() {
   }
   // A request that is already denied only asks the other limits what they hold.
   enforced_.operation = is_denied_ ? Operation::peek : options_.operation;
+  enforced_.is_for_a_denial = is_denied_ && options_.operation == Operation::check;
   enforced_.deadline = options_.deadline;
   enforced_.accepted = enforced_.charges.empty();
   if (enforced_.charges.empty() || failure_) return on_enforced();
@@ -111,6 +112,8 @@ void Call::merge_status(const Job& job) {
 
 Job& Call::add_job(std::size_t position, Operation operation) {
   Job& job = side_jobs_.add(position, operation, options_.deadline);
+  job.is_for_a_denial =
+      operation == Operation::peek && is_denied_ && options_.operation == Operation::check;
   job.add(plan.charges[position].charge);
   return job;
 }

@@ -19,6 +19,8 @@ class Job {
   Operation operation = Operation::check;
   /// After this nobody waits for the answer, so the job is neither sent nor decided locally.
   Instant deadline = Instant::max();
+  /// A peek at a limit that the reply to a denied check will list. It may be as old as that denial.
+  bool is_for_a_denial = false;
   /// No two address the same state.
   absl::InlinedVector<std::reference_wrapper<const Charge>, 2> charges;
   /// For an undo or a write-back: one for each charge.

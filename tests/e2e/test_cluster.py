@@ -1,4 +1,5 @@
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -173,3 +174,23 @@ def test_without_a_slot_map_it_warns_and_outlives_its_first_node(launch, serve):
     cluster.primaries[0].kill()
     assert any_degraded()
     eventually(lambda: not any_degraded())
+
+
+def test_repeated_denials_over_several_slots_and_a_shadow_cost_few_calls(serve, cluster, write):
+    server = serve("--store", cluster.primaries[0].url, "--threads", 1, "--rules", write(f"""limits:
+      - {{name: small, per: small, rate: 2/{PERIOD}}}
+      - {{name: spent, per: spent, rate: 3/{PERIOD}}}
+      - {{name: trial, per: trial, rate: 9/{PERIOD}, shadow: true}}"""))
+    assert server.post("/v1/check?spent=a&cost=3").status == 200
+
+    def calls():
+        stats = [node.client.info("commandstats") for node in cluster.primaries]
+        return sum(each.get("cmdstat_evalsha", {}).get("calls", 0) for each in stats)
+
+    before, started = calls(), time.monotonic()
+    for _ in range(300):
+        reply = server.post("/v1/check?small=a&spent=a&trial=a")
+        assert reply.status == 429
+        assert [each["remaining"] for each in reply.json["limits"]] == [2, 0, 9]
+    # A take, a refusal, a give-back and two peeks, each time that an answer has grown old.
+    assert calls() - before <= 5 * (2 + (time.monotonic() - started) / 0.05)

@@ -13,9 +13,13 @@ constexpr std::size_t most_denials = 8192;
 constexpr std::size_t most_charges_kept = 16;
 
 std::uint64_t fingerprint_of(const Job& job) {
-  std::uint64_t sum = 0;
-  for (const Charge& charge : job.charges) sum += StateId::of(charge).low;
+  std::uint64_t sum = job.is_for_a_denial ? 1 : 0;
+  for (const Charge& charge : job.charges) sum += 2 * StateId::of(charge).low;
   return sum;
+}
+
+bool may_be_repeated(const Job& job) {
+  return job.operation == Operation::check || job.is_for_a_denial;
 }
 
 }  // namespace
@@ -33,7 +37,7 @@ bool ChangeTimes::any_since(const StateId& id, Instant then) const {
 bool DenialCache::answer(Job& job, const Scheduler& scheduler) {
   // A check that follows this job must follow it to Redis.
   if (changes_ != nullptr && !decides(job.operation)) note_changes(job, scheduler.now());
-  if (denials_.empty() || job.operation != Operation::check) return false;
+  if (denials_.empty() || !may_be_repeated(job)) return false;
   const Instant now = scheduler.now();
   if (now >= all_expired_at_) denials_.clear();
   const auto found = denials_.find(fingerprint_of(job));
@@ -45,19 +49,21 @@ bool DenialCache::answer(Job& job, const Scheduler& scheduler) {
   // The earliest that Redis's time can be, so that a wait is never too short.
   const Time time =
       denial.exchange.ran_at + std::chrono::floor<Micros>(now - denial.exchange.answered_at);
-  job.accepted = false;
+  job.accepted = denial.was_accepted;
   for (std::size_t i = 0; i < job.charges.size(); ++i) {
-    job.readings[i] = read(job.operation, false, job.charge(i).demand, denial.seen[i].state, time);
+    job.readings[i] =
+        read(job.operation, job.accepted, job.charge(i).demand, denial.seen[i].state, time);
   }
   return true;
 }
 
 void DenialCache::learn(const Job& job, std::span<State* const> states, const Exchange& exchange) {
-  if (changes_ == nullptr || job.operation == Operation::peek) return;
-  if (job.accepted) return note_changes(job, exchange.answered_at);
-  if (job.operation != Operation::check || job.charges.size() > most_charges_kept) return;
+  if (changes_ == nullptr) return;
+  if (job.accepted && job.operation != Operation::peek)
+    return note_changes(job, exchange.answered_at);
+  if (!may_be_repeated(job) || job.charges.size() > most_charges_kept) return;
 
-  Denial denial{exchange, exchange.sent_at + longest_kept, {}};
+  Denial denial{exchange, exchange.sent_at + longest_kept, job.accepted, {}};
   for (std::size_t i = 0; i < job.charges.size(); ++i) {
     const Charge& charge = job.charges[i];
     denial.seen.push_back({StateId::of(charge), charge.demand, *states[i]});

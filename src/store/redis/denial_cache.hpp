@@ -23,8 +23,9 @@ class ChangeTimes {
   std::vector<std::atomic<Instant>> latest_ = std::vector<std::atomic<Instant>>(buckets);
 };
 
-/// Answers a repeat of a check that Redis has just refused, so that a flood costs Redis next to
-/// nothing. It never admits. Each event loop has its own.
+/// Answers a repeat of a check that Redis has just refused, and of the peeks that complete its
+/// report, so that a flood costs Redis next to nothing. It never admits. Each event loop has its
+/// own.
 class DenialCache {
  public:
   /// One script call's place in time.
@@ -38,7 +39,7 @@ class DenialCache {
   /// Null `changes` turn it off.
   explicit DenialCache(ChangeTimes* changes) : changes_(changes) {}
 
-  /// Fills in the job's results and returns true, if Redis would refuse it again.
+  /// Fills in the job's results and returns true, if Redis would say the same again.
   bool answer(Job& job, const Scheduler& scheduler);
   /// Takes in a job that Redis decided, with the state that each of its charges left.
   void learn(const Job& job, std::span<State* const> states, const Exchange& exchange);
@@ -54,6 +55,8 @@ class DenialCache {
   struct Denial {
     Exchange exchange;
     Instant good_until;
+    /// Only a peek can have been.
+    bool was_accepted;
     absl::InlinedVector<Seen, 1> seen;
   };
 

@@ -94,8 +94,10 @@ bool RedisStore::split_if_need_be(RoutedJob& routed) {
     return charge.subject != job.charge(0).subject && (!by_slot || slot_of(charge) != routed.slot);
   });
   if (!is_spread) return false;
-  run_in_parts(job, by_slot ? Split::by_slot : Split::by_tag, context_.scheduler,
-               [this](Job& part) { route({&part}); });
+  run_in_parts(
+      job, by_slot ? Split::by_slot : Split::by_tag, context_.scheduler,
+      [this](Job& part) { return context_.denials.answer(part, context_.scheduler); },
+      [this](Job& part) { route({&part}); });
   return true;
 }
 
@@ -128,7 +130,9 @@ void RedisStore::on_redirected(Node& node, const Reply& error, std::vector<Route
 void RedisStore::take_key_by_key(RoutedJob routed) {
   const auto send_alone = [this](Job& job) { route({.job = &job, .alone = true}); };
   if (routed.job->charges.size() == 1) return send_alone(*routed.job);
-  run_in_parts(*routed.job, Split::by_key, context_.scheduler, send_alone);
+  run_in_parts(
+      *routed.job, Split::by_key, context_.scheduler, [](Job& /*part*/) { return false; },
+      send_alone);
 }
 
 void RedisStore::retry(RoutedJob routed, const HostPort* ask_at) {

@@ -66,6 +66,24 @@ TEST_F(Denials, AnyOtherQuestionGoesToRedis) {
   EXPECT_FALSE(answers(job_for(check)));
 }
 
+TEST_F(Denials, OnlyAPeekForADenialIsAnsweredFromAnEarlierOne) {
+  AskedJob peeked = job_for(peek);
+  peeked.is_for_a_denial = peeked.accepted = true;
+  State unused = Bucket{};
+  peeked.readings[0] = read(peek, true, peeked.charge(0).demand, unused, new_year);
+  denials.learn(peeked, std::array{&unused}, {time.now(), time.now(), new_year});
+
+  AskedJob repeat = job_for(peek);
+  EXPECT_FALSE(denials.answer(repeat, time));
+  EXPECT_FALSE(answers(job_for(check)));
+  repeat.is_for_a_denial = true;
+  ASSERT_TRUE(denials.answer(repeat, time));
+  EXPECT_TRUE(repeat.accepted);
+  EXPECT_EQ(repeat.readings[0].remaining, 1);
+  time.run_for(100ms);
+  EXPECT_FALSE(denials.answer(repeat, time));
+}
+
 TEST_F(Denials, AChangeOnAnotherLoopEndsIt) {
   redis::DenialCache other_loop(&changes);
   for (const Operation operation : {refund, reset, undo, charge}) {

@@ -43,8 +43,17 @@ class SplitJob {
         scheduler_(scheduler),
         send_(std::move(send)) {}
 
-  void start() {
+  void start(AnswerAtOnce repeats_a_denial) {
     whole_.accepted = true;
+    // Else each repeat would take from the earlier parts, only to give it back.
+    for (std::size_t i = 0; i < groups_.size() && whole_.operation == Operation::check; ++i) {
+      InlineJob part;
+      for (const std::size_t charge : groups_[i]) part.add(whole_.charge(charge));
+      if (!repeats_a_denial(part)) continue;
+      merge_status(part, i);
+      asked_ = i + 1;
+      return peek_other_parts();
+    }
     if (takes(whole_.operation)) return take_next();
     for (std::size_t i = 0; i < groups_.size(); ++i) add_part(i, whole_.operation);
     run_parts(&SplitJob::finish);
@@ -88,6 +97,7 @@ class SplitJob {
 
   void add_part(std::size_t group, Operation operation) {
     Job& part = parts_.add(group, operation, whole_.deadline);
+    part.is_for_a_denial = whole_.is_for_a_denial || operation != whole_.operation;
     for (const std::size_t i : groups_[group]) {
       whole_.receipts.empty() ? part.add(whole_.charge(i))
                               : part.add(whole_.charge(i), whole_.receipts[i]);
@@ -96,13 +106,13 @@ class SplitJob {
 
   void run_parts(Step then) {
     parts_.run(send_, [this, then](const JobGroup::Members& parts) {
-      for (const JobGroup::Member& part : parts) merge_status(part);
+      for (const JobGroup::Member& part : parts) merge_status(part, part.index);
       // Posted, so that parts that are answered at once do not nest.
       scheduler_.post([this, then] { (this->*then)(); });
     });
   }
 
-  void merge_status(const JobGroup::Member& part) {
+  void merge_status(const Job& part, std::size_t group) {
     // An undo that fails leaves a charge behind, which only errs against the caller.
     if (part.operation == whole_.operation) {
       whole_.accepted = whole_.accepted && part.accepted && !part.failure;
@@ -111,7 +121,7 @@ class SplitJob {
     whole_.degraded = whole_.degraded || part.degraded;
     if (part.failure || part.operation == Operation::undo) return;
     for (std::size_t i = 0; i < part.size(); ++i) {
-      whole_.readings[groups_[part.index][i]] = part.readings[i];
+      whole_.readings[groups_[group][i]] = part.readings[i];
     }
   }
 
@@ -127,8 +137,11 @@ class SplitJob {
 
 }  // namespace
 
-void run_in_parts(Job& job, Split split, Scheduler& scheduler, std::function<void(Job&)> send) {
-  std::make_unique<SplitJob>(job, split, scheduler, std::move(send)).release()->start();
+void run_in_parts(Job& job, Split split, Scheduler& scheduler, AnswerAtOnce repeats_a_denial,
+                  std::function<void(Job&)> send) {
+  std::make_unique<SplitJob>(job, split, scheduler, std::move(send))
+      .release()
+      ->start(repeats_a_denial);
 }
 
 }  // namespace ratewell::redis
