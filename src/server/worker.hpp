@@ -2,7 +2,10 @@
 
 #include <list>
 #include <memory>
+#include <string>
 #include <utility>
+
+#include <absl/container/flat_hash_set.h>
 
 #include "io/event_loop.hpp"
 #include "limiter/decide.hpp"
@@ -85,7 +88,11 @@ class Worker {
     counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start),
                 plan.callers_name.empty() ? std::nullopt : std::optional(callers_limit));
     if (denied_ != nullptr && operation == Operation::check) denied_->add(decision, plan, start);
-    for (const SkippedLimit& skipped : decision.skipped) notices_.note_skip(skipped);
+    for (const SkippedLimit& skipped : decision.skipped) {
+      // The notices have one lock for all loops.
+      if (!skipped.error.empty() || skips_noted_.insert(skipped.name).second)
+        notices_.note_skip(skipped);
+    }
   }
 
   /// Every call copies the pointer, and a shared reference count would be contended.
@@ -102,6 +109,7 @@ class Worker {
   /// Null with no dashboard.
   DeniedSubjects* denied_;
   Notices& notices_;
+  absl::flat_hash_set<std::string> skips_noted_;
   std::list<std::unique_ptr<Timer>> held_;
 };
 
