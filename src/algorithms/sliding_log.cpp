@@ -31,10 +31,10 @@ Time SlidingLog::falls_to(Amount level, const Quota& /*quota*/, Time now) const 
 Time SlidingLog::expires_at() const { return entries_.empty() ? Time{} : entries_.back().expiry; }
 
 void SlidingLog::take(Amount cost, const Quota& quota, Time now) {
-  drop_expired(now);
+  retire_expired(now);
   const Time expiry = round_up(now + quota.period, granularity(quota));
   // With nothing available the newest entry is extended, so that debt cannot grow the log.
-  if (!entries_.empty() && total() >= quota.count) {
+  if (!entries_.empty() && total() >= quota.count && used(quota, now) >= quota.count) {
     entries_.back().expiry = std::max(entries_.back().expiry, expiry);
   }
   append(cost, expiry);
@@ -89,6 +89,7 @@ void SlidingLog::append(Amount amount, Time expiry) {
 }
 
 void SlidingLog::merge_down_to(std::size_t most) {
+  drop_expired(retired);
   if (entries_.size() > most) {
     const Micros width = merging_width(entries_.back().expiry - entries_.front().expiry, most);
     const auto cell_of = [width](const Entry& entry) { return round_down(entry.expiry, width); };
@@ -106,10 +107,24 @@ void SlidingLog::merge_newest_within(Micros width) {
     entries_.erase(before);
 }
 
+std::size_t SlidingLog::size() const {
+  return entries_.end() - std::ranges::upper_bound(entries_, retired, {}, &Entry::expiry);
+}
+
 std::size_t SlidingLog::heap_bytes() const {
   constexpr std::size_t allocator_overhead = 16;
   if (entries_.capacity() == 0) return 0;
   return (entries_.capacity() * sizeof(Entry)) + allocator_overhead;
+}
+
+// Dropping rewrites the log, so a long one waits until it can drop several, or would have to grow.
+void SlidingLog::retire_expired(Time now) {
+  constexpr std::size_t entries_for_each_dropped = 32;
+  if (entries_.empty() || entries_.front().expiry > now) return;
+  const std::size_t due = entries_.size() / entries_for_each_dropped;
+  if (entries_.size() == entries_.capacity() || entries_[due].expiry <= now)
+    return drop_expired(now);
+  for (auto entry = entries_.begin(); entry->expiry <= now; ++entry) entry->expiry = retired;
 }
 
 void SlidingLog::drop_expired(Time now) {

@@ -47,14 +47,19 @@ class SlidingLog {
     bool operator==(const Entry&) const = default;
   };
 
+  /// A few retired ones may come first.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::size_t heap_bytes() const;
 
   bool operator==(const SlidingLog&) const = default;
 
  private:
+  /// The expiry of an entry that no longer counts, even if the clock steps back.
+  static constexpr Time retired{};
+
   [[nodiscard]] Amount total() const { return entries_.empty() ? 0 : entries_.back().total; }
+  void retire_expired(Time now);
   void drop_expired(Time now);
 
   std::vector<Entry> entries_;

@@ -18,7 +18,7 @@ void append_state(std::string& segment, const Held& state) {
 }
 
 void append_state(std::string& segment, const SlidingLog& log) {
-  pack(segment, static_cast<std::uint32_t>(log.size()));
+  pack(segment, static_cast<std::uint32_t>(log.entries().size()));
   for (const auto& [expiry, total] : log.entries())
     pack(segment, expiry.time_since_epoch().count(), total);
 }
