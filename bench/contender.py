@@ -43,8 +43,11 @@ class Contender:
     # How many keys its stores must hold after each run.
     keys: int = 0
     denies: bool = False
+    # How many apply to each request.
+    limits: int = 1
     # The application or proxy in front of a Ratewell server.
     site: Process | None = None
+    server_core: int = SERVING_CORE
     samples: list[Sample] = field(default_factory=list)
 
     def serving(self) -> list[Process]:
@@ -53,7 +56,8 @@ class Contender:
     def warm_up(self) -> None:
         for process in [*self.serving(), *self.stores]:
             for thread in threads(process):
-                os.sched_setaffinity(int(thread.name), {SERVING_CORE})
+                core = self.server_core if process is self.server else SERVING_CORE
+                os.sched_setaffinity(int(thread.name), {core})
         for _ in range(40):
             self.drive()
             if self.keys_in_redis() >= self.keys:
@@ -67,6 +71,7 @@ class Contender:
         assert load.refused == (load.requests if self.denies else 0), f"{self.name}: {load}"
         assert self.keys_in_redis() == self.keys, f"{self.name}: keys did not stay live"
         if isinstance(self.server, Server):
+            decided /= self.limits
             assert abs(decided - load.requests) <= CUT_OFF, f"{self.name}: {decided} of {load}"
         self.samples.append(Sample(load.requests / load.seconds, load.p50_ms, load.p99_ms,
                                    server / load.requests * 1e6, redis / load.requests * 1e6,

@@ -2,12 +2,14 @@
 
 import csv
 import os
-import re
-import statistics
 import subprocess
 from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from harness import BUILD
 
 SERVING_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 CONNECTIONS = 64
@@ -53,27 +55,22 @@ def blocking_calls(python: Path, url: str, algorithm: str, port: int) -> Load:
     return Load(int(requests), seconds, p50, p99, int(refused))
 
 
-def grpc(port: int, folder: Path) -> Load:
-    """h2load sends one body, so this is one key: on 2 connections of 64 streams each."""
-    def field(number: int, content: bytes) -> bytes:
-        return bytes([number << 3 | 2, len(content)]) + content
+def grpc(port: int, names: Sequence[str] = ("key",), connections: int = 2,
+         streams: int = 64) -> Load:
+    """Each call has an entry for each of the names."""
+    def connection(number: int) -> list[int]:
+        return list(map(int, run(BUILD / "bench/grpc_load", port, SECONDS, streams, KEYS,
+                                 ANSWERED[port] + number * KEYS // 2, *names).split()))
 
-    message = field(1, b"edge") + field(2, field(1, field(1, b"key") + field(2, b"user-0")))
-    body, log = folder / "body", folder / "calls"
-    body.write_bytes(len(message).to_bytes(5, "big") + message)
-    log.unlink(missing_ok=True)
-    report = run("h2load", "-c2", "-m64", f"-D{SECONDS}", "-d", body, f"--log-file={log}",
-                 "-H", "content-type: application/grpc", "-H", "te: trailers",
-                 f"http://127.0.0.1:{port}/envoy.service.ratelimit.v3.RateLimitService"
-                 "/ShouldRateLimit")
-    assert re.search(r" 0 failed, 0 errored", report), report
-    micros = [int(line.split()[2]) for line in log.read_text().splitlines()]
-    percentiles = statistics.quantiles(micros, n=100)
-    return Load(len(micros), SECONDS, percentiles[49] / 1000, percentiles[98] / 1000)
+    with ThreadPoolExecutor() as pool:
+        requests, micros, p50, p99, refused = zip(*pool.map(connection, range(connections)))
+    ANSWERED[port] += min(requests)
+    return Load(sum(requests), max(micros) / 1e6, max(p50) / 1000, max(p99) / 1000, sum(refused))
 
 
-def resp(port: int, *command: object, keys: int = KEYS, requests: int = 1_024_000) -> Load:
-    report = run("redis-benchmark", "-p", port, "-c", CONNECTIONS, "-P", 16, "-r", keys,
+def resp(port: int, *command: object, keys: int = KEYS, requests: int = 1_024_000,
+         connections: int = CONNECTIONS, depth: int = 16) -> Load:
+    report = run("redis-benchmark", "-p", port, "-c", connections, "-P", depth, "-r", keys,
                  "-n", requests, "--csv", *command)
     row = next(csv.DictReader(report.splitlines()))
     return Load(requests, requests / float(row["rps"]), float(row["p50_latency_ms"]),

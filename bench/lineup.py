@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -41,11 +41,12 @@ def on_cluster(launch: Launch) -> Contender:
                     stores=Cluster(launch).primaries)
 
 
-def over_grpc(launch: Launch) -> Contender:
-    contender = ratewell(launch, "Ratewell in memory, gRPC, one key", *HOT_KEY,
-                         "--grpc", "127.0.0.1:0")
-    server = contender.server
-    contender.drive = partial(drivers.grpc, server.ports["grpc"], server.folder)
+def over_grpc(launch: Launch, name: str, *flags: str, stores: list[Redis] | None = None,
+              names: Sequence[str] = ("key",), **shape: int) -> Contender:
+    contender = ratewell(launch, name, *flags, "--grpc", "127.0.0.1:0", stores=stores)
+    contender.drive = partial(drivers.grpc, contender.server.ports["grpc"], names, **shape)
+    contender.limits = len(names)
+    contender.keys *= len(names)
     return contender
 
 

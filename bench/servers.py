@@ -26,7 +26,7 @@ def line_up(launch: Launch, wanted: str) -> dict[str, Contender]:
         "hot_redis": lambda: ratewell(launch, "Ratewell on Redis, one key", *HOT_KEY,
                                       stores=[launch(Redis)], keys=1),
         "hot_memory": lambda: ratewell(launch, "Ratewell in memory, one key", *HOT_KEY, keys=1),
-        "grpc": lambda: lineup.over_grpc(launch),
+        "grpc": lambda: lineup.over_grpc(launch, "Ratewell in memory, gRPC, token bucket", *BUCKET),
         "memory": lambda: ratewell(launch, "Ratewell in memory, token bucket", *BUCKET),
         "limit_req": lambda: lineup.nginx(launch, "nginx `limit_req`", "/limit_req"),
         "nothing": lambda: lineup.nginx(launch, "nginx `return 204`, no limiter", "/nothing"),
@@ -62,7 +62,7 @@ def judge(launch: Launch, field: dict[str, Contender], rounds: int) -> bool:
            ratio(field[name], peer), 2 if name == "sliding_log" else 3) for name in ALGORITHMS),
         ("One key on Redis, to one in memory", ratio(field["hot_redis"], field["hot_memory"]), 0.8),
         ("HTTP in memory, to `limit_req`", ratio(field["memory"], field["limit_req"]), 1),
-        ("gRPC, to our own HTTP", ratio(field["grpc"], field["hot_memory"]), 1.5),
+        ("gRPC, to our own HTTP", ratio(field["grpc"], field["memory"]), 1.5),
         ("`CL.THROTTLE`, to `INCR`", ratio(field["throttle"], field["incr"]), 1),
         ("Keys on the emptiest shard, to the fullest", min(shards) / max(shards), 0.95)]
     at_most = [

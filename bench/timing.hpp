@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <exception>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -37,7 +38,7 @@ inline std::vector<double> ratios(std::vector<double> of, const std::vector<doub
 }
 
 /// The exit status for a benchmark that returns whether it met its targets.
-inline int run(bool (*benchmark)()) try {
+inline int run(const std::function<bool()>& benchmark) try {
   return benchmark() ? 0 : 1;
 } catch (const std::exception& error) {
   (void)std::fprintf(stderr, "%s\n", error.what());
