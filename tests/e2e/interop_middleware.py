@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ROOT, Client, Process, Server, accepts, free_port
+from harness import PATIENCE, ROOT, Client, Process, Server, accepts, free_port
 from installed import run
 
 APPS = ROOT / "tests/e2e/apps"
@@ -18,7 +18,7 @@ RULES = """limits:
 
 @pytest.fixture
 def site(launch, node_app, python):
-    def start(kind, server, app=({"request": 1},), routes=None):
+    def start(kind, server, app=({"request": 1},), routes=None, project=None):
         port = free_port()
         command = ["node", node_app / "site.mjs", kind, port]
         if kind == "fastapi":
@@ -28,6 +28,8 @@ def site(launch, node_app, python):
             command = [python, "-B", "-m", "gunicorn", "--pythonpath", APPS, "--threads", 4,
                        "--limit-request-field_size", 16000, "-b", f"127.0.0.1:{port}",
                        f"sites:{kind}()"]
+        if project:
+            command = ["sh", "-c", f'mkdir {project} && cd {project} && exec "$@"', "sh", *command]
         started = launch(Process, command, {
             "RATEWELL_URL": f"http://127.0.0.1:{server.port}", "NODE_ENV": "production",
             "SITE": json.dumps({"app": app, "routes": routes or {}})})
@@ -136,7 +138,10 @@ class TestMiddleware:
     ({"rate": "5/day"}, "needs a name"), ({"rate": "5/61m"}, "needs a name"),
     ({"rate": "100"}, "100/minute"), ({"rate": "1/s", "name": "My Limit"}, "lower-case"),
     ({"burst": 3}, "go with rate"), ({"rates": "1/s"}, "'rates'"),
-    ({"embedded": True, "url": "http://127.0.0.1"}, "not both"), ({"url": "limits:8080"}, "like")])
+    ({"rate": "2/minit"}, "100/minute"), ({"rate": "1/s", "algorithm": "log"}, "sliding_log"),
+    ({"rate": "1/s", "burst": 0}, "above 0"), ({"embedded": True}, "needs a rate"),
+    ({"embedded": True, "url": "http://127.0.0.1", "rate": "1/s"}, "not both"),
+    ({"url": "limits:8080"}, "like")])
 def test_a_bad_option_is_refused_at_once(node_app, python, options, cause):
     assert cause in run("node", "-e", f"""
         try {{ require('ratewell').rateLimit({json.dumps(options)}); }}
@@ -145,6 +150,29 @@ def test_a_bad_option_is_refused_at_once(node_app, python, options, cause):
         import ratewell
         try: ratewell.WSGIRateLimitMiddleware(None, **{options})
         except (TypeError, ValueError) as error: print(error)""")
+
+
+def test_a_bad_option_stops_fastapi_as_it_starts(launch, python):
+    app = launch(Process, [python, "-B", "-m", "uvicorn", "--app-dir", APPS, "--port", free_port(),
+                           "--factory", "sites:fastapi"],
+                 {"SITE": '{"app": [{"rate": "5/day"}], "routes": {}}'})
+    app.process.wait(PATIENCE)
+    assert "needs a name" in app.log and "startup failed" in app.log
+
+
+def test_a_new_route_does_not_take_over_anothers_state(site, serve):
+    server, search = serve(), {"/api/a": {"rate": "100/hour"}}
+    for kind in "express", "flask":
+        assert statuses(site(kind, server, [], search, "shop"), 5) == [200] * 5
+        changed = site(kind, server, [], {"/api/b": {"rate": "3/hour"}, **search}, "shop")
+        assert listed(Client(changed.port).get("/api/b"))[0].startswith('"shop-3-per-3600s-1";r=')
+    assert listed(Client(changed.port).get("/api/a")) == ['"shop-100-per-3600s-1";r=89']
+
+
+def test_a_middleware_made_for_each_request_is_an_error(node_app):
+    assert "make it once" in run("node", "-e", """
+        require('ratewell').rateLimit({ rate: '1/s' })({}, {}, (error) => console.log(error));""",
+                                 cwd=node_app)
 
 
 def test_fastapis_test_client_and_websockets_are_limited(serve, python):

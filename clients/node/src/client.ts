@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 
 import { type Decision, decisionFrom, type Request } from './decision';
 import { LONGEST_TIMER_MS, type Options } from './options';
-import { Transport } from './transport';
+import { type CallFields, Transport } from './transport';
 
 export interface AcquireOptions {
   /** The longest to wait for admission. A leaky bucket's delay comes on top. */
@@ -27,27 +27,27 @@ export class Ratewell {
 
   /** Decides, and charges every limit that applies or none. */
   check(request: Request): Promise<Decision> {
-    return this.#transport.call({ ...request, call: 'check' }).then(decisionFrom);
+    return this.#call('check', request);
   }
 
   /** What `check` would say. Charges nothing. */
   peek(request: Request): Promise<Decision> {
-    return this.#transport.call({ ...request, call: 'peek' }).then(decisionFrom);
+    return this.#call('peek', request);
   }
 
   /** Records a cost that is already spent, even if that leaves a debt. */
   charge(request: Request): Promise<Decision> {
-    return this.#transport.call({ ...request, call: 'charge' }).then(decisionFrom);
+    return this.#call('charge', request);
   }
 
   /** Gives a cost back. */
   refund(request: Request): Promise<Decision> {
-    return this.#transport.call({ ...request, call: 'refund' }).then(decisionFrom);
+    return this.#call('refund', request);
   }
 
   /** Forgets the request's subject. */
   reset(request: Request): Promise<Decision> {
-    return this.#transport.call({ ...request, call: 'reset' }).then(decisionFrom);
+    return this.#call('reset', request);
   }
 
   /**
@@ -73,5 +73,10 @@ export class Ratewell {
   /** Closes the connections, and lets a helper go. Idle ones do not keep a process alive. */
   close(): void {
     this.#transport.close();
+  }
+
+  async #call(call: CallFields['call'], request: Request): Promise<Decision> {
+    if (typeof (request ?? {}) !== 'object') throw new TypeError("a request is an object, such as { key: 'alice' }");
+    return decisionFrom(await this.#transport.call({ ...request, call }));
   }
 }

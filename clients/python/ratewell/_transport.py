@@ -72,7 +72,7 @@ class Transport:
         token = (options.get("token") or os.environ.get("RATEWELL_ADMIN_TOKEN", "")).strip()
         if self._on_unavailable not in ("raise", "allow"):
             raise ValueError('on_unavailable must be "raise" or "allow"')
-        if not (self.timeout and 0 < self.timeout < 2_000_000):
+        if not (isinstance(self.timeout, int | float) and 0 < self.timeout < 2_000_000):
             raise ValueError("timeout must be a number of seconds above 0")
         if not token.isprintable():
             raise ValueError("the token must be one line of text")

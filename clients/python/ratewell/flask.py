@@ -17,6 +17,8 @@ def rate_limit(
     *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
 ) -> Callable[[View], View]:
     """A decorator, for below the route's. `request` and `key` are given Flask's request."""
+    if flask.has_request_context() and not options.get("name"):
+        raise TypeError("a limit that is made for each request limits nothing; make it once")
     gate = Gate(request, options, READER.inside("environ"))
 
     def decorate(view: View) -> View:

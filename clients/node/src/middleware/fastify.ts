@@ -27,6 +27,7 @@ export function fastifyRateLimit<Incoming extends FastifyRequest = Loose<Fastify
 ) {
   const gate = new Gate(options, { ip: ({ ip }) => ip, path: ({ url }) => url, raw: ({ raw }) => raw });
   return (request: Incoming, reply: FastifyReply, done: (error?: Error) => void): void => {
+    if (!request.raw) throw new TypeError("fastifyRateLimit is a hook, not a plugin: use app.addHook('onRequest', ...)");
     gate.judge(request).then(({ headers, problem }) => {
       reply.headers(problem ? { ...headers, 'content-type': PROBLEM_TYPE } : headers);
       if (!problem) return done();

@@ -1,10 +1,10 @@
 import { sleep } from '../client';
 import type { Algorithm, Request, Result } from '../decision';
 import { RatewellError } from '../errors';
-import { OPTION_NAMES, type Options, rejectUnknown } from '../options';
+import { type Embedded, OPTION_NAMES, type Options, rejectUnknown } from '../options';
 import { type CallFields, Transport } from '../transport';
 import { mergedHeaders } from './headers';
-import { nameOf } from './naming';
+import { ownLimitOf } from './own-limit';
 
 type Key = string | number | null | undefined;
 
@@ -51,6 +51,8 @@ const passages = new WeakMap<object, Passage>();
 // With one gate there is nobody to tell, and a weak map slows the collector.
 let gateCount = 0;
 
+const REQUEST_FIELDS = ['attributes', 'cost', 'key', 'limit', 'rate', 'burst', 'algorithm', 'name'];
+
 const isGiven = (key: Key): key is string | number => key !== undefined && key !== null && key !== '';
 const isPromise = <Value>(value: Value | Promise<Value>): value is Promise<Value> =>
   typeof (value as Promise<Value> | undefined)?.then === 'function';
@@ -71,22 +73,32 @@ export class Gate<Incoming> {
   readonly #ownLimit: Request;
   readonly #key: MiddlewareOptions<Incoming>['key'];
   readonly #request: MiddlewareOptions<Incoming>['request'];
+  /** Until the turn that made it ends. A request that comes so soon must be what made it. */
+  #hasFreshState: boolean;
 
   constructor(options: MiddlewareOptions<Incoming>, read: Reader<Incoming>) {
     rejectUnknown(options, ['rate', 'burst', 'algorithm', 'name', 'key', 'request', ...OPTION_NAMES]);
     const { rate, burst, algorithm, name, key, request, ...rest } = options;
-    if (rate === undefined && (burst ?? algorithm ?? name) !== undefined) {
-      throw new TypeError('burst, algorithm and name go with rate');
+    const { embedded } = rest;
+    const hasRules = (embedded as Embedded)?.rules || process.env.RATEWELL_RULES || process.env.RATEWELL_RATE;
+    if (embedded && !hasRules && rate === undefined && !request) {
+      throw new TypeError('an embedded middleware needs a rate, or embedded: { rules }');
     }
     gateCount += 1;
     this.#read = read;
-    this.#ownLimit = rate === undefined ? {} : { rate, burst, algorithm, name: nameOf(rate, name) };
+    this.#ownLimit = ownLimitOf({ rate, burst, algorithm, name });
+    this.#hasFreshState = rate !== undefined && name === undefined;
+    queueMicrotask(() => { this.#hasFreshState = false; });
     this.#key = key;
     this.#request = request;
     this.#transport = new Transport(rest);
   }
 
   async judge(incoming: Incoming): Promise<Verdict> {
+    if (this.#hasFreshState) {
+      throw new TypeError('a middleware that is made for each request limits nothing; make it once, and let its '
+        + 'request option give the rate');
+    }
     const key = typeof this.#key === 'function' ? this.#key(incoming) : this.#key;
     const added = this.#request?.(incoming);
     const question = isPromise(key) || isPromise(added)
@@ -112,7 +124,10 @@ export class Gate<Incoming> {
     const { rate, burst, algorithm, name } = this.#ownLimit;
     const key = isGiven(added?.key) ? added.key : isGiven(givenKey) ? givenKey : undefined;
     const question: CallFields = { rate, burst, algorithm, name, key, attributes: undefined, after: undefined };
-    if (added) Object.assign(question, added, { key });
+    if (added) {
+      rejectUnknown(added, REQUEST_FIELDS);
+      Object.assign(question, added, { key });
+    }
     // The address matters to a limit of our own only as the key, or if the key may be it in IPv6.
     if (rate && key !== undefined && !String(key).includes(':')) return question;
 

@@ -1,10 +1,11 @@
+import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 from urllib.parse import quote
 
 from typing_extensions import Unpack
 
-from .._types import Request
+from .._types import RatewellError, Request
 from .gate import Gate, MiddlewareOptions, Reader, Refusal
 
 Scope = MutableMapping[str, Any]
@@ -31,6 +32,13 @@ def _path_of(scope: Scope) -> str:
 READER = Reader(_address_of, lambda scope: scope.get("method", "GET"), _path_of, lambda raw: raw)
 
 
+def _is_in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
 def _encoded(headers: dict[str, str]) -> dict[bytes, bytes]:
     return {name.encode(): value.encode() for name, value in headers.items()}
 
@@ -54,9 +62,22 @@ class RateLimitMiddleware:
         **options: Unpack[MiddlewareOptions],
     ) -> None:
         self._app = app
-        self._gate = Gate(request, options, READER)
+        self._failure: Exception | None = None
+        try:
+            self._gate = Gate(request, options, READER)
+        except (RatewellError, TypeError, ValueError) as error:
+            if not _is_in_event_loop():
+                raise
+            # Starlette makes its middleware as the server starts, and a server takes an error there
+            # for an application that has no lifespan.
+            self._failure = error
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._failure:
+            if scope["type"] == "lifespan":
+                await receive()
+                await send({"type": "lifespan.startup.failed", "message": str(self._failure)})
+            raise self._failure.with_traceback(None)
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
         passage, refusal = await self._gate.judge_async(scope)

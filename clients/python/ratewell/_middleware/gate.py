@@ -3,15 +3,16 @@
 import asyncio
 import json
 import logging
+import os
 import time
-from collections.abc import Callable, Collection, Mapping, MutableMapping
+from collections.abc import Callable, MutableMapping
 from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from .._batcher import Batcher
 from .._transport import Call, Result, Transport, call_of
 from .._types import Algorithm, Options, RatewellError, Request, reject_unknown
-from .naming import name_of
+from .own_limit import own_limit_of
 from .passage import Passage, problem_of
 
 Addition = Callable[[Any], Any]
@@ -57,10 +58,6 @@ class Refusal(NamedTuple):
         return self.headers | framing, body
 
 
-def _only(names: Collection[str], options: Mapping[str, object]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in names}
-
-
 def _refusal_for(error: RatewellError) -> Refusal:
     """The visitor learns nothing of the cause."""
     logging.getLogger("ratewell").error("%s", error)
@@ -70,13 +67,18 @@ def _refusal_for(error: RatewellError) -> Refusal:
 class Gate:
     def __init__(self, request: Addition | None, options: MiddlewareOptions, read: Reader) -> None:
         reject_unknown(options, [*MiddlewareOptions.__annotations__, "request"])
-        self._transport = Transport(cast(Options, _only(Options.__annotations__, options)))
-        limit = _only(("rate", "burst", "algorithm", "name"), options)
-        if limit.get("rate") is not None:
-            limit["name"] = name_of(limit["rate"], limit.get("name"))
-        elif any(value is not None for value in limit.values()):
-            raise TypeError("burst, algorithm and name go with rate")
-        self._own_limit = limit if limit.get("rate") else {}
+        embedded = options.get("embedded")
+        has_rules = (isinstance(embedded, dict) and embedded.get("rules")) or any(
+            map(os.environ.get, ("RATEWELL_RULES", "RATEWELL_RATE"))
+        )
+        if embedded and not (has_rules or options.get("rate") or request):
+            raise TypeError('an embedded middleware needs a rate, or embedded={"rules": ...}')
+        self._transport = Transport(cast(Options, {
+            name: value for name, value in options.items() if name in Options.__annotations__
+        }))
+        self._own_limit: dict[str, Any] = own_limit_of(
+            options.get("rate"), options.get("burst"), options.get("algorithm"), options.get("name")
+        )
         self._key = options.get("key")
         self._request = request
         self._read = read
@@ -114,6 +116,8 @@ class Gate:
     def _call_for(
         self, incoming: object, passage: Passage, key: object, added: Request | None
     ) -> Call:
+        if added:
+            reject_unknown(added, Request.__annotations__)
         if added and added.get("key") not in (None, ""):
             key = added["key"]
         # Identifiers are often UUIDs, which JSON does not have.
@@ -133,8 +137,8 @@ class Gate:
         # With no address, a limit per ip would be skipped.
         if not attributes["ip"] and not has_subject:
             raise RatewellError(
-                "the request has no client address; behind a Unix socket, have the server or "
-                "framework trust the proxy's X-Forwarded-For"
+                "the request has no client address; behind a Unix socket, give uvicorn "
+                "--forwarded-allow-ips, or under WSGI set REMOTE_ADDR, as Werkzeug's ProxyFix does"
             )
         if key is None and (self._own_limit or self._key):
             fields["key"] = attributes["ip"]
