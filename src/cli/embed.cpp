@@ -26,6 +26,7 @@
 #include "cli/server_setup.hpp"
 #include "limiter/store_factory.hpp"
 #include "server/net/socket_file.hpp"
+#include "store/memory/disk/state_folder.hpp"
 
 namespace ratewell::cli {
 namespace {
@@ -65,7 +66,14 @@ std::string version_from(const Flags& flags) {
 
 /// Anyone can make a folder of this name, and would then be the one who answers.
 fs::path private_folder() {
-  const fs::path folder = fs::temp_directory_path() / fmt::format("ratewell-{}", geteuid());
+  // A socket's whole path has at most 107 bytes.
+  constexpr std::size_t longest = 85;
+  const std::string given = environment_variable("TMPDIR");
+  const fs::path folder =
+      fs::absolute(given.empty() ? "/tmp" : given) / fmt::format("ratewell-{}", geteuid());
+  if (folder.string().size() > longest)
+    throw ConfigError(
+        fmt::format("{} is too long a place for a socket; set a shorter TMPDIR", folder.string()));
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)
     or_throw(-1,
              fmt::format("make {}; set TMPDIR to a folder that can be written", folder.string()));
@@ -107,7 +115,7 @@ void wait_until_unwanted(Server& server, const sigset_t& signals) {
   }
 }
 
-Exit run_helper(const Flags& flags, const Helper& helper, int ready) {
+Exit run_helper(const Flags& flags, const Helper& helper, int ready) try {
   // Away from the application's terminal and output, since it may outlive that process.
   setsid();
   redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
@@ -138,6 +146,10 @@ Exit run_helper(const Flags& flags, const Helper& helper, int ready) {
   wait_until_unwanted(server, signals);
   log(LogLevel::info, "stopping");
   return Exit::done;
+} catch (const memory::StateInUse&) {
+  throw ConfigError(
+      "this application has a helper under another TMPDIR; give all its processes the same one, or "
+      "this one a name of its own");
 }
 
 Exit embed(const Flags& flags) {

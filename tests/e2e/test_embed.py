@@ -94,6 +94,12 @@ def test_the_application_hears_what_is_wrong(launch_helper, attach, write):
     assert unwritable.returncode == 0 and "Not a directory" in unwritable.stderr
 
 
+@pytest.mark.parametrize("name", ["absent", "x" * 90])
+def test_a_temporary_folder_that_will_not_do_is_named(launch_helper, short_path, name):
+    result = launch_helper(env={"TMPDIR": str(short_path / name)})
+    assert result.returncode == 2 and "TMPDIR" in result.stderr and name in result.stderr
+
+
 @pytest.mark.parametrize("fault", ["open", "link"])
 def test_a_folder_that_others_could_use_is_refused(launch_helper, short_path, tmp_path, fault):
     folder = short_path / f"ratewell-{os.geteuid()}"

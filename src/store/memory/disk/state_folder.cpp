@@ -11,7 +11,6 @@
 
 #include <fmt/format.h>
 
-#include "ratewell/error.hpp"
 #include "store/memory/disk/state_file.hpp"
 
 namespace ratewell::memory {
@@ -33,7 +32,7 @@ StateFolder::StateFolder(const std::filesystem::path& folder, std::chrono::milli
        is_first = false) {
     if (std::chrono::steady_clock::now() >= deadline) {
       close(handle_);
-      throw ConfigError(fmt::format(
+      throw StateInUse(fmt::format(
           "another process still holds the state in {}; stop it, or give this one its own folder",
           folder.string()));
     }

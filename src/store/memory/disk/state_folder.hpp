@@ -3,9 +3,14 @@
 #include <chrono>
 #include <filesystem>
 
+#include "ratewell/error.hpp"
 #include "ratewell/options.hpp"
 
 namespace ratewell::memory {
+
+struct StateInUse : ConfigError {
+  using ConfigError::ConfigError;
+};
 
 /// A folder that is private to the user, and that one process holds at a time.
 class StateFolder {
