@@ -45,7 +45,8 @@ std::string hash_of(const std::vector<std::string>& parts) {
 /// What says whose state this is. Other settings may change without costing it.
 std::string identity_from(const Flags& flags) {
   const fs::path here = fs::current_path();
-  std::string rules = flags.has("rules") ? (here / *flags.text("rules")).lexically_normal() : "";
+  const auto given = flags.text("rules");
+  std::string rules = given ? (here / *given).lexically_normal() : "";
   // The application's own file stays the same one when the application moves.
   if (rules.starts_with((here / "").string())) rules = fs::path(rules).lexically_relative(here);
   return hash_of({flags.text("name").value_or(here), rules, flags.text("store").value_or("memory"),
