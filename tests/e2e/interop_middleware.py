@@ -169,10 +169,13 @@ def test_a_new_route_does_not_take_over_anothers_state(site, serve):
     assert listed(Client(changed.port).get("/api/a")) == ['"shop-100-per-3600s-1";r=89']
 
 
-def test_a_middleware_made_for_each_request_is_an_error(node_app):
-    assert "make it once" in run("node", "-e", """
-        require('ratewell').rateLimit({ rate: '1/s' })({}, {}, (error) => console.log(error));""",
-                                 cwd=node_app)
+def test_a_middleware_made_for_each_request_is_an_error(node_app, serve):
+    refused, first = run("node", "-e", """
+        for (const turn of [1, 2]) {
+            const limit = require('ratewell').rateLimit({ rate: '1/s', timeoutMs: 30_000 });
+            limit({ ip: '::1' }, { setHeader() {} }, (why) => console.log(why?.message ?? turn));
+        }""", cwd=node_app, env={"RATEWELL_URL": f"http://127.0.0.1:{serve().port}"}).splitlines()
+    assert "make it once" in refused and first == "1"
 
 
 def test_fastapis_test_client_and_websockets_are_limited(serve, python):

@@ -57,6 +57,17 @@ const isGiven = (key: Key): key is string | number => key !== undefined && key !
 const isPromise = <Value>(value: Value | Promise<Value>): value is Promise<Value> =>
   typeof (value as Promise<Value> | undefined)?.then === 'function';
 
+const ratesMadeByRequests = new Set<string | undefined>();
+
+/** The first request may well set up the application. */
+function refuseIfMadeAgain(rate: string | undefined): void {
+  if (ratesMadeByRequests.has(rate)) {
+    throw new TypeError('a middleware that is made for each request limits nothing; make it once, and let its '
+      + 'request option give the rate');
+  }
+  ratesMadeByRequests.add(rate);
+}
+
 function problemOf({ limits }: Result): string {
   return JSON.stringify({
     type: 'https://iana.org/assignments/http-problem-types#quota-exceeded',
@@ -95,10 +106,7 @@ export class Gate<Incoming> {
   }
 
   async judge(incoming: Incoming): Promise<Verdict> {
-    if (this.#hasFreshState) {
-      throw new TypeError('a middleware that is made for each request limits nothing; make it once, and let its '
-        + 'request option give the rate');
-    }
+    if (this.#hasFreshState) refuseIfMadeAgain(this.#ownLimit.rate);
     const key = typeof this.#key === 'function' ? this.#key(incoming) : this.#key;
     const added = this.#request?.(incoming);
     const question = isPromise(key) || isPromise(added)
