@@ -164,6 +164,16 @@ TEST(RedisStore, ABucketsExpiryIsRenewedBeforeItsStateOutgrowsIt) {
   }
 }
 
+TEST(RedisStore, TheFirstBurstFindsItsScriptThere) {
+  shared_redis().call({"SCRIPT", "FLUSH"});
+  StoreUnderTest store(StoreKind::redis);
+  store.admit(1, quota(Algorithm::token_bucket, "1/s"));
+  shared_redis().call({"CONFIG", "RESETSTAT"});
+  EXPECT_EQ(store.admit(9, quota(Algorithm::token_bucket, "5/hour")), 5);
+  EXPECT_THAT(shared_redis().call({"INFO", "errorstats"}).text,
+              testing::Not(HasSubstr("NOSCRIPT")));
+}
+
 TEST(RedisStore, ABatchIsCapped) {
   StoreUnderTest store(StoreKind::redis);
   store.admit(1, quota(Algorithm::token_bucket, "1/s"));

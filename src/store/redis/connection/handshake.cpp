@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "store/redis/script/batch.hpp"
 #include "store/redis/script/scripts.hpp"
 
 namespace ratewell::redis {
@@ -34,6 +35,10 @@ bool has_code(const Reply& error, std::string_view code) {
   // Before Redis 7, an error inside a script comes as ERR, with the real code further on.
   return error.error_code() == code || error.mentions(fmt::format("-{} ", code)) ||
          error.text.starts_with(fmt::format("ERR {} ", code));
+}
+
+std::string probe_key(const Settings& settings, std::string_view hash_tag) {
+  return fmt::format("{}probe:{{{}}}", settings.prefix, hash_tag);
 }
 
 std::string_view info_field(std::string_view info, std::string_view name) {
@@ -78,12 +83,14 @@ void prove_usable(Session& session, const Settings& settings, std::string_view h
       if (!reply.items.empty() && reply.items[0].text != "master") on_fault({"it is a replica"});
     });
   }
+  // Lone requests never load this script, and a burst is the worst time for one more round trip.
+  session.send(Batch::command_that_only_loads(probe_key(settings, hash_tag)), [](const Reply&) {});
   probe(session, settings, hash_tag, on_fault, std::move(on_usable));
 }
 
 void probe(Session& session, const Settings& settings, std::string_view hash_tag,
            const FaultHandler& on_fault, std::function<void()> on_usable) {
-  const std::string key = fmt::format("{}probe:{{{}}}", settings.prefix, hash_tag);
+  const std::string key = probe_key(settings, hash_tag);
   session.send(command({"EVAL", probe_script, "1", key, settings.clock ? "" : "time"}),
                [on_fault, on_usable = std::move(on_usable)](const Reply& reply) {
                  if (reply.is_error() && !reply.is_about_slots()) {

@@ -316,6 +316,13 @@ std::string Batch::command(Script script) const {
   return out;
 }
 
+std::string Batch::command_that_only_loads(std::string_view key) {
+  // Its time is past its latest, so the script stops at once.
+  std::string late_plan;
+  pack(late_plan, number(Micros(2)), number(Micros(0)), number(Micros(1)));
+  return redis::command({"EVAL", batch_script().text, "1", key, late_plan});
+}
+
 bool Batch::read_reply(const Reply& reply, Observer observe) const {
   std::string_view rest = reply.text;
   const std::size_t values_size = value_key_count_ * value_bytes;

@@ -33,6 +33,9 @@ class Batch {
 
   [[nodiscard]] std::string command(Script script) const;
 
+  /// Leaves the script for whole batches with the server that has this key, and changes nothing.
+  static std::string command_that_only_loads(std::string_view key);
+
   /// Each of the states that it addresses, once.
   [[nodiscard]] const std::vector<StateId>& states() const { return states_; }
 
