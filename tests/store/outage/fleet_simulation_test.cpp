@@ -209,8 +209,17 @@ TEST(FleetSimulation, KeepsThePromisesForAnOutage) {
   for_each_seed(schedules, [](unsigned seed) { FleetSchedule(seed).run(); });
 }
 
-TEST(FleetSimulation, SpendsABucketsRefillOnceWhereProcessesNeverSawItsBacklog) {
-  FleetSchedule(1499176869).run();
+TEST(WriteBack, ABucketsRefillIsSpentOnce) {
+  const Quota each_second = quota(Algorithm::token_bucket, "1/s", 500);
+  const auto used_after = [&](Amount in_redis) {
+    Bucket bucket;
+    bucket.take(in_redis, each_second, new_year);
+    // A process that knew of no backlog took 10, six seconds ago.
+    bucket.write_back(10, new_year + 4s, each_second, new_year);
+    return bucket.used(each_second, new_year);
+  };
+  EXPECT_EQ(used_after(0), 4);
+  EXPECT_EQ(used_after(100), 110);
 }
 
 }  // namespace
