@@ -17,10 +17,15 @@ std::string millis_or_null(std::optional<Millis> duration) {
 
 }  // namespace
 
-// Names of limits and attributes are validated to characters that need no escaping.
 std::string to_json(const Decision& decision) {
   std::string json;
-  json.reserve(128 + (160 * decision.limits.size()));
+  json.reserve(256 + (256 * decision.limits.size()));
+  append_json(json, decision);
+  return json;
+}
+
+// Names of limits and attributes are validated to characters that need no escaping.
+void append_json(std::string& json, const Decision& decision) {
   absl::StrAppend(&json, R"({"allowed":)", truth(decision.allowed()), R"(,"retry_after_ms":)",
                   millis_or_null(decision.retry_after()), R"(,"delay_ms":)",
                   decision.delay().count(), R"(,"degraded":)", truth(decision.degraded),
@@ -43,7 +48,6 @@ std::string to_json(const Decision& decision) {
     json += "}";
   }
   json += "]}";
-  return json;
 }
 
 std::string json_string(std::string_view text) {

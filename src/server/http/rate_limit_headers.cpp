@@ -81,8 +81,9 @@ void add_retry_after_field(const Decision& decision, StartField start) {
   }
 }
 
-std::string rate_limit_headers(const Decision& decision, HeaderStyle style, bool with_retry_after) {
-  std::string lines;
+void write_rate_limit_headers(std::string& lines, const Decision& decision, HeaderStyle style,
+                              bool with_retry_after) {
+  lines.clear();
   lines.reserve(160 * std::min(decision.limits.size(), most_listed));
   const auto start_line = [&](std::string_view name) -> std::string& {
     absl::StrAppend(&lines, lines.empty() ? "" : "\r\n", for_abseil(name), ": ");
@@ -91,7 +92,6 @@ std::string rate_limit_headers(const Decision& decision, HeaderStyle style, bool
   add_rate_limit_fields(decision, style, start_line);
   if (with_retry_after) add_retry_after_field(decision, start_line);
   if (!lines.empty()) lines += "\r\n";
-  return lines;
 }
 
 }  // namespace ratewell::http

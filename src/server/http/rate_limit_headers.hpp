@@ -18,7 +18,8 @@ void add_rate_limit_fields(const Decision& decision, HeaderStyle style, StartFie
 /// Only if the request can pass later.
 void add_retry_after_field(const Decision& decision, StartField start);
 
-/// The same as HTTP/1.1 lines.
-std::string rate_limit_headers(const Decision& decision, HeaderStyle style, bool with_retry_after);
+/// Replaces `lines` with the same as HTTP/1.1 lines.
+void write_rate_limit_headers(std::string& lines, const Decision& decision, HeaderStyle style,
+                              bool with_retry_after);
 
 }  // namespace ratewell::http

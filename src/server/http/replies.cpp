@@ -53,12 +53,17 @@ HttpResponse failure_reply(const Failed& failure) {
   return problem(Status::unavailable, failure.message, "Retry-After: 1\r\n");
 }
 
-HttpResponse api_reply(Operation operation, const Decision& decision, HeaderStyle style) {
-  if (const Failed* failure = decision.failure()) return failure_reply(*failure);
+const HttpResponse& api_reply(Operation operation, const Decision& decision, HeaderStyle style) {
+  thread_local HttpResponse reply;
+  if (const Failed* failure = decision.failure()) return reply = failure_reply(*failure);
   const bool is_denial = operation == Operation::check && !decision.allowed();
-  return {is_denial ? Status::too_many_requests : Status::ok,
-          rate_limit_headers(decision, style, /*with_retry_after=*/is_denial), json_type,
-          to_json(decision) + '\n'};
+  reply.status = is_denial ? Status::too_many_requests : Status::ok;
+  write_rate_limit_headers(reply.headers, decision, style, /*with_retry_after=*/is_denial);
+  reply.content_type = json_type;
+  reply.body.clear();
+  append_json(reply.body, decision);
+  reply.body += '\n';
+  return reply;
 }
 
 HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderStyle style) {
@@ -68,7 +73,8 @@ HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderSty
     return failure_reply(
         {failure->cause, is_theirs ? failure->message : "the rate limiter could not decide"});
   }
-  std::string headers = rate_limit_headers(decision, style, /*with_retry_after=*/true);
+  std::string headers;
+  write_rate_limit_headers(headers, decision, style, /*with_retry_after=*/true);
   if (proxy == Proxy::nginx) {
     // By this, the configuration tells our 403 from that of another auth_request.
     headers +=

@@ -15,7 +15,8 @@ inline constexpr std::string_view json_type = "application/json";
 HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed);
 HttpResponse no_such_route(const HttpRequest& request);
 HttpResponse failure_reply(const Failed& failure);
-HttpResponse api_reply(Operation operation, const Decision& decision, HeaderStyle style);
+/// Good until this thread makes another: its strings are used again, which spares their allocation.
+const HttpResponse& api_reply(Operation operation, const Decision& decision, HeaderStyle style);
 HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderStyle style);
 
 }  // namespace ratewell::http

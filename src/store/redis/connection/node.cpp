@@ -154,6 +154,7 @@ bool Node::must_wait(const Job& job) {
 
 std::vector<RoutedJob> Node::take_waiting(std::size_t most_charges) {
   std::vector<RoutedJob> jobs;
+  jobs.reserve(std::min(waiting_.size(), most_charges));
   for (std::size_t charges = 0; !waiting_.empty(); waiting_.pop_front()) {
     charges += waiting_.front().job->charges.size();
     if ((charges > most_charges && !jobs.empty()) || must_wait(*waiting_.front().job)) break;
