@@ -1,4 +1,4 @@
-"""Compares `ratewell replay` with GoAccess on the same 10 million lines of combined log."""
+"""Compares `ratewell replay` with GoAccess on one combined log, and with itself on longer ones."""
 
 import json
 import random
@@ -56,13 +56,15 @@ def main() -> int:
     print("| | Lines | Seconds | Peak memory |\n| --- | --: | --: | --: |")
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "access.log")
-        for lines, readers in [(5_000_000, [replay]), (10_000_000, [replay, goaccess])]:
+        # GoAccess slows as the visitors add up, so a short log is its best case.
+        for lines, readers in [(1_000_000, [replay, goaccess]), (5_000_000, [replay]),
+                               (10_000_000, [replay])]:
             write_log(log, lines)
             for read in readers:
                 results.append(read(log, lines))
                 print(f"| {read.__name__} | {lines:,} | {results[-1][0]:.1f} "
                       f"| {results[-1][1]:.0f} MiB |", flush=True)
-    (_, half_memory), (ours, memory), (theirs, _) = results
+    (ours, _), (theirs, _), (_, half_memory), (_, memory) = results
     print(f"\nspeed, to GoAccess's (at least 1, aiming at 5): {theirs / ours:.1f}")
     print(f"memory for twice the lines (at most 1.1): {memory / half_memory:.2f}")
     return 0 if ours <= theirs and memory <= 1.1 * half_memory else 1
