@@ -11,8 +11,14 @@
 namespace ratewell {
 namespace {
 
+std::string canonical_path_pattern(std::string_view text) {
+  const std::string pattern = resolve_dot_segments(canonical_path(text));
+  // The slash that a path gains would keep "*/admin" from covering "/admin".
+  return trim(text).starts_with('*') && pattern.starts_with("/*") ? pattern.substr(1) : pattern;
+}
+
 std::string canonical_pattern(std::string_view attribute, std::string_view text) {
-  if (attribute == "path") return resolve_dot_segments(canonical_path(text));
+  if (attribute == "path") return canonical_path_pattern(text);
   if (attribute == "host") return canonical_host(text);
   if (attribute == "method") return canonical_method(text);
   if (attribute == "ip") return lower_case(trim(text));

@@ -70,6 +70,14 @@ TEST(Matching, AWildcardCrossesSlashesAndCoversItsFolder) {
   EXPECT_FALSE(applies("match: {path: /api/*}", {{"path", "/apiary"}}));
 }
 
+TEST(Matching, ALeadingWildcardCoversTheRoot) {
+  for (const std::string path : {"/admin", "/admin/a", "/shop/admin/a"}) {
+    EXPECT_TRUE(applies("match: {path: '*/admin/*'}", {{"path", path}})) << path;
+  }
+  EXPECT_FALSE(applies("match: {path: '*/admin/*'}", {{"path", "/badmin/a"}}));
+  EXPECT_FALSE(applies("match: {path: '/*/admin/*'}", {{"path", "/admin/a"}}));
+}
+
 TEST(Matching, DotSegmentsNeitherEscapeAMatchNorEarnAnExemption) {
   EXPECT_TRUE(applies("match: {path: /api/*}", {{"path", "/api/../home"}}));
   EXPECT_TRUE(applies("unless: {path: /static/*}", {{"path", "/static/../login"}}));
