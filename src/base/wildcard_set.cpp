@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <deque>
 
-#include <absl/container/flat_hash_set.h>
-
 namespace ratewell {
 
 /// How far each pattern has got in one text.
@@ -12,23 +10,21 @@ class WildcardSet::Scan {
  public:
   explicit Scan(const WildcardSet& set) : set_(set) { reach(0, 0); }
 
-  /// Pieces must not overlap, so only the stages that were reached before this one began go on.
-  void on_piece(std::uint32_t piece, std::size_t end) {
+  /// False if neither this piece nor one that it ends with can lead anywhere new, since no stage
+  /// has been reached since it last began.
+  bool on_piece(std::uint32_t piece, std::size_t end) {
     const std::size_t start = end - set_.nodes_[piece].length;
-    for (std::size_t i = 0; i < wide_.size() && wide_[i].since <= start; ++i) {
+    const auto [entry, is_first] = sightings_.try_emplace(piece);
+    Sighting& last = entry->second;
+    if (!is_first && last.start >= last_reached_at_) return false;
+    last.start = start;
+    // Pieces must not overlap, so only the stages that were reached before this one began go on.
+    for (std::size_t& i = last.wide_tried; i < wide_.size() && wide_[i].since <= start; ++i) {
       const auto next = set_.steps_.find({wide_[i].stage, piece});
-      if (next != set_.steps_.end() && reached_from_wide_.insert(next->second).second)
-        reach(next->second, end);
+      if (next != set_.steps_.end()) reach(next->second, end);
     }
-    const auto waiting = waiting_.find(piece);
-    if (waiting == waiting_.end()) return;
-    // Reaching a stage changes the map, so the due ones come out first.
-    std::vector<Wait>& waits = waiting->second;
-    const auto rest = std::ranges::upper_bound(waits, start, {}, &Wait::since);
-    const std::vector<Wait> due(waits.begin(), rest);
-    waits.erase(waits.begin(), rest);
-    if (waits.empty()) waiting_.erase(waiting);
-    for (const Wait& wait : due) reach(wait.stage, end);
+    end_waits(piece, start, end);
+    return true;
   }
 
   Ids finish() && {
@@ -41,8 +37,25 @@ class WildcardSet::Scan {
     std::size_t since;
     std::uint32_t stage;
   };
+  struct Sighting {
+    std::size_t start = 0;
+    std::size_t wide_tried = 0;
+  };
+
+  void end_waits(std::uint32_t piece, std::size_t start, std::size_t end) {
+    const auto waiting = waiting_.find(piece);
+    if (waiting == waiting_.end()) return;
+    // Reaching a stage changes the map, so the due ones come out first.
+    std::vector<Wait>& waits = waiting->second;
+    const auto rest = std::ranges::upper_bound(waits, start, {}, &Wait::since);
+    const std::vector<Wait> due(waits.begin(), rest);
+    waits.erase(waits.begin(), rest);
+    if (waits.empty()) waiting_.erase(waiting);
+    for (const Wait& wait : due) reach(wait.stage, end);
+  }
 
   void reach(std::uint32_t stage, std::size_t position) {
+    last_reached_at_ = position;
     const auto& [next, completes] = set_.stages_[stage];
     if (completes != none) found_.push_back(completes);
     constexpr std::size_t most_listed = 4;
@@ -53,7 +66,8 @@ class WildcardSet::Scan {
   const WildcardSet& set_;
   /// Stages with too many ways on to list them all. Each piece that is found is looked up instead.
   absl::InlinedVector<Wait, 2> wide_;
-  absl::flat_hash_set<std::uint32_t> reached_from_wide_;
+  absl::flat_hash_map<std::uint32_t, Sighting> sightings_;
+  std::size_t last_reached_at_ = 0;
   /// By the piece that they wait for, oldest first.
   absl::flat_hash_map<std::uint32_t, std::vector<Wait>> waiting_;
   Ids found_;
@@ -118,10 +132,9 @@ WildcardSet::Ids WildcardSet::fitting(std::string_view text) const {
   const auto read = [&](Symbol symbol) {
     node = advance(node, symbol);
     ++position;
-    for (std::uint32_t piece = nodes_[node].piece; piece != none;
-         piece = nodes_[nodes_[piece].fallback].piece) {
-      scan.on_piece(piece, position);
-    }
+    std::uint32_t piece = nodes_[node].piece;
+    while (piece != none && scan.on_piece(piece, position))
+      piece = nodes_[nodes_[piece].fallback].piece;
   };
   read(text_start);
   for (const char byte : text) read(static_cast<unsigned char>(byte));
