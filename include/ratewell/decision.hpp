@@ -45,6 +45,8 @@ struct LimitDecision {
   std::string missing{};
   /// The limit only reports: its verdict has no bearing on the request's.
   bool shadow = false;
+  /// Rounded up. A debt, or a limit that was lowered, leaves it above `limit`.
+  std::int64_t used = 0;
 
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
   /// Zero if the cost fits, and nothing if it never can.

@@ -86,7 +86,8 @@ Reading read(Operation operation, bool accepted, const Demand& demand, const Sta
   const Quota& quota = demand.quota;
   const Amount in_use = used(state, quota, now);
   Reading reading{.remaining = std::max<Amount>(quota.capacity - in_use, 0),
-                  .reset_after = time_to_fall_to(0, state, quota, now)};
+                  .reset_after = time_to_fall_to(0, state, quota, now),
+                  .used = in_use};
   RATEWELL_ASSERT(in_use >= 0 && (in_use == 0) == (reading.reset_after == Micros::zero()));
   if (accepted && takes(operation) && demand.cost > 0) reading.receipt = receipt_of(state, now);
   if (!decides(operation)) return reading;

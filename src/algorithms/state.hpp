@@ -109,6 +109,8 @@ struct Reading {
   Micros delay{};
   /// For a cost that was taken.
   Receipt receipt{};
+  /// Rounded up. A debt leaves it above the capacity.
+  Amount used = 0;
 
   bool operator==(const Reading&) const = default;
 };

@@ -125,6 +125,7 @@ void Call::run_jobs(JobGroup::Continuation then) {
 void Call::report(std::size_t position, const Reading& reading) {
   LimitDecision& limit = limit_at(position);
   limit.remaining = reading.remaining;
+  limit.used = reading.used;
   limit.reset_after = rounded_up(reading.reset_after);
   if (!reading.wait) {
     limit.verdict = Never{};

@@ -59,7 +59,9 @@ void EnvoyCall::on_followed_up(const JobGroup::Member& job) {
   if (planned.role == Role::shadow) return Call::on_followed_up(job);
   if (planned.role == Role::any_of) {
     // An undo that fails leaves a charge behind, which only errs against the caller.
-    if (!job.failure) limit_at(job.index).remaining += planned.charge.demand.cost;
+    if (job.failure) return;
+    limit_at(job.index).remaining += planned.charge.demand.cost;
+    limit_at(job.index).used = job.readings[0].used;
     return;
   }
   merge_status(job);

@@ -34,8 +34,9 @@ void append_json(std::string& json, const Decision& decision) {
   for (const LimitDecision& limit : decision.limits) {
     absl::StrAppend(&json, std::exchange(comma, ","), R"({"name":")", limit.name, R"(","allowed":)",
                     truth(limit.allowed()), R"(,"limit":)", limit.limit, R"(,"remaining":)",
-                    limit.remaining, R"(,"retry_after_ms":)", millis_or_null(limit.retry_after()),
-                    R"(,"reset_after_ms":)", limit.reset_after.count());
+                    limit.remaining, R"(,"used":)", limit.used, R"(,"retry_after_ms":)",
+                    millis_or_null(limit.retry_after()), R"(,"reset_after_ms":)",
+                    limit.reset_after.count());
     if (!limit.missing.empty()) absl::StrAppend(&json, R"(,"missing":")", limit.missing, "\"");
     json += limit.shadow ? R"(,"shadow":true})" : "}";
   }

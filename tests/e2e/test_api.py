@@ -10,7 +10,7 @@ def test_a_check_is_200_until_it_is_429(serve, store):
     assert (first.status, first.headers["Content-Type"]) == (200, "application/json")
     assert first.json == {
         "allowed": True, "retry_after_ms": 0, "delay_ms": 0, "degraded": False, "skipped": [],
-        "limits": [{"name": "default", "allowed": True, "limit": 2, "remaining": 1,
+        "limits": [{"name": "default", "allowed": True, "limit": 2, "remaining": 1, "used": 1,
                     "retry_after_ms": 0, "reset_after_ms": 60000}]}
     assert first.headers["RateLimit-Policy"] == '"default";q=2;w=60'
     assert first.headers["RateLimit"] == '"default";r=1;t=60;a=1;w=60'

@@ -22,7 +22,10 @@ def test_every_step_of_a_timeline_matches(timeline, store, write):
     expected = [step.pop("expect", None) for step in steps]
     result = ratewell("replay", "--rules", write(json.dumps(timeline["rules"])), "--store", store,
                       "--decisions", "-", stdin=lines(steps))
-    assert decisions(result) == [
+    found = decisions(result)
+    for limit in (limit for decision in found for limit in decision.get("limits", [])):
+        assert max(limit["limit"] - limit.pop("used"), 0) == limit["remaining"]
+    assert found == [
         {**fields, "degraded": False, "skipped": []} if fields else {} for fields in expected]
 
 

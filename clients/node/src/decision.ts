@@ -23,6 +23,8 @@ export interface LimitDecision {
   allowed: boolean;
   limit: number;
   remaining: number;
+  /** It can be above `limit`. */
+  used: number;
   retryAfterMs: number | null;
   resetAfterMs: number;
   /** Its verdict is only reported. */

@@ -78,6 +78,8 @@ class LimitDecision:
     """Its verdict is only reported."""
     missing: str | None = None
     """The attribute whose absence made it deny."""
+    used: int = 0
+    """It can be above `limit`."""
 
 
 @dataclass(frozen=True)
