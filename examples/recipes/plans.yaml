@@ -3,6 +3,8 @@ limits:
     per: customer
     rate: 1000/month
     timezone: America/New_York
+    count_from: quota
+    anchor_from: billed_on
     on_missing: deny
     overrides:
       - {match: {customer: acme}, rate: 5_000_000/month}

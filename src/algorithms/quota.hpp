@@ -38,6 +38,8 @@ struct Quota {
   /// As in redis-cell: a bucket's state is the instant when it is full, whatever the count and
   /// period.
   bool is_rate_free = false;
+  /// How long after midnight on its first day a month renews, by the wall clock.
+  std::chrono::duration<std::int32_t> anchor{};
 
   [[nodiscard]] bool is_bucket() const {
     return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;

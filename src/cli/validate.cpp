@@ -22,6 +22,7 @@ void print_footprint(const Limit& limit) {
   Quota largest = limit.quota;
   for (const Override& each : limit.overrides)
     largest.count = std::max(largest.count, each.quota.count);
+  if (!limit.count_from.empty()) largest.count = max_amount;
   const Footprint most = most_for_a_subject(largest);
   fmt::print("    a subject takes up to {} in memory, or {} in Redis\n",
              size_text(most.bytes_in_process), size_text(most.bytes_in_redis));

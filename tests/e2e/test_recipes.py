@@ -42,6 +42,24 @@ def test_plans(store):
         step[-1] for step in steps]
 
 
+def test_contracts_renew_on_their_own_day_and_cross_80_percent_once(store):
+    steps = [("2028-02-28T23:59:58-05:00", "check", 1000, 700, (True, 700)),
+             ("2028-02-28T23:59:58-05:00", "check", 1000, 100, (True, 800)),
+             ("2028-02-28T23:59:59-05:00", "peek", 500, 1, (False, 800)),
+             ("2028-02-29T00:00:00-05:00", "check", 1000, 1, (True, 1)),
+             ("2028-03-30T23:59:59-04:00", "check", 1000, 1, (True, 2)),
+             ("2028-03-31T00:00:00-04:00", "peek", 1000, 1, (True, 0))]
+    lines = "\n".join(json.dumps({"time": time, "op": op, "cost": cost, "attributes": {
+        "customer": "ann", "plan": "paid", "quota": quota, "billed_on": "2027-01-31"}})
+        for time, op, quota, cost, _ in steps)
+    result = ratewell("replay", "--rules", RECIPES / "plans.yaml", "--store", store,
+                      "--decisions", "-", stdin=lines)
+    limits = [json.loads(line)["limits"][0] for line in result.stdout.splitlines()]
+    assert [(each["allowed"], each["used"]) for each in limits] == [step[-1] for step in steps]
+    assert [number for number, (each, step) in enumerate(zip(limits, steps)) if each["allowed"]
+            and each["used"] - step[3] < 0.8 * each["limit"] <= each["used"]] == [1]
+
+
 def test_model_gateway(serve):
     server = serve("--rules", RECIPES / "model-gateway.yaml")
     assert server.post("/v1/check?tenant=acme&tokens=1200").status == 200

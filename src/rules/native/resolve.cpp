@@ -109,7 +109,7 @@ class Resolver {
                                      : limit.on_missing;
     if (missing != nullptr && on_missing != OnMissing::share) {
       if (on_missing == OnMissing::deny && decides(operation_)) {
-        add(limit, 0).missing = describe(*missing);
+        add(limit, limit.override_for(attributes_), 0).missing = describe(*missing);
       } else {
         plan_.skipped.push_back({limit.name, describe(*missing)});
       }
@@ -124,19 +124,41 @@ class Resolver {
       plan_.skipped.push_back({limit.name, name});
       return std::nullopt;
     }
-    PlannedCharge& planned = add(limit, *cost);
+    const Override* chosen = limit.override_for(attributes_);
+    PlannedCharge& planned = add(limit, chosen, *cost);
     if (missing == nullptr) write_subject(limit, planned.subject);
     planned.compute_digest(digest_);
-    return std::nullopt;
+    if (limit.count_from.empty() && limit.anchor_from.empty()) return std::nullopt;
+    return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst);
   }
 
-  PlannedCharge& add(const Limit& limit, Amount cost) {
+  PlannedCharge& add(const Limit& limit, const Override* chosen, Amount cost) {
     return plan_.charges.emplace_back(
         Charge{limit.name,
                {},
-               {limit.quota_for(attributes_), cost, request_.max_delay},
+               {chosen != nullptr ? chosen->quota : limit.quota, cost, request_.max_delay},
                limit.on_store_failure},
         limit.name, limit.shadow ? Role::shadow : Role::enforced);
+  }
+
+  /// Gives the last charge the count and the anchor that the request has for it.
+  MaybeFailed use_own_numbers(const Limit& limit, std::optional<Amount> burst) {
+    Quota& quota = plan_.charges.back().charge.demand.quota;
+    for (const std::string* name : {&limit.count_from, &limit.anchor_from}) {
+      const std::string_view text = attributes_[*name];
+      if (text.empty()) continue;
+      const auto own = name == &limit.count_from ? with_count(quota, burst, *name, text)
+                                                 : with_anchor(quota, *name, text);
+      if (own) {
+        quota = *own;
+        continue;
+      }
+      if (!limit.shadow) return own.failure();
+      plan_.charges.pop_back();
+      plan_.skipped.push_back({limit.name, *name});
+      break;
+    }
+    return std::nullopt;
   }
 
   [[nodiscard]] Result<Amount> cost_of(const Limit& limit) const {

@@ -41,6 +41,8 @@ std::set<std::string> Limit::attributes_read() const {
   for (const Override& each : overrides) add(each.match);
   for (const AttributeChoice& choice : per) names.insert(choice.begin(), choice.end());
   if (const auto* source = std::get_if<std::string>(&cost)) names.insert(*source);
+  if (!count_from.empty()) names.insert(count_from);
+  if (!anchor_from.empty()) names.insert(anchor_from);
   return names;
 }
 
@@ -51,13 +53,15 @@ std::string describe(const Limit& limit) {
   for (const AttributeChoice& names : limit.per) {
     subject += (subject.empty() ? "per " : " and ") + describe(names);
   }
-  return fmt::format("{}, {}{}", describe(limit.quota),
-                     subject.empty() ? "shared by everyone" : subject,
-                     limit.shadow ? ", shadow" : "");
+  std::string text = fmt::format("{}, {}", describe(limit.quota),
+                                 subject.empty() ? "shared by everyone" : subject);
+  if (!limit.count_from.empty()) text += ", count from " + limit.count_from;
+  if (!limit.anchor_from.empty()) text += ", anchor from " + limit.anchor_from;
+  return limit.shadow ? text + ", shadow" : text;
 }
 
-const Quota& Limit::quota_for(const Attributes& attributes) const {
-  if (overrides.empty()) return quota;
+const Override* Limit::override_for(const Attributes& attributes) const {
+  if (overrides.empty()) return nullptr;
   for (const std::size_t position : override_index.candidates(attributes)) {
     const Override& candidate = overrides[position];
     // As with `unless`, dot segments must not earn a client more.
@@ -65,10 +69,10 @@ const Quota& Limit::quota_for(const Attributes& attributes) const {
         candidate.quota.count > quota.count || candidate.quota.capacity > quota.capacity;
     if (all_hold(candidate.match, attributes,
                  gives_more ? PathFit::every_reading : PathFit::any_reading)) {
-      return candidate.quota;
+      return &candidate;
     }
   }
-  return quota;
+  return nullptr;
 }
 
 RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)

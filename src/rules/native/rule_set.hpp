@@ -32,6 +32,7 @@ std::string describe(const AttributeChoice& names);
 struct Override {
   std::vector<Condition> match;
   Quota quota;
+  std::optional<Amount> burst;
 };
 
 /// The request's own cost, a fixed one, or the name of the attribute that holds it.
@@ -40,6 +41,11 @@ using CostSource = std::variant<std::monostate, Amount, std::string>;
 struct Limit {
   std::string name;
   Quota quota;
+  /// As the file gives it. Without one, a bucket's capacity follows its count.
+  std::optional<Amount> burst{};
+  /// The attributes that hold a subject's own count and anchor. Empty for none.
+  std::string count_from{};
+  std::string anchor_from{};
   std::vector<AttributeChoice> per{};
   /// With `per` missing, the subject is all the request's attributes. Only `--rate` sets this.
   bool falls_back_to_all = false;
@@ -53,7 +59,8 @@ struct Limit {
   std::vector<Override> overrides{};
   MatchIndex override_index{};
 
-  [[nodiscard]] const Quota& quota_for(const Attributes& attributes) const;
+  /// Null if none applies.
+  [[nodiscard]] const Override* override_for(const Attributes& attributes) const;
   [[nodiscard]] std::set<std::string> attributes_read() const;
 };
 

@@ -126,20 +126,40 @@ Override read_override(const YamlNode& node, const QuotaSpec& base, Algorithm al
   if (spec.rate.period != base.rate.period || spec.rate.is_month != base.rate.is_month) {
     node.fail("an override shares its limit's state, so its rate must have the same period");
   }
-  return {read_conditions(*match, "match"), node.or_fail(make_quota(spec))};
+  return {read_conditions(*match, "match"), node.or_fail(make_quota(spec)), spec.burst};
+}
+
+/// The name of an attribute that holds a part of the quota.
+std::string read_source(const YamlNode& node, std::string_view what) {
+  std::string name = node.or_fail(canonical_name(trim(node.text(what))));
+  if (parse_digits(name))
+    node.fail(fmt::format("{} names an attribute, and takes no number", what));
+  if (name.starts_with("header.") || name.starts_with("query.")) {
+    node.fail(fmt::format(
+        "{} cannot read {}, since a visitor chooses it; have the application send an attribute",
+        what, quote(name)));
+  }
+  return name;
 }
 
 Limit read_limit(const YamlNode& node) {
   node.expect_keys("a limit", {"name", "rate", "algorithm", "burst", "align", "timezone", "per",
                                "ignore_case", "on_missing", "match", "unless", "overrides", "cost",
-                               "shadow", "on_store_failure"});
+                               "shadow", "on_store_failure", "count_from", "anchor_from"});
   std::string name = read_name(node);
   const QuotaSpec spec = read_quota(node);
   Limit limit{.name = std::move(name),
               .quota = node.or_fail(make_quota(spec)),
+              .burst = spec.burst,
               .ignore_case = node.is_set("ignore_case"),
               .shadow = node.is_set("shadow")};
   if (const YamlNode* cost = node.find("cost")) limit.cost = read_cost(*cost);
+  if (const YamlNode* source = node.find("count_from"))
+    limit.count_from = read_source(*source, "count_from");
+  if (const YamlNode* source = node.find("anchor_from")) {
+    if (!spec.rate.is_month) source->fail("anchor_from is for a month, as in 'rate: 1000/month'");
+    limit.anchor_from = read_source(*source, "anchor_from");
+  }
   if (const YamlNode* overrides = node.find("overrides")) {
     for (const YamlNode* item : overrides->one_or_many("overrides")) {
       limit.overrides.push_back(read_override(*item, spec, limit.quota.algorithm));

@@ -92,6 +92,39 @@ Result<Quota> make_quota(std::string_view rate, std::optional<Algorithm> algorit
   return make_quota({.rate = *parsed, .algorithm = algorithm, .burst = burst});
 }
 
+Result<Quota> with_count(Quota quota, std::optional<Amount> burst, std::string_view what,
+                         std::string_view text) {
+  const auto count = parse_whole(what, text, 0, max_amount);
+  if (!count) return count.failure();
+  quota.count = quota.capacity = *count;
+  if (!burst || *count == 0) return quota;
+  quota.capacity = *burst;
+  if (const auto failure = check_burst(quota))
+    return bad_request(fmt::format("{} is {}, and {}", what, *count, failure->message));
+  return quota;
+}
+
+Result<Quota> with_anchor(Quota quota, std::string_view what, std::string_view text) {
+  constexpr std::size_t date_length = std::string_view("2027-01-31").size();
+  std::string written(trim(text));
+  const bool has_time = written.size() > date_length;
+  // RFC 3339 allows the space that databases print.
+  if (has_time && written[date_length] == ' ') written[date_length] = 'T';
+  absl::Time instant;
+  // Abseil would also take "infinite-future".
+  if (written.size() < date_length || written[4] != '-' ||
+      !absl::ParseTime(has_time ? absl::RFC3339_full : "%Y-%m-%d", written, &instant, nullptr)) {
+    return bad_request(
+        fmt::format("{} must be a date such as 2027-01-31, or a time such as 2027-01-31T09:30:00Z "
+                    "(in a query, write + as %2B); not {}",
+                    what, quote(text)));
+  }
+  const absl::CivilSecond local =
+      absl::ToCivilSecond(instant, has_time ? quota.zone : absl::UTCTimeZone());
+  quota.anchor = std::chrono::seconds(local - absl::CivilSecond(absl::CivilMonth(local)));
+  return quota;
+}
+
 Result<Algorithm> parse_algorithm(std::string_view text) {
   std::string name = lower_case(trim(text));
   std::ranges::replace_if(name, [](char c) { return c == '-' || c == ' '; }, '_');

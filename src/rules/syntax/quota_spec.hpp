@@ -24,6 +24,12 @@ Result<Quota> make_quota(const QuotaSpec& spec);
 Result<Quota> make_quota(std::string_view rate, std::optional<Algorithm> algorithm,
                          std::optional<Amount> burst);
 
+/// The same quota with the count in `text`. `what` names that in a message.
+Result<Quota> with_count(Quota quota, std::optional<Amount> burst, std::string_view what,
+                         std::string_view text);
+/// The same monthly quota, renewing on the day and at the time in `text`.
+Result<Quota> with_anchor(Quota quota, std::string_view what, std::string_view text);
+
 Result<Algorithm> parse_algorithm(std::string_view text);
 Result<absl::TimeZone> parse_time_zone(std::string_view text);
 Result<Amount> parse_burst(std::string_view text);
