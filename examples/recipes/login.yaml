@@ -8,3 +8,9 @@ limits:
     per: account
     ignore_case: true
     rate: 5/10 minutes
+  - name: login-by-pair
+    match: {method: POST, path: /login}
+    per: [account, ip]
+    ignore_case: true
+    rate: 3/10 minutes
+    lockout: 15m

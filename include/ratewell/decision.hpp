@@ -30,6 +30,9 @@ struct Never {
   bool operator==(const Never&) const = default;
 };
 
+/// Why a limit denies, where that is not its quota alone.
+enum class Reason : std::uint8_t { none, lockout };
+
 /// One limit's own view of a request.
 struct LimitDecision {
   std::string name;
@@ -47,6 +50,7 @@ struct LimitDecision {
   bool shadow = false;
   /// Rounded up. A debt, or a limit that was lowered, leaves it above `limit`.
   std::int64_t used = 0;
+  Reason reason = Reason::none;
 
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
   /// Zero if the cost fits, and nothing if it never can.

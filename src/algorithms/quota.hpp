@@ -22,6 +22,9 @@ inline constexpr Micros max_debt_time = 20 * max_period;
 /// A state as it is stored: a time in microseconds, and two amounts.
 using StoredNumbers = std::array<std::int64_t, 3>;
 
+/// Stands in an algorithm's place for the state of a `Lockout`. No user can choose it.
+inline constexpr Algorithm lockout_kind{5};
+
 /// Where a fixed window starts.
 enum class Alignment : std::uint8_t { first_request, epoch, day, week, month };
 
@@ -44,8 +47,11 @@ struct Quota {
   [[nodiscard]] bool is_bucket() const {
     return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
   }
+  [[nodiscard]] bool is_lockout() const { return algorithm == lockout_kind; }
   /// The period, as far as it tells one state from another.
-  [[nodiscard]] Micros identifying_period() const { return is_rate_free ? Micros::zero() : period; }
+  [[nodiscard]] Micros identifying_period() const {
+    return is_rate_free || is_lockout() ? Micros::zero() : period;
+  }
   [[nodiscard]] bool follows_calendar() const { return alignment >= Alignment::day; }
 
   /// What a bucket regains each period. A rate of zero has no capacity to regain, but a debt on it

@@ -31,6 +31,9 @@ Receipt receipt_of(const State& state, Time now) {
   if (const auto* bucket = std::get_if<Bucket>(&state)) {
     return {now, bucket->full_at, bucket->fraction};
   }
+  if (const auto* lockout = std::get_if<Lockout>(&state)) {
+    return {now, lockout->forgotten_at, lockout->step_at(now)};
+  }
   return {now, expires_at(state)};
 }
 
@@ -70,6 +73,8 @@ bool fits(Operation operation, std::span<const Account> accounts, Time now) {
   return std::ranges::all_of(accounts, [&](const Account& account) {
     const Demand& demand = *account.demand;
     const auto most = ceiling(operation, demand);
+    if (most && demand.starts_lockout())
+      return std::get<Lockout>(*account.state).is_changed_by(demand.cost, now);
     return (!most || used(*account.state, demand.quota, now) + demand.cost <= *most) &&
            time_until_delay_fits(operation, demand, *account.state, now) == Micros::zero();
   });
@@ -89,7 +94,8 @@ Reading read(Operation operation, bool accepted, const Demand& demand, const Sta
                   .reset_after = time_to_fall_to(0, state, quota, now),
                   .used = in_use};
   RATEWELL_ASSERT(in_use >= 0 && (in_use == 0) == (reading.reset_after == Micros::zero()));
-  if (accepted && takes(operation) && demand.cost > 0) reading.receipt = receipt_of(state, now);
+  if ((accepted && takes(operation) && demand.cost > 0) || quota.is_lockout())
+    reading.receipt = receipt_of(state, now);
   if (!decides(operation)) return reading;
 
   if (accepted) {

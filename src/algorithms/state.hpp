@@ -8,6 +8,7 @@
 
 #include "algorithms/bucket.hpp"
 #include "algorithms/fixed_window.hpp"
+#include "algorithms/lockout.hpp"
 #include "algorithms/sliding_log.hpp"
 #include "algorithms/sliding_window.hpp"
 
@@ -43,7 +44,7 @@ template <AlgorithmState... Algorithms>
 using OneOf = std::variant<Algorithms...>;
 
 /// One subject's state under one limit.
-using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog>;
+using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog, Lockout>;
 
 Time expires_at(const State& state);
 Amount used(const State& state, const Quota& quota, Time now);
@@ -68,6 +69,14 @@ struct Demand {
   Amount cost = 0;
   /// A leaky bucket denies a request that it would delay for longer.
   std::optional<Micros> max_delay{};
+
+  /// Whether taking it leaves something to keep for a subject that had nothing.
+  [[nodiscard]] bool creates_state() const {
+    return cost > (quota.is_lockout() ? Lockout::admission : 0);
+  }
+  [[nodiscard]] bool starts_lockout() const {
+    return quota.is_lockout() && cost > Lockout::admission;
+  }
 
   bool operator==(const Demand&) const = default;
 };
@@ -107,10 +116,12 @@ struct Reading {
   Amount remaining = 0;
   Micros reset_after{};
   Micros delay{};
-  /// For a cost that was taken.
+  /// For a cost that was taken. A lockout always has one, with its step as the fraction.
   Receipt receipt{};
   /// Rounded up. A debt leaves it above the capacity.
   Amount used = 0;
+  /// Full memory has merged the limit's logs, so some of that may have ended.
+  bool is_overcounted = false;
 
   bool operator==(const Reading&) const = default;
 };

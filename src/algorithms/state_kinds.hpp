@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "algorithms/state.hpp"
@@ -40,8 +41,13 @@ inline constexpr auto state_kinds = std::to_array<StateKind>({
   {Algorithm::fixed_window,   "fixed_window",   'f', 2, Storage::string,     "fixed_window",   make_unused<FixedWindow>},
   {Algorithm::token_bucket,   "token_bucket",   't', 1, Storage::string,     "bucket",         make_unused<Bucket>},
   {Algorithm::leaky_bucket,   "leaky_bucket",   'k', 1, Storage::string,     "bucket",         make_unused<Bucket>},
+  {lockout_kind,              "lockout",        'o', 5, Storage::string,     "lockout",        make_unused<Lockout>},
 });
 // clang-format on
+
+/// Those that a user can choose.
+inline constexpr auto algorithm_kinds =
+    std::span(state_kinds).first<static_cast<std::size_t>(lockout_kind)>();
 
 constexpr const StateKind& kind_of(Algorithm algorithm) {
   return state_kinds.at(static_cast<std::size_t>(algorithm));

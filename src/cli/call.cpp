@@ -69,7 +69,8 @@ void print_for_people(const Verb& verb, const Decision& decision) {
       fmt::print("  {}: lacks '{}'{}\n", limit.name, limit.missing, refusal);
       continue;
     }
-    fmt::print("  {}: {} of {} left, full in {}{}\n", limit.name, limit.remaining, limit.limit,
+    fmt::print("  {}: {}{} of {} left, full in {}{}\n", limit.name,
+               limit.reason == Reason::lockout ? "locked out, " : "", limit.remaining, limit.limit,
                seconds(limit.reset_after), limit.allowed() ? "" : refusal);
   }
   for (const SkippedLimit& skipped : decision.skipped) {

@@ -11,7 +11,7 @@ namespace ratewell::cli {
 std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own) {
   static const std::string algorithm_help = [] {
     std::string names;
-    for (const StateKind& kind : state_kinds)
+    for (const StateKind& kind : algorithm_kinds)
       names.append(names.empty() ? "" : ", ").append(kind.name);
     return "For --rate: " + names;
   }();

@@ -47,8 +47,8 @@ void Call::start() {
 }
 
 void Call::judge() {
-  for (const PlannedCharge& planned : plan.charges) {
-    if (planned.needs_store_as(Role::enforced)) enforced_.add(planned.charge);
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    if (plan.charges[i].needs_store_as(Role::enforced)) add_charge(enforced_, i);
   }
   // A request that is already denied only asks the other limits what they hold.
   enforced_.operation = is_denied_ ? Operation::peek : options_.operation;
@@ -62,13 +62,28 @@ void Call::judge() {
 void Call::on_enforced() {
   merge_status(enforced_);
   if (!enforced_.accepted) deny();
-  const Reading* reading = enforced_.readings.data();
-  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
-    plan.charges[i].needs_store_as(Role::enforced) ? report(i, *reading++) : follow_up(i);
+  for (std::size_t i = 0, next = 0; i < plan.charges.size(); ++i) {
+    if (plan.charges[i].needs_store_as(Role::enforced)) {
+      next = report_charge(enforced_, next, i);
+    } else {
+      follow_up(i);
+    }
   }
-  if (side_jobs_.empty()) return conclude();
+  if (side_jobs_.empty()) return start_lockouts();
   run_jobs([this](const JobGroup::Members& jobs) {
     for (const JobGroup::Member& job : jobs) on_followed_up(job);
+    start_lockouts();
+  });
+}
+
+void Call::start_lockouts() {
+  if (!failure_) lockouts_.add_starts(side_jobs_);
+  if (side_jobs_.empty()) return conclude();
+  run_jobs([this](const JobGroup::Members& jobs) {
+    for (const JobGroup::Member& job : jobs) {
+      decision_.degraded = decision_.degraded || job.degraded;
+      Lockouts::on_started(job, plan.charges[job.index], limit_at(job.index));
+    }
     conclude();
   });
 }
@@ -80,7 +95,10 @@ void Call::follow_up(std::size_t position) {
 
 void Call::on_followed_up(const JobGroup::Member& job) {
   decision_.degraded = decision_.degraded || job.degraded;
-  if (!job.failure) return report(job.index, job.readings[0]);
+  if (!job.failure) {
+    report_charge(job, 0, job.index);
+    return;
+  }
   plan.charges[job.index].is_unjudged = true;
   decision_.skipped.push_back({limit_at(job.index).name, "", job.failure->message});
 }
@@ -114,8 +132,22 @@ Job& Call::add_job(std::size_t position, Operation operation) {
   Job& job = side_jobs_.add(position, operation, options_.deadline);
   job.is_for_a_denial =
       operation == Operation::peek && is_denied_ && options_.operation == Operation::check;
-  job.add(plan.charges[position].charge);
+  add_charge(job, position);
   return job;
+}
+
+void Call::add_charge(Job& job, std::size_t position) {
+  job.add(plan.charges[position].charge);
+  if (has_lockout(plan.charges[position])) lockouts_.ask(job, plan, position);
+}
+
+std::size_t Call::report_charge(const Job& job, std::size_t first, std::size_t position) {
+  const PlannedCharge& planned = plan.charges[position];
+  report(position, job.readings[first]);
+  if (!has_lockout(planned)) return first + 1;
+  lockouts_.learn(job, job.readings[first], job.readings[first + 1], planned, position,
+                  limit_at(position));
+  return first + 2;
 }
 
 void Call::run_jobs(JobGroup::Continuation then) {

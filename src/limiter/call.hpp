@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "limiter/lockouts.hpp"
 #include "model/job_group.hpp"
 #include "model/plan.hpp"
 #include "ratewell/decision.hpp"
@@ -64,12 +65,21 @@ class Call {
     Call& call;
   };
 
+  [[nodiscard]] bool has_lockout(const PlannedCharge& planned) const {
+    return planned.lockout != nullptr && planned.role != Role::refunded &&
+           options_.operation != Operation::refund;
+  }
+  void add_charge(Job& job, std::size_t position);
+  /// For what `add_charge` added, whose readings start at `first`. Returns where the next start.
+  std::size_t report_charge(const Job& job, std::size_t first, std::size_t position);
   void on_enforced();
+  void start_lockouts();
 
   Store& store_;
   CallOptions options_;
   EnforcedJob enforced_{*this};
   JobGroup side_jobs_;
+  Lockouts lockouts_;
   bool is_denied_ = false;
   MaybeFailed failure_;
   Decision decision_;

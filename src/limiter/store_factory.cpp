@@ -120,6 +120,9 @@ void StoreFactory::set_limits(const RuleSet& rules, const std::set<std::string>&
   for (const std::string& name : other_names) limits.emplace(memory::limit_id_of(name), name);
   for (const Limit& limit : rules.limits()) {
     limits.emplace(memory::limit_id_of(limit.name, limit.quota), limit.name);
+    if (limit.lockout)
+      limits.emplace(memory::limit_id_of(limit.name, Lockout::quota_of(*limit.lockout)),
+                     limit.name);
     for (const Override& each : limit.overrides)
       limits.emplace(memory::limit_id_of(limit.name, each.quota), limit.name);
   }

@@ -48,6 +48,13 @@ struct PlannedCharge {
   void compute_digest(const Digester& digest) { charge.subject = digest(subject); }
   [[nodiscard]] bool needs_store_as(Role wanted) const { return role == wanted && missing.empty(); }
 
+  /// What asks whether the subject is locked out, and tells of its admission. Needs `lockout`.
+  [[nodiscard]] Charge lockout_charge() const {
+    Charge gate = charge;
+    gate.demand = {Lockout::quota_of(*lockout), Lockout::admission};
+    return gate;
+  }
+
   Charge charge;
   /// For reports. It never reaches a store.
   Subject subject;
@@ -56,6 +63,9 @@ struct PlannedCharge {
   std::string missing;
   /// Its store failed, so the decision lists it as skipped. Only a shadow limit can be.
   bool is_unjudged = false;
+  /// This request started a lockout.
+  bool has_locked_out = false;
+  const LockoutPolicy* lockout = nullptr;
 };
 
 /// What every dialect of rules resolves a request to. No two in one role address the same state,

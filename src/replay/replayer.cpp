@@ -44,7 +44,10 @@ void Replayer::judge(const Record& record, Observer observe) {
     MaybeFailed failure = resolve(*rules_.parsed(), stores_.digester(), record.operation,
                                   record.request, plan, record.unrecorded);
     for (const PlannedCharge& planned : plan.charges) {
-      if (stores_.is_redis()) touched_.emplace(redis::key_of("", planned.charge), planned.charge);
+      if (!stores_.is_redis()) break;
+      touched_.emplace(redis::key_of("", planned.charge), planned.charge);
+      if (planned.lockout == nullptr) continue;
+      touched_.emplace(redis::key_of("", planned.lockout_charge()), planned.lockout_charge());
     }
     return failure;
   };

@@ -88,6 +88,9 @@ class Worker {
     counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start),
                 plan.callers_name.empty() ? std::nullopt : std::optional(callers_limit));
     if (denied_ != nullptr && operation == Operation::check) denied_->add(decision, plan, start);
+    for (const PlannedCharge& planned : plan.charges) {
+      if (planned.has_locked_out) counts_.add_lockout(planned.charge.name);
+    }
     for (const SkippedLimit& skipped : decision.skipped) {
       // The notices have one lock for all loops.
       if (!skipped.error.empty() || skips_noted_.insert(skipped.name).second)

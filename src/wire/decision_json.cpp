@@ -38,6 +38,7 @@ void append_json(std::string& json, const Decision& decision) {
                     millis_or_null(limit.retry_after()), R"(,"reset_after_ms":)",
                     limit.reset_after.count());
     if (!limit.missing.empty()) absl::StrAppend(&json, R"(,"missing":")", limit.missing, "\"");
+    if (limit.reason == Reason::lockout) json += R"(,"reason":"lockout")";
     json += limit.shadow ? R"(,"shadow":true})" : "}";
   }
   json += R"(],"skipped":[)";

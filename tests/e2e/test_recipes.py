@@ -25,6 +25,11 @@ def test_login(serve):
     server.post("/v1/reset?limit=login-by-account&account=alice")
     assert attempt("192.0.2.1", "alice") == 200
 
+    assert [attempt("198.51.100.1", "bob") for _ in range(4)] == [200] * 3 + [429]
+    guess = server.post("/v1/peek?method=POST&path=/login&ip=198.51.100.1&account=bob").json
+    assert guess["limits"][2]["reason"] == "lockout" and guess["retry_after_ms"] > 600_000
+    assert attempt("198.51.100.2", "bob") == 200
+
 
 def test_plans(store):
     steps = [("2027-03-31T23:59:59-04:00", "ann", "free", 1000, (True, 0)),

@@ -135,6 +135,32 @@ RC_GTEST_PROP(Properties, RedisFollowsTheAlgorithmsThroughWriteBacks, ()) {
   }
 }
 
+RC_GTEST_PROP(Properties, RedisFollowsTheLockoutThroughWriteBacks, ()) {
+  StoreUnderTest redis(StoreKind::redis);
+  std::map<std::string, State> states;
+  for (int step = 0; step < steps; ++step) {
+    redis.clock->advance(Millis(pick(0, 10)));
+    const Time now = redis.clock->now();
+    const Quota quota =
+        Lockout::quota_of({.forget_after = Millis(pick(1, 20))}, Millis(pick(1, 20)));
+    const std::array kinds{ask(check, quota),
+                           ask(peek, quota),
+                           ask(charge, quota),
+                           ask(reset, quota),
+                           ask(undo, quota),
+                           ask(charge, quota, 2 * pick(1, 4)),
+                           ask(write_back, quota, pick(2, 9))};
+    std::vector<Ask> asks(pick(1, 3));
+    std::vector<Answer> expected;
+    for (Ask& asked : asks) {
+      asked = kinds.at(pick(0, kinds.size() - 1));
+      if (asked.operation >= undo) asked.receipts.push_back({now, now + Millis(pick(-5, 40))});
+      expected.push_back(answer_by_the_algorithms(asked, states, now));
+    }
+    RC_ASSERT(redis.run_together(asks) == expected);
+  }
+}
+
 // The memory store's clock never steps back, so here the algorithms stand in for it.
 RC_GTEST_PROP(Properties, RedisFollowsTheAlgorithmsWhenTheClockStepsBack, ()) {
   StoreUnderTest redis(StoreKind::redis);

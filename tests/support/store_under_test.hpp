@@ -19,8 +19,8 @@ using enum Operation;
 inline constexpr Time new_year{std::chrono::seconds(1'798'761'600)};
 
 inline constexpr auto all_algorithms = [] {
-  std::array<Algorithm, state_kinds.size()> all{};
-  std::ranges::transform(state_kinds, all.begin(), &StateKind::algorithm);
+  std::array<Algorithm, algorithm_kinds.size()> all{};
+  std::ranges::transform(algorithm_kinds, all.begin(), &StateKind::algorithm);
   return all;
 }();
 

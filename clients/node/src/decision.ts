@@ -31,6 +31,8 @@ export interface LimitDecision {
   shadow?: boolean;
   /** The attribute whose absence made it deny. */
   missing?: string;
+  /** Why it denies, where that is not its quota alone. */
+  reason?: 'lockout';
 }
 
 export interface Decision {

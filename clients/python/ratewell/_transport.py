@@ -43,7 +43,7 @@ def decision_of(result: Result) -> Decision:
     limits = [
         LimitDecision(each["name"], each["allowed"], each["limit"], each["remaining"],
                       each["retry_after_ms"], each["reset_after_ms"], each.get("shadow", False),
-                      each.get("missing"), each["used"])
+                      each.get("missing"), each["used"], each.get("reason"))
         for each in result["limits"]
     ]
     skipped = [

@@ -80,6 +80,8 @@ class LimitDecision:
     """The attribute whose absence made it deny."""
     used: int = 0
     """It can be above `limit`."""
+    reason: str | None = None
+    """Why it denies, where that is not its quota alone: `lockout`."""
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,7 @@ class Resolver {
     PlannedCharge& planned = add(limit, chosen, *cost);
     if (missing == nullptr) write_subject(limit, planned.subject);
     planned.compute_digest(digest_);
+    if (limit.lockout) planned.lockout = &*limit.lockout;
     if (limit.count_from.empty() && limit.anchor_from.empty()) return std::nullopt;
     return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst);
   }

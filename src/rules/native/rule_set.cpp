@@ -57,6 +57,7 @@ std::string describe(const Limit& limit) {
                                  subject.empty() ? "shared by everyone" : subject);
   if (!limit.count_from.empty()) text += ", count from " + limit.count_from;
   if (!limit.anchor_from.empty()) text += ", anchor from " + limit.anchor_from;
+  if (limit.lockout) text += ", with lockouts";
   return limit.shadow ? text + ", shadow" : text;
 }
 

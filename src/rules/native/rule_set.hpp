@@ -10,6 +10,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "algorithms/lockout.hpp"
 #include "algorithms/quota.hpp"
 #include "base/text.hpp"
 #include "ratewell/options.hpp"
@@ -54,6 +55,7 @@ struct Limit {
   OnMissing on_missing = OnMissing::skip;
   std::optional<OnStoreFailure> on_store_failure{};
   CostSource cost{};
+  std::optional<LockoutPolicy> lockout{};
   std::vector<Condition> match{};
   std::vector<Condition> unless{};
   std::vector<Override> overrides{};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -142,10 +143,36 @@ std::string read_source(const YamlNode& node, std::string_view what) {
   return name;
 }
 
+Micros read_duration(const YamlNode& node, std::string_view what) {
+  return node.or_fail(parse_duration(what, node.text(what)));
+}
+
+LockoutPolicy read_lockout(const YamlNode& node) {
+  const bool is_short = node.kind == Kind::scalar;
+  if (!is_short) node.expect_keys("a lockout", {"for", "factor", "max", "forget_after"});
+  const YamlNode* first = is_short ? &node : node.find("for");
+  if (first == nullptr) node.fail("a lockout needs its length, as in 'for: 15m'");
+  LockoutPolicy policy{read_duration(*first, is_short ? "lockout" : "for")};
+  policy.longest = std::max(policy.longest, policy.first);
+  if (const YamlNode* factor = node.find("factor")) {
+    const bool is_number = absl::SimpleAtod(factor->text("factor"), &policy.factor);
+    const bool is_in_range = policy.factor >= 1 && policy.factor <= 1000;
+    if (!is_number || !is_in_range) factor->fail("factor must be a number from 1 to 1000");
+  }
+  if (const YamlNode* longest = node.find("max")) {
+    policy.longest = read_duration(*longest, "max");
+    if (policy.longest < policy.first) longest->fail("max must be at least as long as 'for'");
+  }
+  if (const YamlNode* forget = node.find("forget_after"))
+    policy.forget_after = read_duration(*forget, "forget_after");
+  return policy;
+}
+
 Limit read_limit(const YamlNode& node) {
-  node.expect_keys("a limit", {"name", "rate", "algorithm", "burst", "align", "timezone", "per",
-                               "ignore_case", "on_missing", "match", "unless", "overrides", "cost",
-                               "shadow", "on_store_failure", "count_from", "anchor_from"});
+  node.expect_keys("a limit",
+                   {"name", "rate", "algorithm", "burst", "align", "timezone", "per", "ignore_case",
+                    "on_missing", "match", "unless", "overrides", "cost", "shadow",
+                    "on_store_failure", "count_from", "anchor_from", "lockout"});
   std::string name = read_name(node);
   const QuotaSpec spec = read_quota(node);
   Limit limit{.name = std::move(name),
@@ -160,6 +187,7 @@ Limit read_limit(const YamlNode& node) {
     if (!spec.rate.is_month) source->fail("anchor_from is for a month, as in 'rate: 1000/month'");
     limit.anchor_from = read_source(*source, "anchor_from");
   }
+  if (const YamlNode* lockout = node.find("lockout")) limit.lockout = read_lockout(*lockout);
   if (const YamlNode* overrides = node.find("overrides")) {
     for (const YamlNode* item : overrides->one_or_many("overrides")) {
       limit.overrides.push_back(read_override(*item, spec, limit.quota.algorithm));

@@ -129,10 +129,10 @@ Result<Algorithm> parse_algorithm(std::string_view text) {
   std::string name = lower_case(trim(text));
   std::ranges::replace_if(name, [](char c) { return c == '-' || c == ' '; }, '_');
   if (name == "gcra") return Algorithm::token_bucket;
-  const auto* found = std::ranges::find(state_kinds, name, &StateKind::name);
-  if (found != state_kinds.end()) return found->algorithm;
-  std::array<std::string_view, state_kinds.size() + 1> algorithm_names;
-  *std::ranges::transform(state_kinds, algorithm_names.begin(), &StateKind::name).out = "gcra";
+  const auto found = std::ranges::find(algorithm_kinds, name, &StateKind::name);
+  if (found != algorithm_kinds.end()) return found->algorithm;
+  std::array<std::string_view, algorithm_kinds.size() + 1> algorithm_names;
+  *std::ranges::transform(algorithm_kinds, algorithm_names.begin(), &StateKind::name).out = "gcra";
   return bad_request(
       fmt::format("unknown algorithm {}; {}", quote(text), suggest(name, algorithm_names)));
 }

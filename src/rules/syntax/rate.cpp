@@ -109,6 +109,11 @@ std::string how_to_write(std::string_view number, std::string_view period_text, 
   return "it must start with a whole number, as in 5/minute";
 }
 
+/// Text pasted from a page often carries no-break spaces.
+std::string plain(std::string_view text) {
+  return absl::StrReplaceAll(lower_case(text), {{"\xC2\xA0", " "}});
+}
+
 Result<Rate> parse_plain(std::string_view text) {
   const std::size_t slash = text.find('/');
   const std::size_t divider = slash != std::string_view::npos ? slash : text.find("per");
@@ -132,9 +137,16 @@ Result<Rate> parse_plain(std::string_view text) {
 
 }  // namespace
 
+Result<Micros> parse_duration(std::string_view what, std::string_view text) {
+  const auto parsed = parse_period(plain(text));
+  if (parsed && !parsed->is_month) return parsed->period;
+  return bad_request(fmt::format(
+      "{} takes a whole number with a unit, such as 30s, 15m, 2h or 1d, up to 366d; not {}", what,
+      quote(text)));
+}
+
 Result<Rate> parse_rate(std::string_view text) {
-  // Text pasted from a page often carries no-break spaces.
-  auto rate = parse_plain(absl::StrReplaceAll(lower_case(text), {{"\xC2\xA0", " "}}));
+  auto rate = parse_plain(plain(text));
   if (rate) return rate;
   return bad_request(fmt::format("rate {}: {}", quote(text), rate.failure().message));
 }

@@ -19,5 +19,7 @@ struct Rate {
 };
 
 Result<Rate> parse_rate(std::string_view text);
+/// A length of time, written as a rate's period is. `what` names it in the message.
+Result<Micros> parse_duration(std::string_view what, std::string_view text);
 
 }  // namespace ratewell

@@ -46,7 +46,10 @@ void act_on_denied(const ConnectionContext& context, Operation operation, std::s
   }
   const auto note = std::make_shared<DeniedSubjects::Note>(std::move(found->note));
   const auto make_plan = [&](Plan& plan) {
-    plan.charges.emplace_back(Charge{note->state_name, note->digest, {note->quota, 1}}, note->name);
+    PlannedCharge& planned = plan.charges.emplace_back(
+        Charge{note->state_name, note->digest, {note->quota, 1}}, note->name);
+    const Limit* rule = context.worker.rules().find(note->state_name);
+    if (rule != nullptr && rule->lockout) planned.lockout = &*rule->lockout;
     return MaybeFailed();
   };
   context.worker.decide_plan(operation, make_plan,

@@ -44,11 +44,17 @@ void DecisionCounts::add(Operation operation, const Decision& decision, Micros d
   for (const SkippedLimit& limit : decision.skipped) ++own_.limits[limit.name][skipped][0];
 }
 
+void DecisionCounts::add_lockout(std::string_view limit) {
+  const std::scoped_lock lock(mutex_);
+  ++own_.lockouts[for_abseil(limit)];
+}
+
 void DecisionCounts::add_to(Totals& totals) const {
   durations_.add_to(totals.durations);
   const std::scoped_lock lock(mutex_);
   add_each(totals.requests, own_.requests);
   add_each(totals.failures, own_.failures);
+  for (const auto& [name, count] : own_.lockouts) totals.lockouts[name] += count;
   for (const auto& [name, counts] : own_.limits) {
     OfLimit& total = totals.limits[name];
     for (std::size_t i = 0; i < counts.size(); ++i) add_each(total.at(i), counts.at(i));

@@ -32,6 +32,8 @@ class DecisionCounts {
 
   struct Totals {
     absl::flat_hash_map<std::string, OfLimit> limits;
+    /// Those started, by limit.
+    absl::flat_hash_map<std::string, std::uint64_t> lockouts;
     std::array<std::uint64_t, request_outcomes.size()> requests{};
     std::array<std::uint64_t, causes.size()> failures{};
     Histogram::Snapshot durations{};
@@ -41,6 +43,7 @@ class DecisionCounts {
   /// replaces the limits' names.
   void add(Operation operation, const Decision& decision, Micros duration,
            std::optional<std::string_view> counted_as = std::nullopt);
+  void add_lockout(std::string_view limit);
   void add_to(Totals& totals) const;
 
  private:

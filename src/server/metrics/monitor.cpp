@@ -140,6 +140,11 @@ std::string Monitor::metrics_text() const {
   for (const std::string& name : rules.rules->limit_names()) {
     if (lists_unused || totals.limits.contains(name)) write_limit(out, name, totals.limits[name]);
   }
+  out.start("lockouts_total", "counter", "Lockouts that this process started.");
+  for (const Limit& limit : rules.rules->native.parsed()->limits()) {
+    if (limit.lockout)
+      out.sample(fmt::format(R"({{limit="{}"}})", limit.name), totals.lockouts[limit.name]);
+  }
   out.counters("requests_total", "Checks, by their verdict. No limit applied to the unjudged.",
                "outcome", DecisionCounts::request_outcomes, totals.requests);
   out.counters("failures_total", "Calls that got no decision.", "cause", DecisionCounts::causes,

@@ -47,8 +47,9 @@ class Eviction {
     if (fits() || need_.is_shadow) return fits();
     for (const LimitId limit : victims()) {
       merge(limit);
-      forget(Step::forgot,
-             [&](const Slot& slot) { return slot.limit == limit && !slot.is_protected; });
+      forget(Step::forgot, [&](const Slot& slot) {
+        return slot.limit == limit && !slot.is_protected && !is_locked_out(slot.value, now_);
+      });
       if (fits()) return true;
     }
     return false;

@@ -85,7 +85,9 @@ void MemoryStore::run_locked(Job& job, std::span<Place> places, std::span<Accoun
     RATEWELL_ASSERT(
         !job.accepted || job.operation != Operation::check || job.readings[i].remaining > 0 ||
         used(places[i].state(), charge.demand.quota, now) <= charge.demand.quota.capacity);
-    if (decides(job.operation) && table_.pressure.degrades(charge, now)) job.degraded = true;
+    if (!decides(job.operation) || !table_.pressure.is_on(now)) continue;
+    if (table_.pressure.has_cost(Pressure::Step::forgot, charge, now)) job.degraded = true;
+    job.readings[i].is_overcounted = table_.pressure.has_cost(Pressure::Step::merged, charge, now);
   }
   if (job.accepted && job.operation != Operation::peek) keep_changes(job, places, now);
 }
@@ -106,7 +108,7 @@ bool MemoryStore::reserve_room(Job& job, std::span<Place> places, Time now) {
   for (std::size_t i = 0; i < places.size() && !job.failure; ++i) {
     Place& place = places[i];
     const Charge& charge = job.charge(i);
-    if (place.slot != nullptr || charge.demand.cost == 0 ||
+    if (place.slot != nullptr || !charge.demand.creates_state() ||
         table_.reserve(*place.shard, charge, now))
       continue;
     if (policy_of(charge) == OnStoreFailure::allow && !charge.is_shadow) {

@@ -34,12 +34,11 @@ void Pressure::note(Step step, LimitId limit, std::uint64_t states, Time now, Ti
   until_ = std::max(until_.load(), until);
 }
 
-bool Pressure::degrades(const Charge& charge, Time now) const {
-  if (!is_on(now)) return false;
+bool Pressure::has_cost(Step step, const Charge& charge, Time now) const {
   const LimitId limit = limit_id_of(charge);
   const std::scoped_lock lock(mutex_);
-  const auto forgot = reported_until_.find({Step::forgot, limit});
-  return forgot != reported_until_.end() && now < forgot->second;
+  const auto report = reported_until_.find({step, limit});
+  return report != reported_until_.end() && now < report->second;
 }
 
 std::vector<std::string> Pressure::reports(bool degrading, Time now) const {

@@ -35,8 +35,8 @@ class Pressure {
 
   /// Whether anything is being reported.
   [[nodiscard]] bool is_on(Time now) const { return now < until_.load(std::memory_order_relaxed); }
-  /// Whether the limit has lost state, so that its answers may be too generous.
-  [[nodiscard]] bool degrades(const Charge& charge, Time now) const;
+  /// Whether this step is being reported for the charge's limit.
+  [[nodiscard]] bool has_cost(Step step, const Charge& charge, Time now) const;
 
   /// Those that degrade answers, or the others.
   [[nodiscard]] std::vector<std::string> reports(bool degrading, Time now) const;

@@ -21,6 +21,11 @@ inline std::size_t longest_log(const State& state) {
   return log != nullptr ? log->size() : 0;
 }
 
+inline bool is_locked_out(const State& state, Time now) {
+  const auto* lockout = std::get_if<Lockout>(&state);
+  return lockout != nullptr && now < lockout->ends_at();
+}
+
 inline void merge_logs(State& state, std::size_t most_entries) {
   if (auto* log = std::get_if<SlidingLog>(&state)) log->merge_down_to(most_entries);
 }
@@ -72,7 +77,9 @@ struct Slot {
     const Amount used = capacity - remaining;
     is_shadow = charge.is_shadow;
     // Too little for its request counts as nothing, unless that is only because the cost is huge.
-    is_protected = remaining == 0 || remaining < std::min(charge.demand.cost, used);
+    // A lockout is remembered long after its end, so it is asked when the time comes.
+    is_protected = !charge.demand.quota.is_lockout() &&
+                   (remaining == 0 || remaining < std::min(charge.demand.cost, used));
     rank =
         static_cast<std::uint16_t>(ceil_div(Wide(used) * full_rank, std::max<Amount>(capacity, 1)));
   }

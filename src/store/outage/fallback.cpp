@@ -99,7 +99,7 @@ void Fallback::look_up(const Job& job, Place& place, Time now) const {
   place.slot = place.shard->find(place.id);
   if (place.slot == nullptr) {
     place.view = unused_state(demand.quota.algorithm);
-    place.share = 1 / static_cast<double>(fleet.size());
+    if (!demand.quota.is_lockout()) place.share = 1 / static_cast<double>(fleet.size());
     return;
   }
   Replica& replica = place.slot->value;
@@ -114,7 +114,7 @@ void Fallback::look_up(const Job& job, Place& place, Time now) const {
 bool Fallback::reserve_room(Job& job, std::span<Place> places, Time now) {
   for (const Place& place : places) {
     const Charge& charge = job.charge(place.position);
-    if (place.slot != nullptr || charge.demand.cost == 0 ||
+    if (place.slot != nullptr || !charge.demand.creates_state() ||
         replicas.table.reserve(*place.shard, charge, now))
       continue;
     job.accepted = false;
@@ -132,6 +132,9 @@ std::uint64_t Fallback::record(const Job& job, Place& place, bool may_have_run, 
   const Charge& charge = job.charge(place.position);
   const Demand& demand = charge.demand;
   if (job.operation == Operation::peek || (demand.cost == 0 && job.operation != Operation::reset))
+    return 0;
+  const auto* lockout = std::get_if<Lockout>(&place.view);
+  if (lockout != nullptr && takes(job.operation) && !lockout->is_changed_by(demand.cost, now))
     return 0;
   if (place.slot == nullptr && takes(job.operation)) {
     place.slot = &place.shard->insert(place.id, memory::limit_id_of(charge),
@@ -174,12 +177,13 @@ std::uint64_t Fallback::take(const Charge& charge, Place& place, bool may_have_r
   const Time ends_at = expires_at(place.view);
 
   local.share.fraction = place.share;
-  local.share.take(demand, ends_at, now);
+  const auto* lockout = std::get_if<Lockout>(&place.view);
+  if (lockout == nullptr) local.share.take(demand, ends_at, now);
   local.last_id = ++replicas.last_id;
   local.ledger->quota = demand.quota;
   local.ledger->add({.first_id = local.last_id,
                      .id = local.last_id,
-                     .amount = demand.cost,
+                     .amount = lockout != nullptr ? lockout->step : demand.cost,
                      .ends_at = ends_at,
                      .fate = may_have_run ? Ledger::Fate::doubtful : Ledger::Fate::unsent,
                      .doubted_at = now});

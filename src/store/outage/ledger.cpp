@@ -15,9 +15,11 @@ bool are_unsent(const Ledger::Entry& a, const Ledger::Entry& b) {
   return a.fate == Ledger::Fate::unsent && b.fate == Ledger::Fate::unsent;
 }
 
-void join(Ledger::Entry& earlier, const Ledger::Entry& later) {
+void join(Ledger::Entry& earlier, const Ledger::Entry& later, const Quota& quota) {
   earlier.id = later.id;
-  earlier.amount = std::min(earlier.amount + later.amount, max_used);
+  // A lockout's entry holds its step, which replaces the one before.
+  earlier.amount =
+      quota.is_lockout() ? later.amount : std::min(earlier.amount + later.amount, max_used);
   earlier.ends_at = std::max(earlier.ends_at, later.ends_at);
 }
 
@@ -34,7 +36,7 @@ Ledger::Ledger(const Charge& charge, std::atomic<std::int64_t>& open_ledgers)
 void Ledger::add(const Entry& entry) {
   if (!entries.empty() && are_unsent(entries.back(), entry) &&
       entries.back().ends_at == entry.ends_at) {
-    return join(entries.back(), entry);
+    return join(entries.back(), entry, quota);
   }
   entries.push_back(entry);
   if (entries.size() > most_entries) merge_down_to(entries_after_merging);
@@ -84,7 +86,7 @@ void Ledger::merge_down_to(std::size_t most) {
   for (const Entry& entry : entries) {
     if (!merged.empty() && are_unsent(merged.back(), entry) &&
         round_down(merged.back().ends_at, width) >= round_down(entry.ends_at, width)) {
-      join(merged.back(), entry);
+      join(merged.back(), entry, quota);
     } else {
       merged.push_back(entry);
     }

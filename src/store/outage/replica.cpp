@@ -20,6 +20,7 @@ State Replica::view(Time now) const {
 }
 
 double Replica::share_of(const Demand& demand, std::int64_t fleet_size, Time now) const {
+  if (demand.quota.is_lockout()) return 1;
   if (local && local->share.fraction > 0) return local->share.fraction;
   const Quota& quota = demand.quota;
   const Amount total = used(view(now), quota, now);
@@ -77,7 +78,7 @@ bool Replica::is_ambiguous(const Receipt* receipt) const {
 
 void Replica::count_own(Operation operation, const Demand& demand, Time now) {
   if (operation == Operation::reset) own = {};
-  if (demand.cost == 0) return;
+  if (demand.cost == 0 || demand.quota.is_lockout()) return;
   if (takes(operation)) own.take(std::min(demand.cost, max_used - own.current), demand.quota, now);
   if (operation == Operation::refund || operation == Operation::undo)
     own.refund(demand.cost, demand.quota, now);
@@ -113,6 +114,10 @@ std::size_t longest_log(const Replica& replica) {
   return std::max({longest_log(replica.known),
                    replica.local ? longest_log(replica.local->share.admitted) : 0,
                    ledger != nullptr ? ledger->entries.size() : 0});
+}
+
+bool is_locked_out(const Replica& replica, Time now) {
+  return std::holds_alternative<Lockout>(replica.known) && is_locked_out(replica.view(now), now);
 }
 
 void merge_logs(Replica& replica, std::size_t most) {

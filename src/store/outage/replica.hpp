@@ -49,6 +49,7 @@ struct Replica {
 Time expires_at(const Replica& replica);
 std::size_t heap_bytes(const Replica& replica);
 std::size_t longest_log(const Replica& replica);
+bool is_locked_out(const Replica& replica, Time now);
 void merge_logs(Replica& replica, std::size_t most);
 
 }  // namespace ratewell::outage

@@ -51,6 +51,7 @@ local function apply(value, tag, most_slack, times, step, ...)
   local expiry
   if ends > ended then slack = slack - (ends - ended) / 10000 end
   if ends == 0 then
+    if found_tag == 0xFE then return fitted end
     slack, expiry = 0, 0
   elseif slack < 0 then
     slack, expiry = (most_slack - most_slack % 10000) / 10000, ends + most_slack
