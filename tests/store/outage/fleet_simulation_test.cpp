@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 using Layout = SimulatedRedis::Layout;
 using Record = SimulatedFleet::Record;
 
-enum Client : std::uint8_t { flooding = 1, in_turn, sticky, metered, mixed };
+enum Client : std::uint8_t { flooding = 1, in_turn, sticky, metered, locked_out, mixed };
 
 /// How far a process's idea of Redis's time can be off: a round trip.
 constexpr Micros clock_error = 7ms;
@@ -33,6 +33,7 @@ class FleetSchedule {
     ASSERT_EQ(fleet_.fallback_of(0).fleet.size(), processes_);
     plan_faults();
     plan_traffic();
+    plan_lockout();
     fleet_.time.run_for(length());
     // The ledgers are in Redis within two seconds, even while a breaker stays open.
     fleet_.time.run_for(2s);
@@ -44,6 +45,7 @@ class FleetSchedule {
     expect_a_bounded_excess();
     expect_good_clients_not_to_notice();
     expect_nothing_forgotten();
+    expect_the_lockout_to_hold();
   }
 
  private:
@@ -111,6 +113,18 @@ class FleetSchedule {
                     quota_, pick(0, 15), mixed);
       two.charges.push_back(ask(check, quota_, pick(0, 15), mixed + pick(1, 2)).charges[0]);
       send_at(pick_time(0s, length()), pick(0, processes_ - 1), two);
+    }
+  }
+
+  static Ask lockout_ask(Operation operation, Amount cost) {
+    return ask(operation, Lockout::quota_of({}, 1h), cost, locked_out);
+  }
+
+  /// Two processes start the same lockout, and all ask about it.
+  void plan_lockout() {
+    for (int i = 0; i < 12; ++i) {
+      send_at(pick_time(0s, length()), pick(0, processes_ - 1),
+              i < 2 ? lockout_ask(charge, 2) : lockout_ask(check, Lockout::admission));
     }
   }
 
@@ -186,6 +200,22 @@ class FleetSchedule {
         << "promise 4";
     EXPECT_EQ(ended.readings[0].remaining, quota_.capacity)
         << "promise 4: it ends when it would have";
+  }
+
+  void expect_the_lockout_to_hold() {
+    std::vector<Instant> known_since(processes_, Instant::max());
+    for (const Record& record : fleet_.records) {
+      if (!is_of(record, locked_out) || record.failure) continue;
+      Instant& since = known_since.at(record.process);
+      if (record.operation == charge) since = std::min(since, record.finished_at);
+      EXPECT_FALSE(record.accepted && record.submitted_at > since) << "let in while locked out";
+    }
+    if (std::ranges::min(known_since) == Instant::max()) return;
+    const Record& last =
+        fleet_.submit(pick(0, processes_ - 1), lockout_ask(peek, Lockout::admission));
+    fleet_.time.run_for(100ms);
+    EXPECT_FALSE(last.accepted || last.degraded) << "the lockout did not reach Redis";
+    EXPECT_EQ(last.readings[0].receipt.fraction, 2) << "it counted twice";
   }
 
   std::mt19937 random_;
