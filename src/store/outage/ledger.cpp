@@ -50,6 +50,13 @@ void Ledger::add_to(State& state, Time now) const {
       state);
 }
 
+void Ledger::queue_behind(Bucket known, Time now) {
+  for (Entry& entry : entries) {
+    known.write_back(entry.amount, entry.ends_at, quota, now);
+    entry.ends_at = std::max(entry.ends_at, known.full_at);
+  }
+}
+
 Ledger::Entry* Ledger::find(std::uint64_t id) {
   const auto found = std::ranges::lower_bound(entries, id, {}, &Entry::id);
   return found != entries.end() && found->first_id <= id ? &*found : nullptr;

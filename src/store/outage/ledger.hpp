@@ -49,6 +49,9 @@ class Ledger {
   void add(const Entry& entry);
   /// Adds every entry to a copy of what Redis holds.
   void add_to(State& state, Time now) const;
+  /// For a bucket that Redis has gone on charging. It drains one use at a time, so an entry cannot
+  /// end until what Redis holds has.
+  void queue_behind(Bucket known, Time now);
   /// Null if that use is no longer here.
   Entry* find(std::uint64_t id);
   /// Takes up to `amount` off an entry, and returns how much that was.

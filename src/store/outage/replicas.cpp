@@ -163,7 +163,9 @@ void Replicas::note_change(Slot& slot, std::size_t heap_bytes_before, Time now) 
   Table::Shard& shard = table.shard_of(slot.id);
   slot.value.prune(now);
   slot.rank %= ledger_rank;
-  if (slot.value.ledger() != nullptr) {
+  if (Ledger* ledger = slot.value.ledger()) {
+    if (const auto* bucket = std::get_if<Bucket>(&slot.value.known))
+      ledger->queue_behind(*bucket, now);
     slot.rank += ledger_rank;
     has_work_[&shard - table.shards().data()] = true;
   }

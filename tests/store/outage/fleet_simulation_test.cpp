@@ -252,5 +252,24 @@ TEST(WriteBack, ABucketsRefillIsSpentOnce) {
   EXPECT_EQ(used_after(100), 110);
 }
 
+TEST(WriteBack, AUseInDoubtOutlastsWhatRedisHasTakenSince) {
+  const auto clock = std::make_shared<ManualClock>(new_year);
+  outage::Fallback fallback({.max_memory = std::size_t{1} << 17U, .clock = clock});
+  const Quota each_second = quota(Algorithm::token_bucket, "1/s", 500);
+  AskedJob timed_out(ask(check, each_second, 3));
+  fallback.decide(timed_out, /*may_have_run=*/true);
+
+  // Another loop still reaches Redis, which has not heard of those 3.
+  AskedJob answered(ask(check, each_second, 20));
+  answered.accepted = true;
+  State in_redis = Bucket{new_year + 20s, 0, 1};
+  fallback.learn(answered, std::array{&in_redis}, new_year, fallback.replicas.last_id);
+
+  clock->advance(10s);
+  AskedJob later(ask(peek, each_second));
+  fallback.decide(later, /*may_have_run=*/false);
+  EXPECT_EQ(later.readings[0].used, 13);
+}
+
 }  // namespace
 }  // namespace ratewell::test
