@@ -65,6 +65,11 @@ def test_contracts_renew_on_their_own_day_and_cross_80_percent_once(store):
             and each["used"] - step[3] < 0.8 * each["limit"] <= each["used"]] == [1]
 
 
+def test_the_dashboard_asks_for_a_customers_own_numbers(serve):
+    rules = serve("--rules", RECIPES / "plans.yaml").get("/dashboard/rules").body.decode()
+    assert '"asks":["billed_on","customer","plan","quota"]' in rules
+
+
 def test_model_gateway(serve):
     server = serve("--rules", RECIPES / "model-gateway.yaml")
     assert server.post("/v1/check?tenant=acme&tokens=1200").status == 200

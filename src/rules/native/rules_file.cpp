@@ -135,6 +135,10 @@ std::string read_source(const YamlNode& node, std::string_view what) {
   std::string name = node.or_fail(canonical_name(trim(node.text(what))));
   if (parse_digits(name))
     node.fail(fmt::format("{} names an attribute, and takes no number", what));
+  if (name == "limit" || name == "rate" || name == "burst" || name == "cost") {
+    node.fail(fmt::format(
+        "'{}' is a field of a request; name the attribute otherwise, as in 'quota'", name));
+  }
   if (name.starts_with("header.") || name.starts_with("query.")) {
     node.fail(fmt::format(
         "{} cannot read {}, since a visitor chooses it; have the application send an attribute",

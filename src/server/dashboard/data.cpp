@@ -58,6 +58,8 @@ json::object json_of(const Limit& limit) {
   // What it takes to name a subject, and to get the quota that is that subject's.
   std::set<std::string> asks;
   for (const AttributeChoice& names : limit.per) asks.insert(names.begin(), names.end());
+  if (!limit.count_from.empty()) asks.insert(limit.count_from);
+  if (!limit.anchor_from.empty()) asks.insert(limit.anchor_from);
   std::set<std::string> overrides;
   for (const Override& each : limit.overrides) {
     overrides.insert(fmt::format("{} for {}", describe(each.quota), masked_text(each.match)));

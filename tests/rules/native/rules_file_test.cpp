@@ -85,6 +85,7 @@ TEST(RulesFile, AMistakeInALimitNamesItsLineAndTheFix) {
       {"anchor_from: billed_on", "is for a month"},
       {"count_from: header.x-quota", "a visitor chooses it"},
       {"count_from: Query.quota", "a visitor chooses it"},
+      {"count_from: limit", "a field of a request"},
       {"count_from: 500", "names an attribute"},
       {"lockout: 10", "with a unit"},
       {"lockout: 1 month", "with a unit"},
