@@ -138,15 +138,13 @@ Job& Call::add_job(std::size_t position, Operation operation) {
 
 void Call::add_charge(Job& job, std::size_t position) {
   job.add(plan.charges[position].charge);
-  if (has_lockout(plan.charges[position])) lockouts_.ask(job, plan, position);
+  if (plan.charges[position].asks_lockout()) lockouts_.ask(job, plan, position);
 }
 
 std::size_t Call::report_charge(const Job& job, std::size_t first, std::size_t position) {
-  const PlannedCharge& planned = plan.charges[position];
   report(position, job.readings[first]);
-  if (!has_lockout(planned)) return first + 1;
-  lockouts_.learn(job, job.readings[first], job.readings[first + 1], planned, position,
-                  limit_at(position));
+  if (!plan.charges[position].asks_lockout()) return first + 1;
+  lockouts_.learn(job, first, plan, position, limit_at(position));
   return first + 2;
 }
 

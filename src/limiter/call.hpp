@@ -65,10 +65,6 @@ class Call {
     Call& call;
   };
 
-  [[nodiscard]] bool has_lockout(const PlannedCharge& planned) const {
-    return planned.lockout != nullptr && planned.role != Role::refunded &&
-           options_.operation != Operation::refund;
-  }
   void add_charge(Job& job, std::size_t position);
   /// For what `add_charge` added, whose readings start at `first`. Returns where the next start.
   std::size_t report_charge(const Job& job, std::size_t first, std::size_t position);

@@ -17,8 +17,10 @@ Failed blocking_in_callback() {
 }  // namespace
 
 class Limiter::Impl {
-  [[nodiscard]] auto planner(Operation operation, const Request& request) const {
-    return [this, operation, &request](Plan& plan) {
+  [[nodiscard]] auto planner(Operation operation, const Request& request,
+                             Millis patience = {}) const {
+    return [this, operation, &request, patience](Plan& plan) {
+      plan.patience = patience;
       return resolve(*rules_, stores_.digester(), operation, request, plan);
     };
   }
@@ -35,14 +37,14 @@ class Limiter::Impl {
 
   void wait_for_callbacks() { callbacks_.wait_for_all(); }
 
-  Decision run(Operation operation, const Request& request) const {
+  Decision run(Operation operation, const Request& request, Millis patience = {}) const {
     // In its own callback it is refused on every store, so that moving to Redis brings no deadlock.
     if (Callbacks::any_running_on_this_thread() &&
         (callbacks_.running_on_this_thread() || !store_->finishes_at_once())) {
       return {blocking_in_callback()};
     }
     Decision decision;
-    decide_and_wait(*store_, operation, planner(operation, request),
+    decide_and_wait(*store_, operation, planner(operation, request, patience),
                     [&](Decision&& made, const Plan& /*plan*/) { decision = std::move(made); });
     return decision;
   }
@@ -58,15 +60,15 @@ class Limiter::Impl {
   Decision acquire(const Request& request, Millis timeout) const {
     if (Callbacks::any_running_on_this_thread()) return {blocking_in_callback()};
     const Time started = clock_->now();
+    const auto spent = [&] { return std::chrono::floor<Millis>(clock_->now() - started); };
     for (;;) {
-      Decision decision = run(Operation::check, request);
+      Decision decision = run(Operation::check, request, timeout - std::min(spent(), timeout));
       if (auto* allowed = std::get_if<Allowed>(&decision.verdict)) {
         clock_->sleep_for(std::exchange(allowed->delay, Millis::zero()));
         return decision;
       }
       const auto wait = decision.retry_after();
-      const auto spent = std::chrono::floor<Millis>(clock_->now() - started);
-      if (!wait || spent + *wait > timeout) return decision;
+      if (!wait || spent() + *wait > timeout) return decision;
       clock_->sleep_for(*wait);
     }
   }

@@ -16,8 +16,8 @@ void report_lockout(const Reading& lockout, bool is_denial, LimitDecision& limit
 
 /// Not for a share, a failure policy, a delay, full memory or a cost that can never fit.
 bool is_denied_by_own_use(const Reading& reading, const Demand& demand) {
-  return reading.wait != Micros::zero() && !reading.is_overcounted &&
-         demand.cost <= demand.quota.capacity && reading.used + demand.cost > demand.quota.capacity;
+  return !reading.is_overcounted && demand.cost <= demand.quota.capacity &&
+         reading.used + demand.cost > demand.quota.capacity;
 }
 
 }  // namespace
@@ -26,11 +26,15 @@ void Lockouts::ask(Job& job, const Plan& plan, std::size_t position) {
   job.add(charges_[position] = plan.charges[position].lockout_charge());
 }
 
-void Lockouts::learn(const Job& job, const Reading& own, const Reading& answer,
-                     const PlannedCharge& planned, std::size_t position, LimitDecision& limit) {
+void Lockouts::learn(const Job& job, std::size_t first, const Plan& plan, std::size_t position,
+                     LimitDecision& limit) {
+  const PlannedCharge& planned = plan.charges[position];
+  const Reading& own = job.readings[first];
+  const Reading& answer = job.readings[first + 1];
   if (answer.used > 0) return report_lockout(answer, decides(job.operation), limit);
   if (job.operation != Operation::check || !is_denied_by_own_use(own, planned.charge.demand))
     return;
+  if (limit.retry_after() <= plan.patience) return;
   const auto ordinal = Lockout::next_ordinal(answer.receipt.fraction);
   if (!ordinal) return;
   const LockoutPolicy& policy = *planned.lockout;

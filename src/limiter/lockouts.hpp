@@ -16,9 +16,9 @@ class Lockouts {
  public:
   /// Adds the question to a job, right after the limit's own charge.
   void ask(Job& job, const Plan& plan, std::size_t position);
-  /// Takes in the readings of that charge and that question.
-  void learn(const Job& job, const Reading& own, const Reading& answer,
-             const PlannedCharge& planned, std::size_t position, LimitDecision& limit);
+  /// Takes in the readings of that charge and that question, which start at `first`.
+  void learn(const Job& job, std::size_t first, const Plan& plan, std::size_t position,
+             LimitDecision& limit);
 
   /// Adds a job for each lockout that has been earned.
   void add_starts(JobGroup& jobs) const;

@@ -48,6 +48,7 @@ struct PlannedCharge {
   void compute_digest(const Digester& digest) { charge.subject = digest(subject); }
   [[nodiscard]] bool needs_store_as(Role wanted) const { return role == wanted && missing.empty(); }
 
+  [[nodiscard]] bool asks_lockout() const { return lockout != nullptr && role != Role::refunded; }
   /// What asks whether the subject is locked out, and tells of its admission. Needs `lockout`.
   [[nodiscard]] Charge lockout_charge() const {
     Charge gate = charge;
@@ -76,6 +77,8 @@ struct Plan {
   /// What the caller has named its own limit. Only the decision shows it: callers can make up any
   /// number, and stores and metrics keep something for each limit.
   std::string callers_name;
+  /// The caller will sit out a wait this long, so such a denial starts no lockout.
+  Millis patience{};
 };
 
 /// For each charge of a plan, what its decision says of it. Null for one that was not judged.

@@ -60,6 +60,7 @@ def test_it_holds_through_an_outage_and_one_from_then_reaches_the_others(launch,
     redis.kill()
     assert is_locked_out(server)
     offend(server, "/v1/check?ip=192.0.2.2")
+    server.post("/v1/refund?ip=192.0.2.2&cost=2")
     assert is_locked_out(server, "192.0.2.2")
     redis.start()
     eventually(lambda: server.health()["store"]["ledger"] == 0)

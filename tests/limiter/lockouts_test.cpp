@@ -61,6 +61,21 @@ TEST_P(LockoutTest, AnotherLimitsDenialOrADelayStartsNone) {
   EXPECT_TRUE(limiter.check({}).limits.at(0).allowed());
 }
 
+TEST_P(LockoutTest, ACallerThatWaitsItsTurnStartsNone) {
+  Limiter limiter = limiter_with("rate: 1/s, lockout: 2h");
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(limiter.acquire({}, 1s).allowed());
+  EXPECT_EQ(limiter.acquire({}, 999ms).retry_after(), 2h);
+}
+
+TEST_P(LockoutTest, ARefundShowsItAndDoesNotEndIt) {
+  Limiter limiter = limiter_with("rate: 1/s, lockout: 2h");
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(limiter.check({}).allowed(), i == 0);
+  const LimitDecision refunded = limiter.refund({}).limits.at(0);
+  EXPECT_EQ(std::tuple(refunded.used, refunded.remaining, refunded.reset_after),
+            std::tuple(0, 0, 2h));
+  EXPECT_EQ(limiter.check({}).retry_after(), 2h);
+}
+
 TEST_P(LockoutTest, AShadowLimitReportsItAndDeniesNothing) {
   Limiter limiter = limiter_with("rate: 1/s, lockout: 2h, shadow: true");
   for (int i = 0; i < 2; ++i) EXPECT_TRUE(limiter.check({}).allowed());

@@ -133,9 +133,11 @@ std::uint64_t Fallback::record(const Job& job, Place& place, bool may_have_run, 
   const Demand& demand = charge.demand;
   if (job.operation == Operation::peek || (demand.cost == 0 && job.operation != Operation::reset))
     return 0;
-  const auto* lockout = std::get_if<Lockout>(&place.view);
-  if (lockout != nullptr && takes(job.operation) && !lockout->is_changed_by(demand.cost, now))
-    return 0;
+  if (const auto* lockout = std::get_if<Lockout>(&place.view)) {
+    const bool is_change = takes(job.operation) ? lockout->is_changed_by(demand.cost, now)
+                                                : job.operation == Operation::reset;
+    if (!is_change) return 0;
+  }
   if (place.slot == nullptr && takes(job.operation)) {
     place.slot = &place.shard->insert(place.id, memory::limit_id_of(charge),
                                       {unused_state(demand.quota.algorithm)});
