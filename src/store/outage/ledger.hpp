@@ -31,6 +31,8 @@ class Ledger {
     /// While sending: the event loop that does.
     const void* sender = nullptr;
     Time doubted_at{};
+    /// When to stop waiting for that reply. Unset until Redis answers others.
+    Time given_up_at{};
   };
 
   /// `open_ledgers` counts this one for as long as it exists.

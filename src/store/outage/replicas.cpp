@@ -11,6 +11,14 @@ using Fate = Ledger::Fate;
 constexpr std::uint16_t ledger_rank = memory::full_rank + 1;
 /// For how long Redis may answer others before a late reply is given up for lost.
 constexpr std::chrono::seconds longest_doubt(1);
+/// A Redis that wakes answers its connections in any order.
+constexpr std::chrono::milliseconds last_chance(250);
+
+bool is_reply_lost(Ledger::Entry& entry, Time last_reply_at, Time now) {
+  if (last_reply_at < entry.doubted_at + longest_doubt) return false;
+  if (entry.given_up_at == Time{}) entry.given_up_at = now + last_chance;
+  return now >= entry.given_up_at;
+}
 
 void confirm(Replica& replica, Ledger::Entry& entry) {
   replica.local->confirmed_id = std::max(replica.local->confirmed_id, entry.id);
@@ -121,7 +129,7 @@ bool Replicas::claim_from(Slot& slot, const void* sender, std::vector<WriteBack>
   ledger.prune(now);
   bool has_doubts = false;
   for (Ledger::Entry& entry : ledger.entries) {
-    if (entry.fate == Fate::doubtful && clock.last_reply_at() < entry.doubted_at + longest_doubt) {
+    if (entry.fate == Fate::doubtful && !is_reply_lost(entry, clock.last_reply_at(), now)) {
       has_doubts = true;
     } else if (entry.fate != Fate::sending) {
       entry.fate = Fate::sending;
@@ -148,6 +156,7 @@ void Replicas::settle(const LedgerRef& use, Fate fate, Outcome outcome) {
   const std::size_t heap_bytes_before = heap_bytes(slot->value);
   entry->fate = outcome == Outcome::may_have_run ? Fate::doubtful : Fate::unsent;
   entry->doubted_at = now;
+  entry->given_up_at = {};
   if (outcome == Outcome::has_run) {
     std::visit(
         [&](auto& held) { held.write_back(entry->amount, entry->ends_at, ledger->quota, now); },
