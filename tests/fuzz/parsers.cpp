@@ -56,7 +56,8 @@ const Digester& digester() {
 }
 
 void carry_out(const Plan& plan) {
-  for (const auto& [charge, subject, role, missing, is_unjudged] : plan.charges) {
+  for (const PlannedCharge& planned : plan.charges) {
+    const Charge& charge = planned.charge;
     require(is_plain_name(charge.name));
     const auto& [quota, cost, max_delay] = charge.demand;
     require(cost >= 0 && cost <= max_amount + 1 && quota.period > Micros(0) &&

@@ -54,7 +54,7 @@ HttpResponse failure_reply(const Failed& failure) {
 }
 
 const HttpResponse& api_reply(Operation operation, const Decision& decision, HeaderStyle style) {
-  thread_local HttpResponse reply;
+  static thread_local HttpResponse reply;
   if (const Failed* failure = decision.failure()) return reply = failure_reply(*failure);
   const bool is_denial = operation == Operation::check && !decision.allowed();
   reply.status = is_denial ? Status::too_many_requests : Status::ok;
