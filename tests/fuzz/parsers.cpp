@@ -45,7 +45,8 @@ bool succeeded(const Result<T>& result) {
 const RuleSet& sample_rules() {
   static const RuleSet rules = parse_rules(R"(limits:
     - {name: a, rate: 5/s, per: ip, match: {path: /api/*, host: '*.org'}, unless: {method: GET}}
-    - {name: b, rate: 5/s, per: [header.user | query.user, user], ignore_case: true, cost: n})",
+    - {name: b, rate: 5/s, per: [header.user | query.user, user], ignore_case: true, cost: n}
+    - {name: c, rate: 5/month, timezone: Asia/Tokyo, count_from: q, anchor_from: day})",
                                            "");
   return rules;
 }
