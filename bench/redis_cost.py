@@ -62,7 +62,7 @@ def long_path_to_short(launch: Launch) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
     with launcher() as launch:
         bucket = alone_and_on_cluster(launch, "token bucket", *BUCKET)

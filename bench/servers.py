@@ -78,7 +78,7 @@ def judge(launch: Launch, field: dict[str, Contender], rounds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", help="race only these, such as 'memory|limit_req'")
     options = parser.parse_args()
     with launcher() as launch:

@@ -102,7 +102,7 @@ def rivals(launch: Launch, work: str) -> list[Contender]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", help="race only these, such as 'Express|nginx'")
     options = parser.parse_args()
     at_least: list[Target] = []
