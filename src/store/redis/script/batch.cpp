@@ -15,67 +15,18 @@
 #include "store/redis/script/keys.hpp"
 #include "store/redis/script/scripts.hpp"
 #include "store/redis/script/state_format.hpp"
+#include "store/redis/script/terms.hpp"
 
 namespace ratewell::redis {
 namespace {
-
-enum class Action : std::uint8_t { take = 1, refund, reset, undo, write_back };
 
 /// The mark and the time come first in a reply.
 constexpr std::string_view reply_mark = "ran:";
 constexpr std::size_t reply_head_bytes = reply_mark.size() + sizeof(double);
 constexpr double redis_clock = -1;
-constexpr double by_calendar = -1;
-
-double number(Amount amount) { return static_cast<double>(amount); }
-double number(Micros duration) { return number(duration.count()); }
-double number(Time time) { return number(time.time_since_epoch()); }
 
 bool is_log(const Charge& charge) {
   return kind_of(charge.demand.quota.algorithm).storage == Storage::sorted_set;
-}
-
-Action action_of(Operation operation, const Demand& demand) {
-  if (operation == Operation::reset) return Action::reset;
-  if (operation == Operation::undo) return Action::undo;
-  if (operation == Operation::write_back) return Action::write_back;
-  return ceiling(operation, demand) ? Action::take : Action::refund;
-}
-
-/// For a write-back, where it stops: an amount, or a bucket's time until it is full.
-double ceiling_of(Operation operation, const Demand& demand) {
-  if (operation != Operation::write_back) return number(ceiling(operation, demand).value_or(0));
-  return demand.quota.is_bucket() ? number(max_debt_time) : number(max_used);
-}
-
-/// What a log's expiries, or an aligned window's start, are a multiple of. For a bucket, 1 if it is
-/// rate-free.
-double step_of(const Quota& quota) {
-  if (quota.is_rate_free) return 1;
-  if (quota.algorithm == Algorithm::sliding_log) return number(SlidingLog::granularity(quota));
-  if (quota.follows_calendar()) return by_calendar;
-  return quota.alignment == Alignment::epoch ? number(quota.period) : 0;
-}
-
-/// How far beyond its state's end a key's expiry is set. Every charge moves a bucket's end, and
-/// with some time in hand, most of them can leave the expiry alone.
-Micros ttl_slack_of(const Quota& quota) {
-  if (!quota.is_bucket()) return Micros::zero();
-  return std::min<Micros>(quota.window() / 2, std::chrono::minutes(10));
-}
-
-/// The edges of the window at `time` and of its two neighbours.
-std::array<Time, 4> boundaries_around(const Quota& quota, Time time) {
-  const Window window = window_at(quota, time);
-  return {window_at(quota, window.start - Micros(1)).start, window.start, window.end,
-          window_at(quota, window.end).end};
-}
-
-/// In whole microseconds, and the rest as a bucket keeps it.
-std::pair<double, double> time_to_drain(Amount amount, const Quota& quota) {
-  const Wide backlog = Wide(amount) * quota.period.count();
-  const Wide whole = floor_div(backlog, quota.refill());
-  return {static_cast<double>(whole), static_cast<double>(backlog - (whole * quota.refill()))};
 }
 
 /// Whether a single script can do it.
@@ -83,71 +34,6 @@ bool only_takes_one(const std::vector<Job*>& jobs) {
   return jobs.size() == 1 && jobs[0]->size() == 1 &&
          action_of(jobs[0]->operation, jobs[0]->charge(0).demand) == Action::take;
 }
-
-/// The distinct things that a batch's charges ask, apart from their keys.
-class Terms {
- public:
-  explicit Terms(Time time) : time_(time) {}
-
-  /// From 1, as Lua counts.
-  std::uint16_t number_of(const Job& job, std::size_t charge) {
-    const Operation operation = job.operation;
-    const Demand& demand = job.charge(charge).demand;
-    const Receipt* receipt = job.receipts.empty() ? nullptr : &job.receipts[charge];
-    // Searching a few is quicker than hashing, and to list a term twice does no harm.
-    constexpr std::size_t most_searched = 16;
-    for (std::size_t i = 0; i < std::min(listed_.size(), most_searched) && receipt == nullptr;
-         ++i) {
-      if (listed_[i].first == operation && *listed_[i].second == demand) {
-        return static_cast<std::uint16_t>(i + 1);
-      }
-    }
-    listed_.emplace_back(operation, &demand);
-    append(operation, demand, receipt);
-    return count();
-  }
-
-  [[nodiscard]] std::uint16_t count() const { return static_cast<std::uint16_t>(listed_.size()); }
-  [[nodiscard]] const std::string& packed() const { return packed_; }
-
- private:
-  void append(Operation operation, const Demand& demand, const Receipt* receipt) {
-    const Quota& quota = demand.quota;
-    const bool writes =
-        operation == Operation::reset || (operation != Operation::peek && demand.cost > 0);
-    const Action action = action_of(operation, demand);
-    pack(packed_, kind_of(quota.algorithm).number, action, writes, tag_of(quota.algorithm),
-         number(ttl_slack_of(quota)), number(quota.is_bucket() ? quota.refill() : quota.count),
-         number(quota.period), step_of(quota), ceiling_of(operation, demand), number(demand.cost),
-         action == Action::take ? extras_to_take(operation, demand) : extras_of(receipt));
-  }
-
-  using Extras = std::array<double, 5>;
-
-  static Extras extras_of(const Receipt* receipt) {
-    if (receipt == nullptr) return {};
-    return {number(receipt->charged_at), number(receipt->mark), number(receipt->fraction)};
-  }
-
-  /// What Lua would be slow to work out, or could not.
-  [[nodiscard]] Extras extras_to_take(Operation operation, const Demand& demand) const {
-    const Quota& quota = demand.quota;
-    if (quota.is_bucket()) {
-      const auto [drain, rest] = time_to_drain(demand.cost, quota);
-      const auto [longest, longest_rest] =
-          time_to_drain(ceiling(operation, demand).value_or(0), quota);
-      return {drain, rest, longest, longest_rest,
-              number(longest_delay(operation, demand).value_or(Micros::max()))};
-    }
-    if (!quota.follows_calendar()) return {};
-    const auto [a, b, c, d] = boundaries_around(quota, time_);
-    return {number(a), number(b), number(c), number(d)};
-  }
-
-  Time time_;
-  std::vector<std::pair<Operation, const Demand*>> listed_;
-  std::string packed_;
-};
 
 /// The jobs as the script reads them. Most have one charge, with the same term as the job before
 /// and the next key or the same one, and a run of those is one group.
