@@ -54,8 +54,9 @@ void SlidingLog::refund(Amount cost, const Quota& /*quota*/, Time now) {
 
 void SlidingLog::undo(Amount cost, const Receipt& receipt, const Quota& /*quota*/, Time now) {
   drop_expired(now);
-  const auto own = std::ranges::find(entries_, receipt.mark, &Entry::expiry);
-  if (own == entries_.end()) return;
+  // An entry that has been extended or merged is in the next.
+  const auto own = std::ranges::lower_bound(entries_, receipt.mark, {}, &Entry::expiry);
+  if (receipt.mark <= now || own == entries_.end()) return;
   const Amount held = own->total - (own == entries_.begin() ? 0 : std::prev(own)->total);
   for (auto entry = own; entry != entries_.end(); ++entry) entry->total -= std::min(cost, held);
   if (cost >= held) entries_.erase(own);

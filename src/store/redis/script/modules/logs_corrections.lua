@@ -14,9 +14,8 @@ local function rewrite(log, rank, expiries, amounts)
   for i, amount in ipairs(amounts) do
     if amount > 0 then
       local after = (total + amount) % 2 ^ 48
-      added[#added + 1] = {
-        string.format('%.0f', expiries[i]), struct.pack('<ddd', expiries[i], total, after),
-      }
+      added[#added + 1] = string.format('%.0f', expiries[i])
+      added[#added + 1] = struct.pack('<ddd', expiries[i], total, after)
       empty_at, total = expiries[i], after
     end
   end
@@ -27,7 +26,10 @@ local function rewrite(log, rank, expiries, amounts)
   elseif entry(log, rank) then
     redis.call('ZREMRANGEBYRANK', key, string.format('%d', rank), '-1')
   end
-  for _, scored in ipairs(added) do redis.call('ZADD', key, unpack(scored)) end
+  -- `unpack` fails near 8,000 values.
+  for from = 1, #added, 2000 do
+    redis.call('ZADD', key, unpack(added, from, math.min(from + 1999, #added)))
+  end
   if log.first > 1 then
     redis.call('ZREMRANGEBYRANK', key, '1', string.format('%d', log.first - 1))
   end
@@ -37,7 +39,14 @@ end
 -- Changes the amount that expires at `mark`, and each later entry, whose total includes it.
 local function adjust(log, mark, change)
   local own = search(log, mark - 1, 0)
-  if change < 0 and entry(log, own) ~= mark then return end
+  -- An entry that has been extended is in the next.
+  if change < 0 then mark = entry(log, own) end
+  if not mark then return end
+  if log.beyond == math.huge then
+    local rest = redis.call('ZRANGE', log.key, string.format('%d', own), '-1')
+    for i, member in ipairs(rest) do log.members[own + i] = member end
+    log.beyond = own + #rest
+  end
   local expiries, amounts = { mark }, { change }
   for rank = own, math.huge do
     local expiry, before, after = entry(log, rank)
@@ -60,7 +69,9 @@ function corrections.refund(log, term)
   if expiry then rewrite(log, rank, { expiry }, { kept - (before - log.base) % 2 ^ 48 }) end
 end
 
-function corrections.undo(log, term) adjust(log, term.extras[2], -term.cost) end
+function corrections.undo(log, term)
+  if term.extras[2] > now then adjust(log, term.extras[2], -term.cost) end
+end
 
 function corrections.write_back(log, term, latest_expiry)
   local mark = math.min(term.extras[2], latest_expiry)
