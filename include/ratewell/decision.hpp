@@ -31,7 +31,7 @@ struct Never {
 };
 
 /// Why a limit denies, where that is not its quota alone.
-enum class Reason : std::uint8_t { none, lockout };
+enum class Reason : std::uint8_t { none, lockout, too_many_reservations };
 
 /// One limit's own view of a request.
 struct LimitDecision {
@@ -51,6 +51,8 @@ struct LimitDecision {
   /// Rounded up. A debt, or a limit that was lowered, leaves it above `limit`.
   std::int64_t used = 0;
   Reason reason = Reason::none;
+  /// It limits what is held at once, and has no `window`.
+  bool concurrent = false;
 
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }
   /// Zero if the cost fits, and nothing if it never can.
@@ -80,6 +82,11 @@ struct [[nodiscard]] Decision {
   /// The limits that applied, in the order of the rules.
   std::vector<LimitDecision> limits{};
   std::vector<SkippedLimit> skipped{};
+  /// The id of the reservation that the call has made, and its time to live.
+  std::string reservation{};
+  Millis ttl{};
+  /// For a renewal or a settlement: whether it changed anything.
+  std::optional<bool> applied{};
 
   /// False for a failure too, so that an error is never taken for permission.
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }

@@ -19,6 +19,7 @@ enum class Cause : std::uint8_t {
   store_full,         ///< The memory store has no room for a new subject. Nothing changed.
   foreign_state,      ///< The Redis key holds something this version did not write.
   deadline_exceeded,  ///< The caller's deadline passed before Redis answered or failed.
+  conflict,           ///< The reservation's id has ended, or is open at another cost.
 };
 
 /// No decision was reached.

@@ -6,6 +6,7 @@
 #include "ratewell/decision.hpp"
 #include "ratewell/options.hpp"
 #include "ratewell/request.hpp"
+#include "ratewell/reservation.hpp"
 #include "ratewell/rules.hpp"
 
 namespace ratewell {
@@ -40,6 +41,15 @@ class Limiter {
   /// admission would take longer than `timeout`.
   Decision acquire(const Request& request, Millis timeout);
 
+  /// A check that remembers what it took, under the request's `reservation` or a new id.
+  Decision reserve(const Request& request);
+  /// Starts the reservation's `ttl` again.
+  Decision renew(const Request& request);
+  /// Ends the reservation: frees its slots, and corrects each charge to the request's cost.
+  Decision settle(const Request& request);
+  /// Reserves, waiting as `acquire` does, and then renews and settles by itself.
+  Reservation reservation(const Request& request, Millis timeout = {});
+
   // The same calls without waiting for Redis. Calls in flight together share round trips. With
   // thousands in flight, a further one waits for room.
   void check_async(const Request& request, Callback done);
@@ -47,6 +57,9 @@ class Limiter {
   void charge_async(const Request& request, Callback done);
   void refund_async(const Request& request, Callback done);
   void reset_async(const Request& request, Callback done);
+  void reserve_async(const Request& request, Callback done);
+  void renew_async(const Request& request, Callback done);
+  void settle_async(const Request& request, Callback done);
 
  private:
   class Impl;

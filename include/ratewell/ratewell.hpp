@@ -8,4 +8,5 @@
 #include "ratewell/limiter.hpp"
 #include "ratewell/options.hpp"
 #include "ratewell/request.hpp"
+#include "ratewell/reservation.hpp"
 #include "ratewell/rules.hpp"

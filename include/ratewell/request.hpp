@@ -29,7 +29,8 @@ struct Request {
   std::vector<Attribute> attributes{};
   /// Short for the attribute `key`.
   std::string key{};
-  std::int64_t cost = 1;
+  /// 1 unless it is given. For a settlement it is the real cost, and has no default.
+  std::optional<std::int64_t> cost{};
   /// Keeps to the limit with this name.
   std::string limit{};
 
@@ -42,6 +43,11 @@ struct Request {
 
   /// A leaky bucket denies the request, uncharged, if it would delay it for longer.
   std::optional<std::chrono::milliseconds> max_delay{};
+
+  /// The id of a reservation: 1 to 128 ASCII characters. It must never come from a visitor.
+  std::string reservation{};
+  /// How long that stays open unless it is renewed: a minute by default, and a day at most.
+  std::optional<std::chrono::milliseconds> ttl{};
 };
 
 }  // namespace ratewell

@@ -22,8 +22,13 @@ inline constexpr Micros max_debt_time = 20 * max_period;
 /// A state as it is stored: a time in microseconds, and two amounts.
 using StoredNumbers = std::array<std::int64_t, 3>;
 
-/// Stands in an algorithm's place for the state of a `Lockout`. No user can choose it.
+// These stand in an algorithm's place for other kinds of state. No user can choose them.
 inline constexpr Algorithm lockout_kind{5};
+/// The `Slots` of a concurrency limit.
+inline constexpr Algorithm concurrent_kind{6};
+/// `Slots` that list the reservations that are open under a rate.
+inline constexpr Algorithm open_list_kind{7};
+inline constexpr Algorithm reservation_kind{8};
 
 /// Where a fixed window starts.
 enum class Alignment : std::uint8_t { first_request, epoch, day, week, month };
@@ -48,9 +53,12 @@ struct Quota {
     return algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket;
   }
   [[nodiscard]] bool is_lockout() const { return algorithm == lockout_kind; }
+  [[nodiscard]] bool is_concurrent() const { return algorithm == concurrent_kind; }
+  /// Whether its state is `Slots` or a `ReservationRecord`.
+  [[nodiscard]] bool tracks_reservations() const { return algorithm >= concurrent_kind; }
   /// The period, as far as it tells one state from another.
   [[nodiscard]] Micros identifying_period() const {
-    return is_rate_free || is_lockout() ? Micros::zero() : period;
+    return is_rate_free || is_lockout() || is_concurrent() ? Micros::zero() : period;
   }
   [[nodiscard]] bool follows_calendar() const { return alignment >= Alignment::day; }
 

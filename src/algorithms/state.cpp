@@ -8,11 +8,6 @@
 namespace ratewell {
 namespace {
 
-Micros time_to_fall_to(Amount level, const State& state, const Quota& quota, Time now) {
-  return std::visit([&](const auto& held) { return held.falls_to(level, quota, now); }, state) -
-         now;
-}
-
 Micros delay_of(Operation operation, const Demand& demand, const State& state, Time now) {
   if (demand.quota.algorithm != Algorithm::leaky_bucket || demand.cost == 0) return {};
   Bucket bucket = std::get<Bucket>(state);
@@ -27,14 +22,20 @@ Micros time_until_delay_fits(Operation operation, const Demand& demand, const St
   return std::get<Bucket>(state).delay_falls_to(*longest, demand.quota, now) - now;
 }
 
-Receipt receipt_of(const State& state, Time now) {
-  if (const auto* bucket = std::get_if<Bucket>(&state)) {
-    return {now, bucket->full_at, bucket->fraction};
+bool has_room_for_reservation(const Demand& demand, const State& state, Time now) {
+  const auto* slots = std::get_if<Slots>(&state);
+  if (slots == nullptr) return used(state, demand.quota, now) == 0;
+  return slots->used(demand.quota, now) + demand.cost <= demand.quota.capacity &&
+         !slots->is_crowded(demand.cost, now);
+}
+
+Reading read_record(const ReservationRecord& record, Time now) {
+  Reading reading{.remaining = 1, .phase = record.phase(now)};
+  if (const Reserved* reserved = record.at(now)) {
+    reading.used = reserved->estimate;
+    reading.reset_after = std::max(reserved->receipt.mark - now, Micros::zero());
   }
-  if (const auto* lockout = std::get_if<Lockout>(&state)) {
-    return {now, lockout->forgotten_at, lockout->step_at(now)};
-  }
-  return {now, expires_at(state)};
+  return reading;
 }
 
 }  // namespace
@@ -47,25 +48,47 @@ Amount used(const State& state, const Quota& quota, Time now) {
   return std::visit([&](const auto& held) { return held.used(quota, now); }, state);
 }
 
+Micros time_to_fall_to(Amount level, const State& state, const Quota& quota, Time now) {
+  return std::visit(
+      [&]<class Held>(const Held& held) {
+        if constexpr (std::same_as<Held, ReservationRecord>) {
+          return Micros::zero();
+        } else {
+          return held.falls_to(level, quota, now) - now;
+        }
+      },
+      state);
+}
+
+Receipt receipt_of(const State& state, Time now) {
+  if (const auto* bucket = std::get_if<Bucket>(&state)) {
+    return {now, bucket->full_at, bucket->fraction};
+  }
+  if (const auto* lockout = std::get_if<Lockout>(&state)) {
+    return {now, lockout->forgotten_at, lockout->step_at(now)};
+  }
+  return {now, expires_at(state)};
+}
+
 void change(Operation operation, const Account& account, Time now) {
   const Demand& demand = *account.demand;
   State& state = *account.state;
   RATEWELL_ASSERT(demand.cost >= 0 && demand.quota.period > Micros::zero());
   if (operation == Operation::reset) {
     state = unused_state(demand.quota.algorithm);
-  } else if (demand.cost == 0 || operation == Operation::peek) {
+  } else if (demand.cost == 0 || operation == Operation::peek || amends(operation)) {
     return;
   } else if (operation == Operation::refund) {
-    std::visit([&](auto& held) { held.refund(demand.cost, demand.quota, now); }, state);
+    visit_algorithm(state, [&](auto& held) { held.refund(demand.cost, demand.quota, now); });
   } else if (operation == Operation::undo) {
-    std::visit([&](auto& held) { held.undo(demand.cost, *account.receipt, demand.quota, now); },
-               state);
+    visit_algorithm(
+        state, [&](auto& held) { held.undo(demand.cost, *account.receipt, demand.quota, now); });
   } else if (operation == Operation::write_back) {
-    std::visit(
-        [&](auto& held) { held.write_back(demand.cost, account.receipt->mark, demand.quota, now); },
-        state);
+    visit_algorithm(state, [&](auto& held) {
+      held.write_back(demand.cost, account.receipt->mark, demand.quota, now);
+    });
   } else {
-    std::visit([&](auto& held) { held.take(demand.cost, demand.quota, now); }, state);
+    visit_algorithm(state, [&](auto& held) { held.take(demand.cost, demand.quota, now); });
   }
 }
 
@@ -73,6 +96,8 @@ bool fits(Operation operation, std::span<const Account> accounts, Time now) {
   return std::ranges::all_of(accounts, [&](const Account& account) {
     const Demand& demand = *account.demand;
     const auto most = ceiling(operation, demand);
+    if (most && demand.quota.tracks_reservations())
+      return has_room_for_reservation(demand, *account.state, now);
     if (most && demand.starts_lockout())
       return std::get<Lockout>(*account.state).is_changed_by(demand.cost, now);
     return (!most || used(*account.state, demand.quota, now) + demand.cost <= *most) &&
@@ -88,6 +113,7 @@ bool apply(Operation operation, std::span<const Account> accounts, Time now) {
 
 Reading read(Operation operation, bool accepted, const Demand& demand, const State& state,
              Time now) {
+  if (const auto* record = std::get_if<ReservationRecord>(&state)) return read_record(*record, now);
   const Quota& quota = demand.quota;
   const Amount in_use = used(state, quota, now);
   Reading reading{.remaining = std::max<Amount>(quota.capacity - in_use, 0),
@@ -102,6 +128,10 @@ Reading read(Operation operation, bool accepted, const Demand& demand, const Sta
     reading.delay = delay_of(operation, demand, state, now);
   } else if (demand.cost > quota.capacity) {
     reading.wait = std::nullopt;
+  } else if (const auto* slots = std::get_if<Slots>(&state);
+             slots != nullptr && slots->is_crowded(demand.cost, now)) {
+    reading.wait = Slots::retry_hint;
+    reading.is_crowded = true;
   } else {
     reading.wait = std::max(time_to_fall_to(quota.capacity - demand.cost, state, quota, now),
                             time_until_delay_fits(operation, demand, state, now));

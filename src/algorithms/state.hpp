@@ -9,8 +9,10 @@
 #include "algorithms/bucket.hpp"
 #include "algorithms/fixed_window.hpp"
 #include "algorithms/lockout.hpp"
+#include "algorithms/reservation_record.hpp"
 #include "algorithms/sliding_log.hpp"
 #include "algorithms/sliding_window.hpp"
+#include "algorithms/slots.hpp"
 
 namespace ratewell {
 
@@ -41,26 +43,61 @@ concept ThreeNumbers = requires(T state) {
 };
 
 template <AlgorithmState... Algorithms>
-using OneOf = std::variant<Algorithms...>;
+using OneOf = std::variant<Algorithms..., Slots, ReservationRecord>;
 
 /// One subject's state under one limit.
 using State = OneOf<Bucket, FixedWindow, SlidingWindow, SlidingLog, Lockout>;
 
+/// Does nothing for the state of reservations, which algorithms/reserving.hpp changes.
+template <class Visitor>
+void visit_algorithm(State& state, const Visitor& visitor) {
+  std::visit(
+      [&]<class Held>(Held& held) {
+        if constexpr (AlgorithmState<Held>) visitor(held);
+      },
+      state);
+}
+
 Time expires_at(const State& state);
 Amount used(const State& state, const Quota& quota, Time now);
+Micros time_to_fall_to(Amount level, const State& state, const Quota& quota, Time now);
+/// For the charge that has just been made.
+Receipt receipt_of(const State& state, Time now);
 
 /// The last two are internal, and need a receipt. `undo` takes back one particular charge of a
 /// request that was denied after all, and `write_back` records one that was made in an outage.
-enum class Operation : std::uint8_t { check, peek, charge, refund, reset, undo, write_back };
+/// A store never sees `reserve`: there it is a check that also takes a reservation's id.
+enum class Operation : std::uint8_t {
+  check,
+  peek,
+  charge,
+  refund,
+  reset,
+  reserve,
+  renew,
+  settle,
+  undo,
+  write_back
+};
+
+/// Whether the operation admits or denies a request.
+constexpr bool checks(Operation operation) {
+  return operation == Operation::check || operation == Operation::reserve;
+}
+
+/// Whether the operation changes a reservation that was made earlier.
+constexpr bool amends(Operation operation) {
+  return operation == Operation::renew || operation == Operation::settle;
+}
 
 /// Whether the operation asks for a verdict.
 constexpr bool decides(Operation operation) {
-  return operation == Operation::check || operation == Operation::peek;
+  return checks(operation) || operation == Operation::peek;
 }
 
 /// Whether the operation adds to what is used.
 constexpr bool takes(Operation operation) {
-  return operation == Operation::check || operation == Operation::charge;
+  return checks(operation) || operation == Operation::charge;
 }
 
 /// A cost set against a quota.
@@ -72,7 +109,7 @@ struct Demand {
 
   /// Whether taking it leaves something to keep for a subject that had nothing.
   [[nodiscard]] bool creates_state() const {
-    return cost > (quota.is_lockout() ? Lockout::admission : 0);
+    return quota.tracks_reservations() || cost > (quota.is_lockout() ? Lockout::admission : 0);
   }
   [[nodiscard]] bool starts_lockout() const {
     return quota.is_lockout() && cost > Lockout::admission;
@@ -122,6 +159,11 @@ struct Reading {
   Amount used = 0;
   /// Full memory has merged the limit's logs, so some of that may have ended.
   bool is_overcounted = false;
+  /// The subject has as many reservations open as it may.
+  bool is_crowded = false;
+  /// Of a reservation's record. `used` is then its estimate, and `reset_after` the time to its
+  /// receipt's mark.
+  ReservationPhase phase = ReservationPhase::unknown;
 
   bool operator==(const Reading&) const = default;
 };

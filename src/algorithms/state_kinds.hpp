@@ -11,7 +11,7 @@
 namespace ratewell {
 
 /// How Redis holds a kind of state.
-enum class Storage : std::uint8_t { string, sorted_set };
+enum class Storage : std::uint8_t { string, sorted_set, reservations };
 
 /// What the rules, the stores and the script need to know of an algorithm's state.
 struct StateKind {
@@ -28,7 +28,7 @@ struct StateKind {
   State (*unused)();
 };
 
-template <AlgorithmState Held>
+template <class Held>
 State make_unused() {
   return Held{};
 }
@@ -42,6 +42,9 @@ inline constexpr auto state_kinds = std::to_array<StateKind>({
   {Algorithm::token_bucket,   "token_bucket",   't', 1, Storage::string,     "bucket",         make_unused<Bucket>},
   {Algorithm::leaky_bucket,   "leaky_bucket",   'k', 1, Storage::string,     "bucket",         make_unused<Bucket>},
   {lockout_kind,              "lockout",        'o', 5, Storage::string,     "lockout",        make_unused<Lockout>},
+  {concurrent_kind,           "concurrent",     'c', 6, Storage::reservations, "reservations", make_unused<Slots>},
+  {open_list_kind,            "open_list",      'h', 6, Storage::reservations, "reservations", make_unused<Slots>},
+  {reservation_kind,          "reservation",    'r', 7, Storage::reservations, "reservations", make_unused<ReservationRecord>},
 });
 // clang-format on
 

@@ -4,10 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
-#include "limiter/store_factory.hpp"
+#include "cli/one_shot.hpp"
 #include "ratewell/limiter.hpp"
 #include "wire/decision_json.hpp"
 #include "wire/request_fields.hpp"
@@ -30,86 +29,18 @@ constexpr std::array<Verb, 5> verbs{{
     {&Limiter::reset, "Forget a subject", "reset"},
 }};
 
-Request request_from(const Flags& flags) {
-  RequestFields fields;
-  const auto add = [&](std::string_view name, std::string_view value) {
-    if (const auto failure = fields.add_pair(name, value)) throw ConfigError(failure->message);
-  };
-  for (const std::string_view name : {"cost", "limit"}) {
-    if (const auto value = flags.text(name)) add(name, *value);
-  }
-  for (const std::string_view pair : flags.operands) {
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string_view::npos) {
-      throw ConfigError(
-          fmt::format("write attributes as NAME=VALUE, as in key=alice; not {}", quote(pair)));
-    }
-    add(pair.substr(0, equals), pair.substr(equals + 1));
-  }
-  return std::move(fields).take();
-}
-
-std::string seconds(Millis duration) {
-  return fmt::format("{}s", static_cast<double>(duration.count()) / 1000);
-}
-
-std::string headline(const Verb& verb, const Decision& decision) {
-  const auto wait = decision.retry_after();
-  if (!wait) return "denied; waiting will not help";
-  if (!decision.allowed()) return "denied; retry after " + seconds(*wait);
-  if (decision.delay() > Millis::zero()) return "allowed after " + seconds(decision.delay());
-  return std::string(verb.when_done);
-}
-
-void print_for_people(const Verb& verb, const Decision& decision) {
-  fmt::print("{}\n", headline(verb, decision));
-  for (const LimitDecision& limit : decision.limits) {
-    const char* refusal = limit.shadow ? " (would deny)" : " (denies)";
-    if (!limit.missing.empty()) {
-      fmt::print("  {}: lacks '{}'{}\n", limit.name, limit.missing, refusal);
-      continue;
-    }
-    fmt::print("  {}: {}{} of {} left, full in {}{}\n", limit.name,
-               limit.reason == Reason::lockout ? "locked out, " : "", limit.remaining, limit.limit,
-               seconds(limit.reset_after), limit.allowed() ? "" : refusal);
-  }
-  for (const SkippedLimit& skipped : decision.skipped) {
-    fmt::print("  {}: skipped{}\n", skipped.name,
-               skipped.error.empty() ? fmt::format(" without '{}'", skipped.missing)
-                                     : ": " + skipped.error);
-  }
-}
-
-std::string why_nothing_applies(const Decision& decision) {
-  if (decision.skipped.empty()) return "no limit matches these attributes";
-  if (!decision.skipped.back().error.empty()) return decision.skipped.back().error;
-  return fmt::format("no limit applies: '{}' needs the attribute '{}'", decision.skipped[0].name,
-                     decision.skipped[0].missing);
-}
-
 Exit call(const Verb& verb, const Flags& flags) {
-  const Request request = request_from(flags);
-  const auto rules = rules_from(flags);
-  if (!rules && request.rate.empty()) throw ConfigError(std::string(rules_needed));
+  const Request request = request_from(flags, Operation::check);
   const auto wait = flags.duration("wait");
-  Options options = options_from(flags);
-  if (is_memory_store(options.store)) {
-    throw ConfigError(
-        "give --store redis://HOST: memory would forget as soon as this command ends");
-  }
-  options.degrade = false;
-  // A failure is reported once, below.
-  options.log = [](LogLevel /*level*/, std::string_view /*line*/) {};
-
-  Limiter limiter(rules.value_or(Rules()), options);
+  Limiter limiter = one_shot_limiter(flags, request);
   const Decision decision =
       wait ? limiter.acquire(request, *wait) : (limiter.*verb.method)(request);
-  if (const Failed* failure = decision.failure()) throw ConfigError(failure->message);
-  if (decision.limits.empty()) throw ConfigError(why_nothing_applies(decision));
+  expect_judged(decision);
+
   if (flags.has("json")) {
     fmt::print("{}\n", to_json(decision));
   } else {
-    print_for_people(verb, decision);
+    print_for_people(stdout, verb.when_done, decision);
   }
   return decision.allowed() ? Exit::done : Exit::denied;
 }

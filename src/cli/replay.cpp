@@ -98,11 +98,13 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
         failure = *why;
         return;
       }
-      if (prints_each) std::puts(decides(record->operation) ? to_json(decision).c_str() : "{}");
+      const bool has_verdict = decides(record->operation) || amends(record->operation);
+      if (prints_each) std::puts(has_verdict ? to_json(decision).c_str() : "{}");
       tally.add(*record, decision, plan);
     });
     if (interrupted != 0) return std::nullopt;
-    if (failure && failure->cause != Cause::bad_request) throw ConfigError(failure->message);
+    if (failure && failure->cause != Cause::bad_request && failure->cause != Cause::conflict)
+      throw ConfigError(failure->message);
     if (failure) recording.reject(*failure);
     progress.update(recording.counts().read, record->time);
   }

@@ -27,6 +27,13 @@ decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits) {
   return Allowed{delay};
 }
 
+bool is_refused_debt(const Job& job) {
+  if (job.accepted || job.operation != Operation::settle)
+    return !job.accepted && job.operation == Operation::charge;
+  return job.readings.back().phase == ReservationPhase::open ||
+         job.readings.back().phase == ReservationPhase::expired;
+}
+
 }  // namespace
 
 void Call::start() {
@@ -37,21 +44,35 @@ void Call::start() {
     LimitDecision& limit = decision_.limits.emplace_back();
     limit.name = plan.callers_name.empty() ? planned.charge.name : plan.callers_name;
     limit.limit = quota.capacity;
-    limit.window = rounded_up(quota.window());
+    limit.concurrent = quota.is_concurrent();
+    if (!limit.concurrent) limit.window = rounded_up(quota.window());
     limit.shadow = planned.role == Role::shadow;
     if (planned.missing.empty()) continue;
     limit.missing = planned.missing;
     if (!limit.shadow) deny();
   }
-  judge();
+  amends(options_.operation) ? amend() : judge();
+}
+
+/// Each limit has a job of its own, since none can refuse the others.
+void Call::amend() {
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) add_job(i, options_.operation);
+  run_jobs([this](const JobGroup::Members& jobs) {
+    decision_.applied = std::ranges::any_of(jobs, &Job::accepted);
+    for (const JobGroup::Member& job : jobs) {
+      if (plan.charges[job.index].role == Role::enforced) merge_status(job);
+      on_followed_up(job);
+    }
+    conclude();
+  });
 }
 
 void Call::judge() {
+  // A request that is already denied only asks the other limits what they hold.
+  enforced_.operation = is_denied_ ? Operation::peek : options_.operation;
   for (std::size_t i = 0; i < plan.charges.size(); ++i) {
     if (plan.charges[i].needs_store_as(Role::enforced)) add_charge(enforced_, i);
   }
-  // A request that is already denied only asks the other limits what they hold.
-  enforced_.operation = is_denied_ ? Operation::peek : options_.operation;
   enforced_.is_for_a_denial = is_denied_ && options_.operation == Operation::check;
   enforced_.deadline = options_.deadline;
   enforced_.accepted = enforced_.charges.empty();
@@ -61,6 +82,12 @@ void Call::judge() {
 
 void Call::on_enforced() {
   merge_status(enforced_);
+  if (!enforced_.accepted && !failure_ && !reservation_.empty() && find_repeats()) {
+    // It may have been refused for those alone, so the other limits are asked again.
+    enforced_.charges.clear();
+    enforced_.readings.clear();
+    return judge();
+  }
   if (!enforced_.accepted) deny();
   for (std::size_t i = 0, next = 0; i < plan.charges.size(); ++i) {
     if (plan.charges[i].needs_store_as(Role::enforced)) {
@@ -74,6 +101,28 @@ void Call::on_enforced() {
     for (const JobGroup::Member& job : jobs) on_followed_up(job);
     start_lockouts();
   });
+}
+
+bool Call::find_repeats() {
+  bool has_found = false;
+  for (std::size_t i = 0, next = 0; i < plan.charges.size(); ++i) {
+    if (!plan.charges[i].needs_store_as(Role::enforced)) continue;
+    const std::size_t first = next;
+    next += reservation_.charges_at(i) + (plan.charges[i].asks_lockout() ? 1 : 0);
+    has_found = answer_repeat(enforced_, first, i) || has_found;
+  }
+  return has_found;
+}
+
+bool Call::answer_repeat(const Job& job, std::size_t first, std::size_t position) {
+  if (job.accepted || !decides(job.operation) || !reservation_.covers(position)) return false;
+  const Reading& record = job.readings[first + reservation_.charges_at(position) - 1];
+  if (record.phase == ReservationPhase::unknown) return false;
+  PlannedCharge& planned = plan.charges[position];
+  planned.is_repeat = true;
+  report(position, repeated(job.readings[first], record, planned.charge.demand));
+  if (planned.role == Role::enforced && !failure_) failure_ = conflict_with(record, planned.charge);
+  return true;
 }
 
 void Call::start_lockouts() {
@@ -96,7 +145,7 @@ void Call::follow_up(std::size_t position) {
 void Call::on_followed_up(const JobGroup::Member& job) {
   decision_.degraded = decision_.degraded || job.degraded;
   if (!job.failure) {
-    report_charge(job, 0, job.index);
+    if (!answer_repeat(job, 0, job.index)) report_charge(job, 0, job.index);
     return;
   }
   plan.charges[job.index].is_unjudged = true;
@@ -105,6 +154,7 @@ void Call::on_followed_up(const JobGroup::Member& job) {
 
 void Call::conclude() {
   if (failure_) return deliver({std::move(*failure_)});
+  if (!plan.reservation.id.empty()) note_reservation();
   for (std::size_t i = plan.charges.size(); i-- > 0;) {
     if (is_denied_ && limit_at(i).allowed()) limit_at(i).verdict = Allowed{};
     if (plan.charges[i].is_unjudged)
@@ -117,11 +167,21 @@ void Call::conclude() {
   deliver(std::move(decision_));
 }
 
+void Call::note_reservation() {
+  if (options_.operation != Operation::check || !goes_ahead()) return;
+  bool has_taken = plan.reservation.covers_rates;
+  for (std::size_t i = 0; i < plan.charges.size(); ++i)
+    has_taken = has_taken || (reservation_.covers(i) && limit_at(i).allowed());
+  if (!has_taken) return;
+  decision_.reservation = plan.reservation.id;
+  decision_.ttl = rounded_up(plan.reservation.ttl);
+}
+
 void Call::merge_status(const Job& job) {
   decision_.degraded = decision_.degraded || job.degraded;
   if (job.failure) {
     failure_ = job.failure;
-  } else if (job.operation == Operation::charge && !job.accepted && !failure_) {
+  } else if (is_refused_debt(job) && !failure_) {
     failure_ = bad_request(
         "the charge was not recorded: a debt may reach 10^13, or leave a bucket 20 years from "
         "full, and no more");
@@ -137,15 +197,22 @@ Job& Call::add_job(std::size_t position, Operation operation) {
 }
 
 void Call::add_charge(Job& job, std::size_t position) {
-  job.add(plan.charges[position].charge);
+  reservation_.add_charge(job, plan, position);
   if (plan.charges[position].asks_lockout()) lockouts_.ask(job, plan, position);
 }
 
 std::size_t Call::report_charge(const Job& job, std::size_t first, std::size_t position) {
   report(position, job.readings[first]);
-  if (!plan.charges[position].asks_lockout()) return first + 1;
-  lockouts_.learn(job, first, plan, position, limit_at(position));
-  return first + 2;
+  const std::size_t end = first + reservation_.charges_at(position);
+  for (std::size_t i = first; i < end; ++i) {
+    if (!job.readings[i].is_crowded) continue;
+    LimitDecision& limit = limit_at(position);
+    limit.reason = Reason::too_many_reservations;
+    if (limit.allowed()) limit.verdict = Later{rounded_up(Slots::retry_hint)};
+  }
+  if (!plan.charges[position].asks_lockout()) return end;
+  lockouts_.learn(job, first, end, plan, position, limit_at(position));
+  return end + 1;
 }
 
 void Call::run_jobs(JobGroup::Continuation then) {

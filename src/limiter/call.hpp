@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "limiter/lockouts.hpp"
+#include "limiter/reservations.hpp"
 #include "model/job_group.hpp"
 #include "model/plan.hpp"
 #include "ratewell/decision.hpp"
@@ -25,7 +26,9 @@ struct CallOptions {
 class Call {
  public:
   /// The store must outlive the call.
-  Call(Store& store, CallOptions options) : store_(store), options_(std::move(options)) {}
+  Call(Store& store, CallOptions options) : store_(store), options_(std::move(options)) {
+    if (options_.operation == Operation::reserve) options_.operation = Operation::check;
+  }
 
   /// To be filled in before `start`.
   Plan plan;
@@ -68,6 +71,11 @@ class Call {
   void add_charge(Job& job, std::size_t position);
   /// For what `add_charge` added, whose readings start at `first`. Returns where the next start.
   std::size_t report_charge(const Job& job, std::size_t first, std::size_t position);
+  /// Whether an earlier call has made the reservation under this limit, which is then answered.
+  bool answer_repeat(const Job& job, std::size_t first, std::size_t position);
+  bool find_repeats();
+  void amend();
+  void note_reservation();
   void on_enforced();
   void start_lockouts();
 
@@ -76,6 +84,7 @@ class Call {
   EnforcedJob enforced_{*this};
   JobGroup side_jobs_;
   Lockouts lockouts_;
+  CallReservation reservation_;
   bool is_denied_ = false;
   MaybeFailed failure_;
   Decision decision_;

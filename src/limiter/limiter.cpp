@@ -1,9 +1,11 @@
 #include "ratewell/limiter.hpp"
 
+#include <functional>
 #include <utility>
 
 #include "limiter/callbacks.hpp"
 #include "limiter/decide.hpp"
+#include "limiter/leases.hpp"
 #include "limiter/store_factory.hpp"
 #include "rules/native/resolve.hpp"
 
@@ -35,7 +37,12 @@ class Limiter::Impl {
     stores_.keep_state_in(options.state_dir, std::chrono::seconds(5));
   }
 
-  void wait_for_callbacks() { callbacks_.wait_for_all(); }
+  void wait_for_callbacks() {
+    // Callbacks may still end reservations, which the leases' thread then settles.
+    callbacks_.wait_for_all();
+    leases_.stop();
+    callbacks_.wait_for_all();
+  }
 
   Decision run(Operation operation, const Request& request, Millis patience = {}) const {
     // In its own callback it is refused on every store, so that moving to Redis brings no deadlock.
@@ -58,27 +65,47 @@ class Limiter::Impl {
   }
 
   Decision acquire(const Request& request, Millis timeout) const {
+    Decision decision = wait_for_admission(Operation::check, request, timeout);
+    sit_out_delay(decision);
+    return decision;
+  }
+
+  std::pair<Decision, std::shared_ptr<Lease>> hold(Request request, Millis timeout) {
+    Decision decision = wait_for_admission(Operation::reserve, request, timeout);
+    if (!decision.allowed()) return {decision, nullptr};
+    request.reservation = decision.reservation;
+    request.ttl = decision.ttl;
+    auto lease = leases_.keep(request);
+    sit_out_delay(decision);
+    return {decision, lease};
+  }
+
+ private:
+  Decision wait_for_admission(Operation operation, const Request& request, Millis timeout) const {
     if (Callbacks::any_running_on_this_thread()) return {blocking_in_callback()};
     const Time started = clock_->now();
     const auto spent = [&] { return std::chrono::floor<Millis>(clock_->now() - started); };
     for (;;) {
-      Decision decision = run(Operation::check, request, timeout - std::min(spent(), timeout));
-      if (auto* allowed = std::get_if<Allowed>(&decision.verdict)) {
-        clock_->sleep_for(std::exchange(allowed->delay, Millis::zero()));
-        return decision;
-      }
+      Decision decision = run(operation, request, timeout - std::min(spent(), timeout));
       const auto wait = decision.retry_after();
-      if (!wait || spent() + *wait > timeout) return decision;
+      if (decision.allowed() || !wait || spent() + *wait > timeout) return decision;
       clock_->sleep_for(*wait);
     }
   }
 
- private:
+  void sit_out_delay(Decision& decision) const {
+    if (auto* allowed = std::get_if<Allowed>(&decision.verdict))
+      clock_->sleep_for(std::exchange(allowed->delay, Millis::zero()));
+  }
+
   std::shared_ptr<const RuleSet> rules_;
   std::shared_ptr<Clock> clock_;
   Callbacks callbacks_;
   StoreFactory stores_;
   std::shared_ptr<Store> store_;
+  Leases leases_{
+      [this](Operation operation, const Request& request) { return run(operation, request); },
+      std::bind_front(&Impl::submit, this)};
 };
 
 Limiter::Limiter(const Rules& rules, const Options& options)
@@ -107,6 +134,17 @@ Decision Limiter::acquire(const Request& request, Millis timeout) {
   return impl_->acquire(request, timeout);
 }
 
+Decision Limiter::reserve(const Request& request) {
+  return impl_->run(Operation::reserve, request);
+}
+Decision Limiter::renew(const Request& request) { return impl_->run(Operation::renew, request); }
+Decision Limiter::settle(const Request& request) { return impl_->run(Operation::settle, request); }
+
+Reservation Limiter::reservation(const Request& request, Millis timeout) {
+  auto [decision, lease] = impl_->hold(request, timeout);
+  return {std::move(decision), std::move(lease)};
+}
+
 void Limiter::check_async(const Request& request, Callback done) {
   impl_->submit(Operation::check, request, std::move(done));
 }
@@ -121,6 +159,15 @@ void Limiter::refund_async(const Request& request, Callback done) {
 }
 void Limiter::reset_async(const Request& request, Callback done) {
   impl_->submit(Operation::reset, request, std::move(done));
+}
+void Limiter::reserve_async(const Request& request, Callback done) {
+  impl_->submit(Operation::reserve, request, std::move(done));
+}
+void Limiter::renew_async(const Request& request, Callback done) {
+  impl_->submit(Operation::renew, request, std::move(done));
+}
+void Limiter::settle_async(const Request& request, Callback done) {
+  impl_->submit(Operation::settle, request, std::move(done));
 }
 
 }  // namespace ratewell

@@ -26,11 +26,11 @@ void Lockouts::ask(Job& job, const Plan& plan, std::size_t position) {
   job.add(charges_[position] = plan.charges[position].lockout_charge());
 }
 
-void Lockouts::learn(const Job& job, std::size_t first, const Plan& plan, std::size_t position,
-                     LimitDecision& limit) {
+void Lockouts::learn(const Job& job, std::size_t first, std::size_t question, const Plan& plan,
+                     std::size_t position, LimitDecision& limit) {
   const PlannedCharge& planned = plan.charges[position];
   const Reading& own = job.readings[first];
-  const Reading& answer = job.readings[first + 1];
+  const Reading& answer = job.readings[question];
   if (answer.used > 0) return report_lockout(answer, decides(job.operation), limit);
   if (job.operation != Operation::check || !is_denied_by_own_use(own, planned.charge.demand))
     return;

@@ -14,11 +14,11 @@ namespace ratewell {
 /// verdict. A denial that earns a lockout starts it with a further job.
 class Lockouts {
  public:
-  /// Adds the question to a job, right after the limit's own charge.
+  /// Adds the question to a job, after the limit's own charges.
   void ask(Job& job, const Plan& plan, std::size_t position);
-  /// Takes in the readings of that charge and that question, which start at `first`.
-  void learn(const Job& job, std::size_t first, const Plan& plan, std::size_t position,
-             LimitDecision& limit);
+  /// Takes in the readings of the limit's own charge and of that question.
+  void learn(const Job& job, std::size_t first, std::size_t question, const Plan& plan,
+             std::size_t position, LimitDecision& limit);
 
   /// Adds a job for each lockout that has been earned.
   void add_starts(JobGroup& jobs) const;

@@ -12,6 +12,7 @@
 #include "base/environment.hpp"
 #include "base/text.hpp"
 #include "limiter/threaded_store.hpp"
+#include "model/reservation_charges.hpp"
 #include "store/redis/connection/socket_dialer.hpp"
 #include "store/redis/redis_store.hpp"
 
@@ -119,7 +120,9 @@ void StoreFactory::set_limits(const RuleSet& rules, const std::set<std::string>&
   std::map<memory::LimitId, std::string> limits;
   for (const std::string& name : other_names) limits.emplace(memory::limit_id_of(name), name);
   for (const Limit& limit : rules.limits()) {
-    limits.emplace(memory::limit_id_of(limit.name, limit.quota), limit.name);
+    const Charge own{limit.name, {}, {limit.quota}};
+    for (const Charge& charge : {own, open_list_of(own), record_of(own, nullptr)})
+      limits.emplace(memory::limit_id_of(charge), limit.name);
     if (limit.lockout)
       limits.emplace(memory::limit_id_of(limit.name, Lockout::quota_of(*limit.lockout)),
                      limit.name);

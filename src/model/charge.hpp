@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "algorithms/reserving.hpp"
 #include "algorithms/state_kinds.hpp"
 #include "ratewell/options.hpp"
 
@@ -24,6 +25,8 @@ struct Charge {
   /// What decisions and metrics call the limit. It needs no escaping anywhere.
   std::string_view name{};
   bool is_shadow = false;
+  /// Only a reservation's record has one, and its state also belongs to the id.
+  const Hold* hold = nullptr;
 };
 
 }  // namespace ratewell

@@ -21,7 +21,8 @@ class Job {
   Instant deadline = Instant::max();
   /// A peek at a limit that the reply to a denied check will list. It may be as old as that denial.
   bool is_for_a_denial = false;
-  /// No two address the same state.
+  /// No two address the same state. Those of a reservation are in the order of
+  /// `ReservationCharges`.
   absl::InlinedVector<std::reference_wrapper<const Charge>, 2> charges;
   /// For an undo or a write-back: one for each charge.
   std::vector<Receipt> receipts;
@@ -31,6 +32,8 @@ class Job {
   absl::InlinedVector<Reading, 2> readings;
   bool accepted = false;
   bool degraded = false;
+  /// What Redis has added to a rate for a settlement. Below 0, it gave that back.
+  Amount excess = 0;
   MaybeFailed failure;
 
   void add(std::reference_wrapper<const Charge> charge) {
@@ -44,6 +47,13 @@ class Job {
 
   [[nodiscard]] std::size_t size() const { return charges.size(); }
   [[nodiscard]] const Charge& charge(std::size_t i) const { return charges[i]; }
+  /// Whether it renews or settles a reservation, now or as a write-back. It then has that
+  /// reservation's charges under one limit, and no others.
+  [[nodiscard]] bool is_amendment() const {
+    return amends(operation) ||
+           (operation == Operation::write_back && charges.back().get().hold != nullptr);
+  }
+
   /// Pairs charge `i` with its state and any receipt.
   [[nodiscard]] Account account(std::size_t i, State& state) const {
     return {&charge(i).demand, &state, receipts.empty() ? nullptr : &receipts[i]};

@@ -46,7 +46,9 @@ struct PlannedCharge {
 
   /// Call it once `subject` is whole.
   void compute_digest(const Digester& digest) { charge.subject = digest(subject); }
-  [[nodiscard]] bool needs_store_as(Role wanted) const { return role == wanted && missing.empty(); }
+  [[nodiscard]] bool needs_store_as(Role wanted) const {
+    return role == wanted && missing.empty() && !is_repeat;
+  }
 
   [[nodiscard]] bool asks_lockout() const { return lockout != nullptr && role != Role::refunded; }
   /// What asks whether the subject is locked out, and tells of its admission. Needs `lockout`.
@@ -66,7 +68,21 @@ struct PlannedCharge {
   bool is_unjudged = false;
   /// This request started a lockout.
   bool has_locked_out = false;
+  /// A settlement does not give its real cost.
+  bool keeps_estimate = false;
+  /// An earlier call has made this reservation.
+  bool is_repeat = false;
   const LockoutPolicy* lockout = nullptr;
+};
+
+struct PlannedReservation {
+  /// Empty if there is none.
+  std::string id;
+  std::uint64_t digest = 0;
+  /// Zero keeps the one that it has.
+  Micros ttl{};
+  /// False for a check, which only takes slots under the id.
+  bool covers_rates = false;
 };
 
 /// What every dialect of rules resolves a request to. No two in one role address the same state,
@@ -79,6 +95,17 @@ struct Plan {
   std::string callers_name;
   /// The caller will sit out a wait this long, so such a denial starts no lockout.
   Millis patience{};
+  PlannedReservation reservation;
+
+  /// The reservation under one of the charges' limits, if that has a part in it.
+  [[nodiscard]] std::optional<Hold> hold_of(const PlannedCharge& planned) const {
+    const Quota& quota = planned.charge.demand.quota;
+    if (reservation.id.empty() || !(reservation.covers_rates || quota.is_concurrent()))
+      return std::nullopt;
+    // A receipt means nothing under another algorithm.
+    return Hold{reservation.digest + static_cast<std::uint64_t>(quota.algorithm), reservation.ttl,
+                !quota.is_concurrent(), planned.keeps_estimate};
+  }
 };
 
 /// For each charge of a plan, what its decision says of it. Null for one that was not judged.

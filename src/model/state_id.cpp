@@ -15,7 +15,8 @@ std::uint64_t identity_of(std::string_view name, const Quota& quota) {
 
 StateId StateId::of(const Charge& charge) {
   const Quota& quota = charge.demand.quota;
-  const std::uint64_t limit = identity_of(charge.limit, quota);
+  const std::uint64_t limit =
+      identity_of(charge.limit, quota) ^ (charge.hold != nullptr ? charge.hold->id : 0);
   const auto subject = std::bit_cast<StateId>(charge.subject);
   // The low byte is the kind itself, so even a collision cannot mix up kinds of state.
   const auto kind = static_cast<std::uint8_t>(kind_of(quota.algorithm).letter);

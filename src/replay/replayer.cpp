@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "limiter/decide.hpp"
+#include "model/reservation_charges.hpp"
 #include "store/redis/script/batch.hpp"
 #include "store/redis/script/keys.hpp"
 
@@ -43,12 +44,7 @@ void Replayer::judge(const Record& record, Observer observe) {
   const auto make_plan = [&](Plan& plan) {
     MaybeFailed failure = resolve(*rules_.parsed(), stores_.digester(), record.operation,
                                   record.request, plan, record.unrecorded);
-    for (const PlannedCharge& planned : plan.charges) {
-      if (!stores_.is_redis()) break;
-      touched_.emplace(redis::key_of("", planned.charge), planned.charge);
-      if (planned.lockout == nullptr) continue;
-      touched_.emplace(redis::key_of("", planned.lockout_charge()), planned.lockout_charge());
-    }
+    if (stores_.is_redis()) note_keys(plan);
     return failure;
   };
   decide_and_wait(
@@ -65,6 +61,20 @@ void Replayer::judge(const Record& record, Observer observe) {
         }
         observe(decision, plan);
       });
+}
+
+void Replayer::note_keys(const Plan& plan) {
+  const auto note = [this](const Charge& charge) {
+    return touched_.emplace(redis::key_of("", charge), charge).second;
+  };
+  for (const PlannedCharge& planned : plan.charges) {
+    note(planned.charge);
+    if (planned.lockout != nullptr) note(planned.lockout_charge());
+    const auto hold = plan.hold_of(planned);
+    if (!hold) continue;
+    if (hold->has_rate) note(open_list_of(planned.charge));
+    if (!note(record_of(planned.charge, &holds_.emplace_back(*hold)))) holds_.pop_back();
+  }
 }
 
 void Replayer::remove_keys() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -26,6 +27,7 @@ class Replayer {
   void judge(const Record& record, Observer observe);
 
  private:
+  void note_keys(const Plan& plan);
   void remove_keys();
 
   std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
@@ -34,6 +36,8 @@ class Replayer {
   std::shared_ptr<Store> store_;
   /// A charge for each Redis key that was addressed. Finding them by SCAN needs more permission.
   std::map<std::string, Charge> touched_;
+  /// For those that are of reservations.
+  std::deque<Hold> holds_;
 };
 
 }  // namespace ratewell::replay

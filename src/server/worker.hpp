@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "io/event_loop.hpp"
@@ -87,15 +88,25 @@ class Worker {
   void count(Operation operation, const Decision& decision, const Plan& plan, Instant start) {
     counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start),
                 plan.callers_name.empty() ? std::nullopt : std::optional(callers_limit));
-    if (denied_ != nullptr && operation == Operation::check) denied_->add(decision, plan, start);
+    if (denied_ != nullptr && checks(operation)) denied_->add(decision, plan, start);
     for (const PlannedCharge& planned : plan.charges) {
       if (planned.has_locked_out) counts_.add_lockout(planned.charge.name);
     }
     for (const SkippedLimit& skipped : decision.skipped) {
       // The notices have one lock for all loops.
-      if (!skipped.error.empty() || skips_noted_.insert(skipped.name).second)
+      if (skipped.missing == missing_reservation) {
+        if (checks(operation)) note_skipped_slots(skipped.name, start);
+      } else if (!skipped.error.empty() || skips_noted_.insert(skipped.name).second) {
         notices_.note_skip(skipped);
+      }
     }
+  }
+
+  void note_skipped_slots(const std::string& limit, Instant now) {
+    Instant& due_at = slot_warnings_due_[limit];
+    if (now < due_at) return;
+    due_at = now + std::chrono::minutes(1);
+    notices_.note_skipped_slots(limit);
   }
 
   /// Every call copies the pointer, and a shared reference count would be contended.
@@ -113,6 +124,7 @@ class Worker {
   DeniedSubjects* denied_;
   Notices& notices_;
   absl::flat_hash_set<std::string> skips_noted_;
+  absl::flat_hash_map<std::string, Instant> slot_warnings_due_;
   std::list<std::unique_ptr<Timer>> held_;
 };
 

@@ -39,6 +39,8 @@ void append_json(std::string& json, const Decision& decision) {
                     limit.reset_after.count());
     if (!limit.missing.empty()) absl::StrAppend(&json, R"(,"missing":")", limit.missing, "\"");
     if (limit.reason == Reason::lockout) json += R"(,"reason":"lockout")";
+    if (limit.reason == Reason::too_many_reservations)
+      json += R"(,"reason":"too_many_reservations")";
     json += limit.shadow ? R"(,"shadow":true})" : "}";
   }
   json += R"(],"skipped":[)";
@@ -49,7 +51,13 @@ void append_json(std::string& json, const Decision& decision) {
     if (!skipped.error.empty()) absl::StrAppend(&json, R"(,"error":)", json_string(skipped.error));
     json += "}";
   }
-  json += "]}";
+  json += ']';
+  if (!decision.reservation.empty()) {
+    absl::StrAppend(&json, R"(,"reservation":)", json_string(decision.reservation), R"(,"ttl_ms":)",
+                    decision.ttl.count());
+  }
+  if (decision.applied) absl::StrAppend(&json, R"(,"applied":)", truth(*decision.applied));
+  json += '}';
 }
 
 std::string json_string(std::string_view text) {

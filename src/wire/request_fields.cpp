@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "algorithms/reserving.hpp"
 #include "base/query.hpp"
 #include "base/text.hpp"
 #include "rules/request/attributes.hpp"
@@ -42,6 +43,16 @@ MaybeFailed RequestFields::set_field(std::string_view name, std::string_view val
   if (name == "cost") return assign(parse_cost(value), request_.cost);
   if (name == "burst") return assign(parse_burst(value), request_.burst);
   if (name == "algorithm") return assign(parse_algorithm(value), request_.algorithm);
+  if (name == "ttl") {
+    const auto ttl = parse_duration("ttl", value);
+    if (!ttl || *ttl > max_ttl) {
+      return bad_request(fmt::format(
+          "ttl takes a whole number with a unit, such as 30s or 5m, from 1ms to 24h; not {}",
+          quote(value)));
+    }
+    request_.ttl = std::chrono::floor<std::chrono::milliseconds>(*ttl);
+    return std::nullopt;
+  }
   if (name == "key") {
     request_.key = value;
     return std::nullopt;
@@ -50,6 +61,7 @@ MaybeFailed RequestFields::set_field(std::string_view name, std::string_view val
   if (name == "rate") request_.rate = value;
   if (name == "limit") request_.limit = value;
   if (name == "name") request_.name = value;
+  if (name == "reservation") request_.reservation = value;
   return std::nullopt;
 }
 
@@ -59,12 +71,16 @@ MaybeFailed RequestFields::add_attribute(std::string_view name, std::string_view
   return std::nullopt;
 }
 
-MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view value) {
+MaybeFailed RequestFields::add_pair(std::string_view name, std::string_view value,
+                                    Operation operation) {
   const std::string lower = lower_case(name);
-  return is_field(lower) && lower != "name" ? set_field(lower, value) : add_attribute(name, value);
+  const bool is_taken = lower == "reservation" || lower == "ttl"
+                            ? operation == Operation::reserve || amends(operation)
+                            : is_field(lower) && lower != "name";
+  return is_taken ? set_field(lower, value) : add_attribute(name, value);
 }
 
-Result<Request> parse_query(std::string_view query) {
+Result<Request> parse_query(std::string_view query, Operation operation) {
   RequestFields fields;
   while (const auto parameter = take_parameter(query)) {
     const auto& [name, value] = *parameter;
@@ -72,7 +88,7 @@ Result<Request> parse_query(std::string_view query) {
       return bad_request(
           fmt::format("{} in the query has no value; write NAME=VALUE", quote(name)));
     }
-    if (auto failure = fields.add_pair(name, *value)) return *failure;
+    if (auto failure = fields.add_pair(name, *value, operation)) return *failure;
   }
   return std::move(fields).take();
 }

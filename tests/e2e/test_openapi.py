@@ -5,6 +5,7 @@ FORWARDED = {"X-Forwarded-For": "203.0.113.7", "X-Forwarded-Method": "GET", "X-F
 RULES = """limits:
   - {name: real, rate: 1/hour, per: ip}
   - {name: trial, rate: 0/hour, per: absent, on_missing: deny, shadow: true}
+  - {name: slots, concurrent: 1, per: job}
   - {name: skipped, rate: 1/hour, per: absent}"""
 
 
@@ -49,6 +50,9 @@ def test_the_description_and_the_real_replies_agree(serve, write):
                     {"key": "k", "rate": "1/s", "burst": 2, "algorithm": "gcra", "cost": 0},
                     {"unknown": 1}]:
                 exchange(path, body)
+            for cost in 1, 1, 2:
+                exchange(path, {"attributes": {"job": number}, "cost": cost, "reservation": "id",
+                                "ttl": "1h"})
             exchange(path, headers={"Origin": "https://example.com"})
             exchange(path, server=guarded)
         elif path == "/json":

@@ -20,6 +20,7 @@ class SimulatedFleet {
     void finish() override {
       ++finishes;
       finished_at = time.now();
+      if (then) then(*this);
     }
 
     int process;
@@ -27,6 +28,7 @@ class SimulatedFleet {
     Instant submitted_at;
     Instant finished_at;
     int finishes = 0;
+    std::function<void(const Record&)> then;
   };
 
   SimulatedFleet(std::mt19937& random, SimulatedRedis::Layout layout, int processes, int loops)
@@ -48,8 +50,9 @@ class SimulatedFleet {
   }
 
   /// To any of the process's loops.
-  const Record& submit(int process, Ask asked) {
+  const Record& submit(int process, Ask asked, std::function<void(const Record&)> then = {}) {
     Record& record = records.emplace_back(std::move(asked), process, time);
+    record.then = std::move(then);
     processes_.at(process).stores.at(random_() % loops_).submit(record);
     return record;
   }

@@ -8,13 +8,18 @@
 namespace ratewell::replay {
 namespace {
 
-/// Returns what is used afterwards.
-Amount measure(State& state, Operation operation, Demand demand, Amount count, Time now) {
-  demand.quota.count = count;
-  if (!takes(operation) || used(state, demand.quota, now) < max_used) {
-    change(operation, {&demand, &state}, now);
-  }
-  return used(state, demand.quota, now);
+void follow_reservation(Operation operation, const Hold& hold, const Account& account,
+                        ReservationRecord& record, Time now) {
+  // Under a rate, it is enough that the reservation is listed.
+  Slots listed;
+  if (const Reserved* reserved = record.at(now)) listed.hold(hold.holder_of(*reserved), now);
+  const ReservationStates states{account, hold.has_rate ? listed : std::get<Slots>(*account.state),
+                                 record};
+  if (operation == Operation::renew) renew_reservation(hold, states, now);
+  if (operation == Operation::settle) settle_reservation(hold, states, now);
+  // A denied request that is tried again under its id wants the same slot.
+  if (checks(operation) && (hold.has_rate || record.phase(now) != ReservationPhase::open))
+    open_reservation(hold, account.demand->cost, states, now);
 }
 
 /// The upper ends of ranges: round numbers, fewer of them if that would make a long list.
@@ -34,9 +39,9 @@ std::set<Amount> range_ends(Amount lowest, Amount highest, Amount count) {
 
 }  // namespace
 
-void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& demand, Time now,
-                  bool sets_peak) {
-  if (live_.size() >= drop_idle_at_) drop_idle(now);
+void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& demand,
+                  const std::optional<Hold>& hold, Time now, bool sets_peak) {
+  if (live_.size() + records_.size() >= drop_idle_at_) drop_idle(now);
   Demand unlimited{demand.quota, demand.cost};
   if (demand.quota.is_bucket()) unlimited.quota.algorithm = Algorithm::sliding_log;
   const Algorithm algorithm = unlimited.quota.algorithm;
@@ -44,18 +49,30 @@ void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& dema
   Use& use = entry->second;
   if (is_new) use.exact = use.rounded = unused_state(algorithm);
 
+  // Returns what is used afterwards.
+  const auto measure = [&](State& state, Amount count) {
+    unlimited.quota.count = count;
+    if (!takes(operation) || used(state, unlimited.quota, now) < max_used)
+      change(operation, {&unlimited, &state}, now);
+    if (hold) {
+      follow_reservation(operation, *hold, {&unlimited, &state},
+                         records_[{subject, hold->id, &state == &use.rounded}], now);
+    }
+    return used(state, unlimited.quota, now);
+  };
+
   constexpr Amount exact_up_to = SlidingLog::exact_up_to;
   const bool rounds = algorithm == Algorithm::sliding_log;
   Amount level = exact_up_to + 1;
   if (!rounds || use.peak <= exact_up_to) {
-    level = measure(use.exact, operation, unlimited, exact_up_to, now);
+    level = measure(use.exact, exact_up_to);
   }
   if (rounds) {
-    const Amount rounded = measure(use.rounded, operation, unlimited, 2 * max_used, now);
+    const Amount rounded = measure(use.rounded, 2 * max_used);
     if (level > exact_up_to) level = rounded;
   }
   if (!sets_peak) level = 0;
-  if (level <= use.peak || !takes(operation)) return;
+  if (level <= use.peak || !(takes(operation) || operation == Operation::settle)) return;
   use.peak = level;
   highest_ = std::max(highest_, level);
   sample_.add(subject, level);
@@ -65,7 +82,8 @@ void PeakUse::drop_idle(Time now) {
   absl::erase_if(live_, [now](const auto& entry) {
     return std::max(expires_at(entry.second.exact), expires_at(entry.second.rounded)) <= now;
   });
-  drop_idle_at_ = std::max<std::size_t>(2 * live_.size(), 1024);
+  absl::erase_if(records_, [now](const auto& entry) { return entry.second.expires_at() <= now; });
+  drop_idle_at_ = std::max<std::size_t>(2 * (live_.size() + records_.size()), 1024);
   live_.rehash(drop_idle_at_);
 }
 

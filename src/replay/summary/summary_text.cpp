@@ -26,7 +26,9 @@ std::string peaks_text(const LimitSummary& limit) {
   const Peaks& peaks = limit.peaks;
   const auto fullest =
       static_cast<double>(std::ranges::max(peaks.ranges, {}, &PeakRange::subjects).subjects);
-  std::string text = "\n  Peak use in a period   Subjects\n";
+  std::string text =
+      fmt::format("\n  {:>20}   Subjects\n",
+                  limit.quota.is_concurrent() ? "Peak use at once" : "Peak use in a period");
   for (const auto& [least, most, subjects] : peaks.ranges) {
     if (least == limit.quota.count + 1) {
       text += fmt::format("  {:-^31}\n", fmt::format(" N is {} ", grouped(limit.quota.count)));

@@ -64,7 +64,7 @@ void Tally::add(const Record& record, const Decision& decision, const Plan& plan
   to_ = record.time;
   for (const auto& [name, value] : record.request.attributes) note_attribute(name);
   if (!record.request.key.empty()) note_attribute("key");
-  const bool is_check = record.operation == Operation::check;
+  const bool is_check = checks(record.operation);
   if (is_check) {
     requests_.add(decision.allowed());
     add_outcome(traffic_, record.time, decision.allowed());
@@ -86,7 +86,8 @@ void Tally::add(const Record& record, const Decision& decision, const Plan& plan
     const Demand& demand = planned.charge.demand;
     const bool is_overridden =
         planned.charge.name == planned.charge.limit && demand.quota != limit.summary.quota;
-    limit.peaks.add(subject, record.operation, demand, record.time, !is_overridden);
+    limit.peaks.add(subject, planned.is_repeat ? Operation::peek : record.operation, demand,
+                    plan.hold_of(planned), record.time, !is_overridden);
     if (is_allowed) continue;
     limit.affected.add(subject, 0);
     limit.denied_most.add(subject, [&] { return planned.subject.abridged(); });

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "rules/request/attributes.hpp"
 #include "rules/request/canonical.hpp"
+#include "rules/request/reservation.hpp"
 #include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell {
@@ -24,7 +25,8 @@ class Resolver {
         attributes_(attributes),
         operation_(operation),
         plan_(plan),
-        unrecorded_(unrecorded) {}
+        unrecorded_(unrecorded),
+        cost_(amends(operation) ? request.cost : request.cost.value_or(1)) {}
 
   MaybeFailed run() {
     if (auto failure = choose_limits()) return failure;
@@ -65,7 +67,8 @@ class Resolver {
     if (!quota) return quota.failure();
     // No rule can have this name, so the state is apart from theirs.
     PlannedCharge& planned = plan_.charges.emplace_back(
-        Charge{"@caller", {}, {*quota, request_.cost, request_.max_delay}}, callers_limit);
+        Charge{"@caller", {}, {*quota, cost_.value_or(0), request_.max_delay}}, callers_limit);
+    planned.keeps_estimate = !cost_;
     planned.subject.add("key", network_in("key").value_or(std::string(key)));
     if (!request_.name.empty()) {
       if (auto failure = check_limit_name(request_.name)) return failure;
@@ -103,6 +106,10 @@ class Resolver {
 
   MaybeFailed consider(const Limit& limit) {
     if (!applies(limit)) return std::nullopt;
+    if (limit.quota.is_concurrent() && !reaches_slots()) {
+      plan_.skipped.push_back({limit.name, std::string(missing_reservation)});
+      return std::nullopt;
+    }
     const AttributeChoice* missing = first_missing(limit);
     const OnMissing on_missing = missing != nullptr && std::ranges::any_of(*missing, unrecorded_)
                                      ? OnMissing::skip
@@ -116,7 +123,8 @@ class Resolver {
       return std::nullopt;
     }
 
-    const auto cost = cost_of(limit);
+    const bool keeps_estimate = amends(operation_) && !has_real_cost(limit);
+    const auto cost = keeps_estimate ? Amount{0} : cost_of(limit);
     if (!cost) {
       const auto& name = std::get<std::string>(limit.cost);
       // A shadow limit must not turn a request away, even with an error.
@@ -128,7 +136,8 @@ class Resolver {
     PlannedCharge& planned = add(limit, chosen, *cost);
     if (missing == nullptr) write_subject(limit, planned.subject);
     planned.compute_digest(digest_);
-    if (limit.lockout) planned.lockout = &*limit.lockout;
+    planned.keeps_estimate = keeps_estimate;
+    if (limit.lockout && !amends(operation_)) planned.lockout = &*limit.lockout;
     if (limit.count_from.empty() && limit.anchor_from.empty()) return std::nullopt;
     return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst);
   }
@@ -162,10 +171,25 @@ class Resolver {
     return std::nullopt;
   }
 
+  /// A caller that will never settle must not take a slot.
+  [[nodiscard]] bool reaches_slots() const {
+    return !plan_.reservation.id.empty() || operation_ == Operation::peek ||
+           operation_ == Operation::reset;
+  }
+
+  [[nodiscard]] bool has_real_cost(const Limit& limit) const {
+    if (operation_ != Operation::settle || limit.quota.is_concurrent()) return false;
+    if (cost_ == 0) return true;
+    if (const auto* name = std::get_if<std::string>(&limit.cost))
+      return !attributes_[*name].empty();
+    return cost_ && std::holds_alternative<std::monostate>(limit.cost);
+  }
+
   [[nodiscard]] Result<Amount> cost_of(const Limit& limit) const {
+    if (operation_ == Operation::settle && cost_ == 0) return Amount{0};
     if (const auto* fixed = std::get_if<Amount>(&limit.cost)) return *fixed;
     const auto* name = std::get_if<std::string>(&limit.cost);
-    if (name == nullptr || operation_ == Operation::reset) return request_.cost;
+    if (name == nullptr || operation_ == Operation::reset) return cost_.value_or(1);
     if (!attributes_[*name].empty()) return parse_whole(*name, attributes_[*name], 0, max_amount);
     return bad_request(fmt::format(
         "limit '{}' takes its cost from the attribute '{}', which is missing", limit.name, *name));
@@ -223,15 +247,17 @@ class Resolver {
   Operation operation_;
   Plan& plan_;
   Unrecorded unrecorded_;
+  std::optional<Amount> cost_;
 };
 
 }  // namespace
 
 MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
                     const Request& request, Plan& plan, Unrecorded unrecorded) {
-  if (request.cost < 0 || request.cost > max_amount) {
-    return parse_cost(std::to_string(request.cost)).failure();
+  if (request.cost && (*request.cost < 0 || *request.cost > max_amount)) {
+    return parse_cost(std::to_string(*request.cost)).failure();
   }
+  if (auto failure = plan_reservation(operation, request, digest, plan.reservation)) return failure;
   if (request.max_delay && (*request.max_delay < Millis::zero() ||
                             *request.max_delay > std::chrono::floor<Millis>(max_debt_time))) {
     return bad_request("max_delay must be from 0 to 20 years");

@@ -11,6 +11,8 @@
 namespace ratewell {
 
 inline constexpr std::string_view callers_limit = "caller";
+/// What a request lacks, for which a concurrency limit is skipped.
+inline constexpr std::string_view missing_reservation = "reservation";
 
 /// Whether a request may have had this attribute though its record does not show it. A limit that
 /// needs such an attribute is skipped, whatever its `on_missing`.

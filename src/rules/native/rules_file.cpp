@@ -10,6 +10,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include "algorithms/slots.hpp"
 #include "base/text.hpp"
 #include "rules/request/canonical.hpp"
 #include "rules/syntax/quota_spec.hpp"
@@ -36,7 +37,8 @@ std::string read_name(const YamlNode& limit) {
 
 QuotaSpec read_quota(const YamlNode& limit) {
   const YamlNode* rate = limit.find("rate");
-  if (rate == nullptr) limit.fail("this limit needs a rate, as in 'rate: 5/minute'");
+  if (rate == nullptr)
+    limit.fail("this limit needs a rate, as in 'rate: 5/minute', or 'concurrent: 2'");
   QuotaSpec spec{.rate = rate->or_fail(parse_rate(rate->text("rate")))};
   // Each key is checked against those before it, so that a conflict is reported on its own line.
   if (const YamlNode* node = limit.find("algorithm")) {
@@ -56,6 +58,20 @@ QuotaSpec read_quota(const YamlNode& limit) {
     (void)node->or_fail(make_quota(spec));
   }
   return spec;
+}
+
+/// For a limit or an override that has `concurrent`.
+Quota read_concurrent(const YamlNode& node) {
+  for (const std::string_view key :
+       {"rate", "algorithm", "burst", "align", "timezone", "anchor_from", "lockout"}) {
+    if (const YamlNode* other = node.find(key)) {
+      other->fail(fmt::format(
+          "{} is for a limit on a rate, and cannot go with concurrent; write a second limit", key));
+    }
+  }
+  const YamlNode& count = *node.find("concurrent");
+  return Slots::quota_of(
+      count.or_fail(parse_whole("concurrent", count.text("concurrent"), 0, max_amount)));
 }
 
 std::vector<AttributeChoice> read_per(const YamlNode& node) {
@@ -112,8 +128,14 @@ CostSource read_cost(const YamlNode& node) {
 }
 
 Override read_override(const YamlNode& node, const QuotaSpec& base, Algorithm algorithm) {
-  node.expect_keys("an override", {"match", "rate", "burst"});
   const YamlNode* match = node.find("match");
+  if (algorithm == concurrent_kind) {
+    node.expect_keys("an override of concurrent", {"match", "concurrent"});
+    if (match == nullptr || node.find("concurrent") == nullptr)
+      node.fail("this override needs both of its keys: '{match: {plan: pro}, concurrent: 10}'");
+    return {read_conditions(*match, "match"), read_concurrent(node), std::nullopt};
+  }
+  node.expect_keys("an override", {"match", "rate", "burst"});
   const YamlNode* rate = node.find("rate");
   const YamlNode* burst = node.find("burst");
   if (match == nullptr || (rate == nullptr && burst == nullptr)) {
@@ -176,11 +198,12 @@ Limit read_limit(const YamlNode& node) {
   node.expect_keys("a limit",
                    {"name", "rate", "algorithm", "burst", "align", "timezone", "per", "ignore_case",
                     "on_missing", "match", "unless", "overrides", "cost", "shadow",
-                    "on_store_failure", "count_from", "anchor_from", "lockout"});
+                    "on_store_failure", "count_from", "anchor_from", "lockout", "concurrent"});
   std::string name = read_name(node);
-  const QuotaSpec spec = read_quota(node);
+  const bool is_concurrent = node.find("concurrent") != nullptr;
+  const QuotaSpec spec = is_concurrent ? QuotaSpec{} : read_quota(node);
   Limit limit{.name = std::move(name),
-              .quota = node.or_fail(make_quota(spec)),
+              .quota = is_concurrent ? read_concurrent(node) : node.or_fail(make_quota(spec)),
               .burst = spec.burst,
               .ignore_case = node.is_set("ignore_case"),
               .shadow = node.is_set("shadow")};

@@ -170,6 +170,7 @@ Result<OnStoreFailure> parse_on_store_failure(std::string_view text) {
 std::string_view name_of(Algorithm algorithm) { return kind_of(algorithm).name; }
 
 std::string describe(const Quota& quota) {
+  if (quota.is_concurrent()) return fmt::format("{} concurrent", quota.count);
   std::string text =
       fmt::format("{}/{} {}", quota.count, describe_period(quota), name_of(quota.algorithm));
   if (quota.is_bucket()) text += fmt::format(", burst {}", quota.capacity);

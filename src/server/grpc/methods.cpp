@@ -17,6 +17,7 @@ using HealthResponse = ::grpc::health::v1::HealthCheckResponse;
 Code code_for(Cause cause) {
   switch (cause) {
     case Cause::bad_request:
+    case Cause::conflict:
       return Code::invalid_argument;
     case Cause::store_full:
       return Code::resource_exhausted;

@@ -15,8 +15,8 @@
 namespace ratewell::http {
 namespace {
 
-Result<Request> read_request(const HttpRequest& request) {
-  if (request.body.empty()) return parse_query(request.query());
+Result<Request> read_request(const HttpRequest& request, Operation operation) {
+  if (request.body.empty()) return parse_query(request.query(), operation);
   if (!request.query().empty()) {
     return bad_request("send the request as a JSON body or as the query, not both");
   }
@@ -36,7 +36,7 @@ void decide(const ConnectionContext& context, Operation operation, const HttpReq
   if (operation == Operation::refund || operation == Operation::reset) {
     if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   }
-  const auto asked = read_request(request);
+  const auto asked = read_request(request, operation);
   if (!asked) return refuse(context, asked.failure(), respond);
   context.worker.decide(
       operation, *asked,

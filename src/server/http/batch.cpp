@@ -51,8 +51,9 @@ void append_headers(std::string& json, const Decision& decision, Operation opera
   const auto end_field = [&] {
     if (value.empty()) return;
     for (std::string_view rest = value; !rest.empty();) {
+      const bool has_quote = rest.find('"') != std::string_view::npos;
       json += take_until(rest, "\"");
-      if (!rest.empty()) json += "\\\"";
+      if (has_quote) json += "\\\"";
     }
     json += '"';
     value.clear();
@@ -63,7 +64,7 @@ void append_headers(std::string& json, const Decision& decision, Operation opera
     return value;
   };
   add_rate_limit_fields(decision, style, start_field);
-  if (operation == Operation::check) add_retry_after_field(decision, start_field);
+  if (checks(operation)) add_retry_after_field(decision, start_field);
   end_field();
 }
 

@@ -25,6 +25,8 @@ std::string_view reason(Status status) {
       return "Unauthorized";
     case Status::forbidden:
       return "Forbidden";
+    case Status::conflict:
+      return "Conflict";
     case Status::not_found:
       return "Not Found";
     case Status::method_not_allowed:

@@ -17,6 +17,7 @@ enum class Status : std::uint16_t {
   forbidden = 403,
   not_found = 404,
   method_not_allowed = 405,
+  conflict = 409,
   request_timeout = 408,
   content_too_large = 413,
   too_many_requests = 429,

@@ -52,8 +52,9 @@ void add_ietf_fields(const Limits& limits, StartField start) {
   std::string& policy = start("RateLimit-Policy");
   const char* lead = "\"";
   for (const LimitDecision* limit : limits) {
-    absl::StrAppend(&policy, std::exchange(lead, ", \""), limit->name, "\";q=", limit->limit,
-                    ";w=", seconds(limit->window));
+    absl::StrAppend(&policy, std::exchange(lead, ", \""), limit->name, "\";q=", limit->limit);
+    limit->concurrent ? absl::StrAppend(&policy, R"(;qu="concurrent-requests")")
+                      : absl::StrAppend(&policy, ";w=", seconds(limit->window));
   }
   std::string& standing = start("RateLimit");
   lead = "\"";

@@ -42,6 +42,8 @@ HttpResponse failure_reply(const Failed& failure) {
   switch (failure.cause) {
     case Cause::bad_request:
       return problem(Status::bad_request, failure.message);
+    case Cause::conflict:
+      return problem(Status::conflict, failure.message);
     case Cause::foreign_state:
       return problem(Status::internal_error, failure.message);
     case Cause::store_unavailable:
@@ -56,7 +58,7 @@ HttpResponse failure_reply(const Failed& failure) {
 const HttpResponse& api_reply(Operation operation, const Decision& decision, HeaderStyle style) {
   static thread_local HttpResponse reply;
   if (const Failed* failure = decision.failure()) return reply = failure_reply(*failure);
-  const bool is_denial = operation == Operation::check && !decision.allowed();
+  const bool is_denial = checks(operation) && !decision.allowed();
   reply.status = is_denial ? Status::too_many_requests : Status::ok;
   write_rate_limit_headers(reply.headers, decision, style, /*with_retry_after=*/is_denial);
   reply.content_type = json_type;

@@ -32,7 +32,10 @@ void DecisionCounts::add(Operation operation, const Decision& decision, Micros d
     ++own_.failures.at(static_cast<std::size_t>(failure->cause));
     return;
   }
-  if (operation != Operation::check) return;
+  if (decision.applied)
+    ++(operation == Operation::renew ? own_.renewals : own_.settlements)
+          .at(*decision.applied ? 0 : 1);
+  if (!checks(operation)) return;
 
   const Outcome verdict = decision.allowed() ? allowed : denied;
   ++own_.requests.at(decision.limits.empty() ? unjudged : verdict);
@@ -54,6 +57,8 @@ void DecisionCounts::add_to(Totals& totals) const {
   const std::scoped_lock lock(mutex_);
   add_each(totals.requests, own_.requests);
   add_each(totals.failures, own_.failures);
+  add_each(totals.renewals, own_.renewals);
+  add_each(totals.settlements, own_.settlements);
   for (const auto& [name, count] : own_.lockouts) totals.lockouts[name] += count;
   for (const auto& [name, counts] : own_.limits) {
     OfLimit& total = totals.limits[name];

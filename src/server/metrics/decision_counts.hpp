@@ -23,9 +23,11 @@ class DecisionCounts {
   static constexpr std::array<std::string_view, 3> request_outcomes{"allowed", "denied",
                                                                     "unjudged"};
   /// In the order of `Cause`.
-  static constexpr std::array<std::string_view, 6> causes{"bad_request",   "store_unavailable",
-                                                          "overloaded",    "store_full",
-                                                          "foreign_state", "deadline_exceeded"};
+  static constexpr std::array<std::string_view, 7> causes{
+      "bad_request",   "store_unavailable", "overloaded", "store_full",
+      "foreign_state", "deadline_exceeded", "conflict"};
+
+  static constexpr std::array<std::string_view, 2> amendment_outcomes{"applied", "ignored"};
 
   /// By outcome, then by whether it was degraded.
   using OfLimit = std::array<std::array<std::uint64_t, 2>, limit_outcomes.size()>;
@@ -36,11 +38,13 @@ class DecisionCounts {
     absl::flat_hash_map<std::string, std::uint64_t> lockouts;
     std::array<std::uint64_t, request_outcomes.size()> requests{};
     std::array<std::uint64_t, causes.size()> failures{};
+    std::array<std::uint64_t, amendment_outcomes.size()> renewals{};
+    std::array<std::uint64_t, amendment_outcomes.size()> settlements{};
     Histogram::Snapshot durations{};
   };
 
-  /// Outcomes count for checks alone; failures and durations for every call. `counted_as`
-  /// replaces the limits' names.
+  /// Outcomes count for checks and reservations; failures and durations for every call.
+  /// `counted_as` replaces the limits' names.
   void add(Operation operation, const Decision& decision, Micros duration,
            std::optional<std::string_view> counted_as = std::nullopt);
   void add_lockout(std::string_view limit);

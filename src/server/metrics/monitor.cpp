@@ -147,6 +147,10 @@ std::string Monitor::metrics_text() const {
   }
   out.counters("requests_total", "Checks, by their verdict. No limit applied to the unjudged.",
                "outcome", DecisionCounts::request_outcomes, totals.requests);
+  out.counters("renewals_total", "Renewals. The ignored came after their reservation's end.",
+               "outcome", DecisionCounts::amendment_outcomes, totals.renewals);
+  out.counters("settlements_total", "Settlements. The ignored were repeated, or came too late.",
+               "outcome", DecisionCounts::amendment_outcomes, totals.settlements);
   out.counters("failures_total", "Calls that got no decision.", "cause", DecisionCounts::causes,
                totals.failures);
   out.histogram("decision_duration_seconds", "Time to a decision, without any delay.",

@@ -19,6 +19,13 @@ void Notices::note_skip(const SkippedLimit& skipped) {
                    skipped.name, skipped.missing));
 }
 
+void Notices::note_skipped_slots(std::string_view limit) {
+  warn(fmt::format(
+      "the concurrency limit '{}' was skipped for a check with no reservation, which would never "
+      "free its slot; use reserve, or the middleware",
+      limit));
+}
+
 void Notices::warn(std::string_view warning) {
   const Instant now = std::chrono::steady_clock::now();
   const std::scoped_lock lock(mutex_);

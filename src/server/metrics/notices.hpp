@@ -20,6 +20,8 @@ class Notices {
 
   /// A misspelt attribute would otherwise disable a limit in silence.
   void note_skip(const SkippedLimit& skipped);
+  void note_skipped_slots(std::string_view limit);
+
   /// Logs the warning unless it is current. Its text must hold nothing from a request.
   void warn(std::string_view warning);
   /// The warnings raised in the last few minutes.

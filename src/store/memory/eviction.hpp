@@ -48,7 +48,7 @@ class Eviction {
     for (const LimitId limit : victims()) {
       merge(limit);
       forget(Step::forgot, [&](const Slot& slot) {
-        return slot.limit == limit && !slot.is_protected && !is_locked_out(slot.value, now_);
+        return slot.limit == limit && !slot.is_protected && !is_in_force(slot.value, now_);
       });
       if (fits()) return true;
     }

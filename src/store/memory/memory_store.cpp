@@ -69,16 +69,20 @@ void MemoryStore::run_locked(Job& job, std::span<Place> places, std::span<Accoun
   job.accepted = fits(job.operation, accounts, now);
 
   const auto is_new = [](const Place& place) { return place.slot == nullptr; };
-  if (job.accepted && takes(job.operation) && std::ranges::any_of(places, is_new)) {
+  const bool may_add = takes(job.operation) || job.operation == Operation::settle;
+  if (job.accepted && may_add && std::ranges::any_of(places, is_new)) {
     job.accepted = reserve_room(job, places, now);
     if (!job.accepted) return;
     // Making room may have moved, merged or forgotten what was found.
     find_states(job, places, accounts);
   }
 
+  for (std::size_t i = 0; i < places.size() && job.accepted; ++i) {
+    change(job.operation, accounts[i], now);
+    if (job.charge(i).hold != nullptr) change_reservation(job, i, places, accounts, now);
+  }
   for (std::size_t i = 0; i < places.size(); ++i) {
     const Charge& charge = job.charge(i);
-    if (job.accepted) change(job.operation, accounts[i], now);
     job.readings[i] = read(job.operation, job.accepted, charge.demand, places[i].state(), now);
     if (places[i].slot != nullptr) note_standing(*places[i].slot, charge, job.readings[i]);
     // Never over the limit.
@@ -90,6 +94,22 @@ void MemoryStore::run_locked(Job& job, std::span<Place> places, std::span<Accoun
     job.readings[i].is_overcounted = table_.pressure.has_cost(Pressure::Step::merged, charge, now);
   }
   if (job.accepted && job.operation != Operation::peek) keep_changes(job, places, now);
+}
+
+void MemoryStore::change_reservation(Job& job, std::size_t record, std::span<Place> places,
+                                     std::span<const Account> accounts, Time now) {
+  if (job.operation != Operation::check && !amends(job.operation)) return;
+  const Hold& hold = *job.charge(record).hold;
+  const ReservationStates states{hold.has_rate ? accounts[record - 2] : Account{},
+                                 std::get<Slots>(places[record - 1].state()),
+                                 std::get<ReservationRecord>(places[record].state())};
+  if (job.operation == Operation::renew) {
+    job.accepted = renew_reservation(hold, states, now);
+  } else if (job.operation == Operation::settle) {
+    job.accepted = settle_reservation(hold, states, now);
+  } else if (!places[record].is_not_kept) {
+    open_reservation(hold, job.charge(record).demand.cost, states, now);
+  }
 }
 
 void MemoryStore::find_states(const Job& job, std::span<Place> places,
@@ -108,9 +128,9 @@ bool MemoryStore::reserve_room(Job& job, std::span<Place> places, Time now) {
   for (std::size_t i = 0; i < places.size() && !job.failure; ++i) {
     Place& place = places[i];
     const Charge& charge = job.charge(i);
-    if (place.slot != nullptr || !charge.demand.creates_state() ||
-        table_.reserve(*place.shard, charge, now))
-      continue;
+    const bool is_added = charge.demand.creates_state() &&
+                          (takes(job.operation) || !charge.demand.quota.tracks_reservations());
+    if (place.slot != nullptr || !is_added || table_.reserve(*place.shard, charge, now)) continue;
     if (policy_of(charge) == OnStoreFailure::allow && !charge.is_shadow) {
       place.is_not_kept = job.degraded = true;
       continue;

@@ -32,6 +32,8 @@ class MemoryStore final : public Store {
   void run_single(Job& job);
   void run_multiple(Job& job);
   void run_locked(Job& job, std::span<Place> places, std::span<Account> accounts);
+  static void change_reservation(Job& job, std::size_t record, std::span<Place> places,
+                                 std::span<const Account> accounts, Time now);
   static void find_states(const Job& job, std::span<Place> places, std::span<Account> accounts);
   bool reserve_room(Job& job, std::span<Place> places, Time now);
   void keep_changes(const Job& job, std::span<Place> places, Time now);

@@ -12,8 +12,12 @@ namespace ratewell {
 // What a shard asks of the values that it holds, besides `expires_at`.
 
 inline std::size_t heap_bytes(const State& state) {
-  const auto* log = std::get_if<SlidingLog>(&state);
-  return log != nullptr ? log->heap_bytes() : 0;
+  return std::visit(
+      [](const auto& held) -> std::size_t {
+        if constexpr (requires { held.heap_bytes(); }) return held.heap_bytes();
+        return 0;
+      },
+      state);
 }
 
 inline std::size_t longest_log(const State& state) {
@@ -21,9 +25,12 @@ inline std::size_t longest_log(const State& state) {
   return log != nullptr ? log->size() : 0;
 }
 
-inline bool is_locked_out(const State& state, Time now) {
-  const auto* lockout = std::get_if<Lockout>(&state);
-  return lockout != nullptr && now < lockout->ends_at();
+/// Whether it is a running lockout or an open reservation, which are never forgotten.
+inline bool is_in_force(const State& state, Time now) {
+  if (const auto* lockout = std::get_if<Lockout>(&state)) return now < lockout->ends_at();
+  if (const auto* record = std::get_if<ReservationRecord>(&state))
+    return record->phase(now) == ReservationPhase::open;
+  return std::holds_alternative<Slots>(state) && now < expires_at(state);
 }
 
 inline void merge_logs(State& state, std::size_t most_entries) {

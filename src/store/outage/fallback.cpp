@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
+#include "model/reservation_charges.hpp"
 
 namespace ratewell::outage {
 namespace {
@@ -36,6 +37,7 @@ Fallback::Fallback(const Options& options)
 
 void Fallback::learn(Job& job, std::span<State* const> states, Time ran_at,
                      std::uint64_t id_at_sending) {
+  if (job.is_amendment()) return learn_amendment(job, states, ran_at);
   bool holds = true;
   for (std::size_t i = 0; i < job.size(); ++i) {
     if (policy_of(job.charge(i)) != OnStoreFailure::local) continue;
@@ -44,10 +46,65 @@ void Fallback::learn(Job& job, std::span<State* const> states, Time ran_at,
   if (holds) return;
   job.accepted = false;
   job.degraded = true;
+  cancel_reservations(job);
+}
+
+void Fallback::learn_amendment(Job& job, std::span<State* const> states, Time ran_at) {
+  for (std::size_t i = 0; i < job.size() && policy_of(job.charge(0)) == OnStoreFailure::local;
+       ++i) {
+    Charge charge = job.charge(i);
+    Correction done{Operation::peek, charge.demand};
+    if (i == 0 && job.excess != 0)
+      done = correction_of(job, *std::get<ReservationRecord>(*states.back()).at(ran_at));
+    charge.demand = done.demand;
+    InlineJob step;
+    step.operation = done.operation;
+    step.accepted = true;
+    step.add(charge, done.receipt);
+    step.readings[0] = job.readings[i];
+    replicas.learn(step, 0, *states[i], ran_at, 0);
+  }
+  if (job.operation == Operation::write_back) reservations.on_arrived(job);
+}
+
+/// For a check that Redis has admitted, and that is denied after all.
+void Fallback::cancel_reservations(Job& job) {
+  for (std::size_t i = 0; i < job.size(); ++i) {
+    if (job.charge(i).hold == nullptr) continue;
+    job.readings[i] = {};
+    Charge own = job.charge(first_of_reservation(job, i));
+    own.demand.cost = 0;
+    const ReservationCharges charges(own, *job.charge(i).hold);
+    InlineJob cancellation;
+    cancellation.operation = Operation::settle;
+    charges.add_to(cancellation);
+    reservations.amend(cancellation, /*may_have_run=*/true);
+  }
 }
 
 Doubts Fallback::decide(Job& job, bool may_have_run) {
   RATEWELL_ASSERT(job.receipts.empty());
+  if (!amends(job.operation)) return decide_charges(job, may_have_run);
+  amend(job, may_have_run);
+  return {};
+}
+
+/// Whatever the limit's policy, since the reservation may have been made through Redis.
+void Fallback::amend(Job& job, bool may_have_run) {
+  job.degraded = true;
+  Charge own = job.charge(0);
+  own.demand.cost = reservations.amend(job, may_have_run);
+  if (job.failure) return;
+  InlineJob rest;
+  rest.operation = own.demand.cost > 0 ? Operation::charge : Operation::peek;
+  rest.add(own);
+  decide_charges(rest, /*may_have_run=*/false);
+  job.readings[0] = rest.readings[0];
+  job.readings[0].wait = Micros::zero();
+  job.failure = rest.failure;
+}
+
+Doubts Fallback::decide_charges(Job& job, bool may_have_run) {
   job.degraded = job.accepted = true;
   absl::InlinedVector<Place, 2> places;
   absl::InlinedVector<Replicas::Table::Shard*, 4> shards;
@@ -79,6 +136,11 @@ Doubts Fallback::decide(Job& job, bool may_have_run) {
   Doubts doubts;
   for (Place& place : places) {
     const Charge& charge = job.charge(place.position);
+    const std::size_t next = place.position + 1;
+    if (job.accepted && job.operation == Operation::check && next < job.size() &&
+        job.charge(next).hold != nullptr) {
+      reservations.open(job, next, may_have_run, now);
+    }
     // Making room and recording others may have moved it.
     place.slot = place.shard->find(place.id);
     const std::uint64_t id = job.accepted ? record(job, place, may_have_run, now) : 0;
@@ -99,7 +161,7 @@ void Fallback::look_up(const Job& job, Place& place, Time now) const {
   place.slot = place.shard->find(place.id);
   if (place.slot == nullptr) {
     place.view = unused_state(demand.quota.algorithm);
-    if (!demand.quota.is_lockout()) place.share = 1 / static_cast<double>(fleet.size());
+    if (is_shared_out(demand.quota)) place.share = 1 / static_cast<double>(fleet.size());
     return;
   }
   Replica& replica = place.slot->value;
@@ -131,6 +193,11 @@ bool Fallback::reserve_room(Job& job, std::span<Place> places, Time now) {
 std::uint64_t Fallback::record(const Job& job, Place& place, bool may_have_run, Time now) {
   const Charge& charge = job.charge(place.position);
   const Demand& demand = charge.demand;
+  if (job.operation == Operation::check && demand.quota.tracks_reservations()) {
+    if (Replica::Local* local = place.slot->value.local.get()) local->share.fraction = place.share;
+    place.view = place.slot->value.view(now);
+    return 0;
+  }
   if (job.operation == Operation::peek || (demand.cost == 0 && job.operation != Operation::reset))
     return 0;
   if (const auto* lockout = std::get_if<Lockout>(&place.view)) {
@@ -168,9 +235,7 @@ std::uint64_t Fallback::record(const Job& job, Place& place, bool may_have_run, 
 std::uint64_t Fallback::take(const Charge& charge, Place& place, bool may_have_run, Time now) {
   const Demand& demand = charge.demand;
   Replica& replica = place.slot->value;
-  if (!replica.local)
-    replica.local = std::make_unique<Replica::Local>(Replica::Local{Share(demand.quota.algorithm)});
-  Replica::Local& local = *replica.local;
+  Replica::Local& local = replica.make_local(demand.quota.algorithm);
   if (!local.ledger) local.ledger = std::make_unique<Ledger>(charge, replicas.open_ledgers);
 
   auto* window = std::get_if<FixedWindow>(&place.view);
@@ -205,9 +270,15 @@ Reading Fallback::reading_of(const Job& job, const Place& place, Time now) {
 }
 
 Fallback::Undone Fallback::undo(Job& job) {
-  const Charge& charge = job.charge(0);
-  const std::uint64_t use = job.receipts[0].ledger_id;
   job.degraded = job.accepted = true;
+  const Undone outcome = undo_use(job.charge(0), job.receipts[0].ledger_id);
+  if (job.size() == 1 || outcome == Undone::is_in_flight) return outcome;
+  // Under a rate whose use is gone from here, what Redis may have is left there to expire.
+  const bool was_only_here = reservations.withdraw(job);
+  return was_only_here || job.charges.back().get().hold->has_rate ? outcome : Undone::is_in_redis;
+}
+
+Fallback::Undone Fallback::undo_use(const Charge& charge, std::uint64_t use) {
   const StateId id = StateId::of(charge);
   Replicas::Table::Shard& shard = replicas.table.shard_of(id);
   const std::scoped_lock lock(shard.mutex);

@@ -6,6 +6,7 @@
 #include "ratewell/options.hpp"
 #include "store/outage/fleet.hpp"
 #include "store/outage/replicas.hpp"
+#include "store/outage/reservations.hpp"
 
 namespace ratewell::outage {
 
@@ -16,6 +17,7 @@ class Fallback {
 
   Fleet fleet;
   Replicas replicas;
+  Reservations reservations{replicas, fleet};
 
   /// Takes in a job that Redis decided, with the state that each of its charges left. If Redis
   /// admitted it only for lack of the ledger, it becomes a denial.
@@ -25,7 +27,7 @@ class Fallback {
   Doubts decide(Job& job, bool may_have_run);
 
   enum class Undone : std::uint8_t { done, is_in_flight, is_in_redis };
-  /// For the undo of one charge that was made here.
+  /// For the undo of one charge, or of one reservation under one limit, that was made here.
   Undone undo(Job& job);
 
  private:
@@ -34,6 +36,11 @@ class Fallback {
   [[nodiscard]] OnStoreFailure policy_of(const Charge& charge) const {
     return charge.on_store_failure.value_or(default_policy_);
   }
+  void learn_amendment(Job& job, std::span<State* const> states, Time ran_at);
+  void cancel_reservations(Job& job);
+  void amend(Job& job, bool may_have_run);
+  Doubts decide_charges(Job& job, bool may_have_run);
+  Undone undo_use(const Charge& charge, std::uint64_t use);
   void look_up(const Job& job, Place& place, Time now) const;
   bool reserve_room(Job& job, std::span<Place> places, Time now);
   std::uint64_t record(const Job& job, Place& place, bool may_have_run, Time now);

@@ -43,11 +43,9 @@ void Ledger::add(const Entry& entry) {
 }
 
 void Ledger::add_to(State& state, Time now) const {
-  std::visit(
-      [&](auto& held) {
-        for (const Entry& entry : entries) held.write_back(entry.amount, entry.ends_at, quota, now);
-      },
-      state);
+  visit_algorithm(state, [&](auto& held) {
+    for (const Entry& entry : entries) held.write_back(entry.amount, entry.ends_at, quota, now);
+  });
 }
 
 void Ledger::queue_behind(Bucket known, Time now) {

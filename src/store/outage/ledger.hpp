@@ -3,12 +3,24 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "model/charge.hpp"
 
 namespace ratewell::outage {
+
+/// A ledger's entry on its way to Redis.
+struct WriteBack {
+  std::string limit;
+  Digest subject;
+  Demand demand;
+  Receipt receipt;
+  // Only from a `ReservationLedger`.
+  std::optional<Hold> hold{};
+  Deferred change{};
+};
 
 /// What this process has admitted or charged for one subject, and Redis is not known to have.
 class Ledger {

@@ -16,12 +16,15 @@ constexpr std::size_t cells_in_a_period = 128;
 State Replica::view(Time now) const {
   State state = known;
   if (const Ledger* unheard = ledger()) unheard->add_to(state, now);
+  if (reservations() != nullptr)
+    std::get<Slots>(state).add_unnamed(std::get<Slots>(local->share.admitted).totals(now), now);
   return state;
 }
 
 double Replica::share_of(const Demand& demand, std::int64_t fleet_size, Time now) const {
-  if (demand.quota.is_lockout()) return 1;
+  if (!is_shared_out(demand.quota)) return 1;
   if (local && local->share.fraction > 0) return local->share.fraction;
+  if (demand.quota.is_concurrent()) return 1 / static_cast<double>(fleet_size);
   const Quota& quota = demand.quota;
   const Amount total = used(view(now), quota, now);
   Amount served = own.used(quota, now);
@@ -78,7 +81,7 @@ bool Replica::is_ambiguous(const Receipt* receipt) const {
 
 void Replica::count_own(Operation operation, const Demand& demand, Time now) {
   if (operation == Operation::reset) own = {};
-  if (demand.cost == 0 || demand.quota.is_lockout()) return;
+  if (demand.cost == 0 || demand.quota.is_lockout() || demand.quota.tracks_reservations()) return;
   if (takes(operation)) own.take(std::min(demand.cost, max_used - own.current), demand.quota, now);
   if (operation == Operation::refund || operation == Operation::undo)
     own.refund(demand.cost, demand.quota, now);
@@ -89,14 +92,20 @@ void Replica::prune(Time now) {
   if (!local) return;
   if (local->ledger) local->ledger->prune(now);
   if (local->ledger && local->ledger->entries.empty()) local->ledger.reset();
+  if (local->reservations && local->reservations->size() == 0) {
+    local->reservations.reset();
+    local->share.admitted = Slots();
+  }
 }
 
 Time expires_at(const Replica& replica) {
   const Time time = std::max(expires_at(replica.known), replica.own.expires_at());
   if (!replica.local) return time;
   const Ledger* ledger = replica.ledger();
-  return std::max({time, expires_at(replica.local->share.admitted),
-                   ledger != nullptr ? ledger->expires_at() : Time{}});
+  return std::max(
+      {time, expires_at(replica.local->share.admitted),
+       ledger != nullptr ? ledger->expires_at() : Time{},
+       replica.reservations() != nullptr ? replica.reservations()->expires_at() : Time{}});
 }
 
 std::size_t heap_bytes(const Replica& replica) {
@@ -106,6 +115,7 @@ std::size_t heap_bytes(const Replica& replica) {
     bytes +=
         sizeof(Replica::Local) + allocator_overhead + heap_bytes(replica.local->share.admitted);
   }
+  if (replica.reservations() != nullptr) bytes += replica.reservations()->heap_bytes();
   return replica.ledger() != nullptr ? bytes + replica.ledger()->heap_bytes() : bytes;
 }
 
@@ -116,8 +126,9 @@ std::size_t longest_log(const Replica& replica) {
                    ledger != nullptr ? ledger->entries.size() : 0});
 }
 
-bool is_locked_out(const Replica& replica, Time now) {
-  return std::holds_alternative<Lockout>(replica.known) && is_locked_out(replica.view(now), now);
+bool is_in_force(const Replica& replica, Time now) {
+  if (std::holds_alternative<Lockout>(replica.known)) return is_in_force(replica.view(now), now);
+  return replica.reservations() != nullptr || is_in_force(replica.known, now);
 }
 
 void merge_logs(Replica& replica, std::size_t most) {

@@ -4,6 +4,7 @@
 
 #include "store/memory/slot.hpp"
 #include "store/outage/ledger.hpp"
+#include "store/outage/reservation_ledger.hpp"
 #include "store/outage/share.hpp"
 
 namespace ratewell::outage {
@@ -15,6 +16,8 @@ struct Replica {
     Share share;
     /// Null once Redis has it all.
     std::unique_ptr<Ledger> ledger{};
+    /// Only slots have one.
+    std::unique_ptr<ReservationLedger> reservations{};
     /// Of the last use that was admitted here, and the last that Redis has confirmed.
     std::uint64_t last_id = 0;
     std::uint64_t confirmed_id = 0;
@@ -28,6 +31,16 @@ struct Replica {
   std::unique_ptr<Local> local{};
 
   [[nodiscard]] Ledger* ledger() const { return local ? local->ledger.get() : nullptr; }
+  [[nodiscard]] ReservationLedger* reservations() const {
+    return local ? local->reservations.get() : nullptr;
+  }
+  [[nodiscard]] bool has_unheard() const {
+    return ledger() != nullptr || reservations() != nullptr;
+  }
+  Local& make_local(Algorithm algorithm) {
+    if (!local) local = std::make_unique<Local>(Local{Share(algorithm)});
+    return *local;
+  }
   /// What Redis last said, plus the ledger.
   [[nodiscard]] State view(Time now) const;
   /// 1/N of the quota, plus as much of it as this process has been serving.
@@ -49,7 +62,7 @@ struct Replica {
 Time expires_at(const Replica& replica);
 std::size_t heap_bytes(const Replica& replica);
 std::size_t longest_log(const Replica& replica);
-bool is_locked_out(const Replica& replica, Time now);
+bool is_in_force(const Replica& replica, Time now);
 void merge_logs(Replica& replica, std::size_t most);
 
 }  // namespace ratewell::outage

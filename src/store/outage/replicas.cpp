@@ -1,6 +1,7 @@
 #include "store/outage/replicas.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace ratewell::outage {
 namespace {
@@ -58,7 +59,7 @@ bool Replicas::learn(Job& job, std::size_t i, State& state, Time ran_at,
     // The outage is over for this subject, and the next fixes its share afresh.
     replica.local->share.fraction = 0;
     if (job.accepted && job.operation == Operation::check &&
-        (replica.ledger() != nullptr || replica.local->last_id > id_at_sending)) {
+        (replica.has_unheard() || replica.local->last_id > id_at_sending)) {
       const State whole = replica.view(ran_at);
       holds = used(whole, quota, ran_at) <= quota.capacity;
       if (!holds) job.readings[i] = read(job.operation, false, charge.demand, whole, ran_at);
@@ -86,12 +87,15 @@ bool Replicas::claim(const StateId& id, const void* sender, std::vector<WriteBac
   Table::Shard& shard = table.shard_of(id);
   const std::scoped_lock lock(shard.mutex);
   Slot* slot = shard.find(id);
-  if (slot == nullptr || slot->value.ledger() == nullptr) return true;
+  if (slot == nullptr || !slot->value.has_unheard()) return true;
+  const ReservationLedger* reservations = slot->value.reservations();
   const bool is_busy =
-      std::ranges::any_of(slot->value.ledger()->entries, [sender](const auto& entry) {
-        return entry.fate == Fate::sending && entry.sender != sender;
-      });
-  if (!is_busy) claim_from(*slot, sender, claimed);
+      reservations != nullptr
+          ? reservations->has_other_sender(sender)
+          : std::ranges::any_of(slot->value.ledger()->entries, [sender](const auto& entry) {
+              return entry.fate == Fate::sending && entry.sender != sender;
+            });
+  if (!is_busy) claim_from(*slot, sender, std::numeric_limits<std::size_t>::max(), claimed);
   return !is_busy;
 }
 
@@ -110,8 +114,11 @@ std::vector<WriteBack> Replicas::claim_any(const void* sender, std::size_t most,
     bool has_more = false;
     shard.for_each([&](Slot& slot) {
       if (slot.rank < ledger_rank) return;
-      const bool is_left = claimed.size() >= most || !is_reachable(slot.value.ledger()->subject) ||
-                           claim_from(slot, sender, claimed);
+      const Ledger* ledger = slot.value.ledger();
+      const Digest& subject =
+          ledger != nullptr ? ledger->subject : slot.value.reservations()->subject;
+      const bool is_left = claimed.size() >= most || !is_reachable(subject) ||
+                           claim_from(slot, sender, most, claimed);
       has_more = has_more || is_left;
     });
     has_work_[index] = has_more;
@@ -122,9 +129,15 @@ std::vector<WriteBack> Replicas::claim_any(const void* sender, std::size_t most,
   return claimed;
 }
 
-bool Replicas::claim_from(Slot& slot, const void* sender, std::vector<WriteBack>& claimed) {
+bool Replicas::claim_from(Slot& slot, const void* sender, std::size_t most,
+                          std::vector<WriteBack>& claimed) {
   const Time now = clock.now();
   const std::size_t heap_bytes_before = heap_bytes(slot.value);
+  if (ReservationLedger* reservations = slot.value.reservations()) {
+    const bool has_more = reservations->claim(sender, most, now, claimed);
+    note_change(slot, heap_bytes_before, now);
+    return has_more;
+  }
   Ledger& ledger = *slot.value.ledger();
   ledger.prune(now);
   bool has_doubts = false;
@@ -158,9 +171,9 @@ void Replicas::settle(const LedgerRef& use, Fate fate, Outcome outcome) {
   entry->doubted_at = now;
   entry->given_up_at = {};
   if (outcome == Outcome::has_run) {
-    std::visit(
-        [&](auto& held) { held.write_back(entry->amount, entry->ends_at, ledger->quota, now); },
-        slot->value.known);
+    visit_algorithm(slot->value.known, [&](auto& held) {
+      held.write_back(entry->amount, entry->ends_at, ledger->quota, now);
+    });
     slot->value.seen_at = std::max(slot->value.seen_at, now);
     confirm(slot->value, *entry);
   }
@@ -172,9 +185,9 @@ void Replicas::note_change(Slot& slot, std::size_t heap_bytes_before, Time now) 
   Table::Shard& shard = table.shard_of(slot.id);
   slot.value.prune(now);
   slot.rank %= ledger_rank;
-  if (Ledger* ledger = slot.value.ledger()) {
+  if (slot.value.has_unheard()) {
     if (const auto* bucket = std::get_if<Bucket>(&slot.value.known))
-      ledger->queue_behind(*bucket, now);
+      slot.value.ledger()->queue_behind(*bucket, now);
     slot.rank += ledger_rank;
     has_work_[&shard - table.shards().data()] = true;
   }
@@ -183,7 +196,7 @@ void Replicas::note_change(Slot& slot, std::size_t heap_bytes_before, Time now) 
 
 void Replicas::note_standing(Slot& slot, const Charge& charge, Amount remaining) {
   slot.note_standing(charge, remaining);
-  if (slot.value.ledger() != nullptr) slot.rank += ledger_rank;
+  if (slot.value.has_unheard()) slot.rank += ledger_rank;
 }
 
 }  // namespace ratewell::outage

@@ -23,14 +23,6 @@ struct LedgerRef {
 /// The uses that were admitted here for a job that Redis may also have run.
 using Doubts = absl::InlinedVector<LedgerRef, 1>;
 
-/// A ledger's entry on its way to Redis.
-struct WriteBack {
-  std::string limit;
-  Digest subject;
-  Demand demand;
-  Receipt receipt;
-};
-
 /// This process's replicas of states in Redis, and their ledgers' way back there. Thread-safe.
 class Replicas {
  public:
@@ -69,7 +61,8 @@ class Replicas {
  private:
   Slot* insert_if_room(Table::Shard& shard, const StateId& id, const Charge& charge, Time now);
   /// Returns whether any entry is left that may be claimed later.
-  bool claim_from(Slot& slot, const void* sender, std::vector<WriteBack>& claimed);
+  bool claim_from(Slot& slot, const void* sender, std::size_t most,
+                  std::vector<WriteBack>& claimed);
 
   /// For each shard, whether it may have an entry to claim.
   std::vector<std::atomic<bool>> has_work_;

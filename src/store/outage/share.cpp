@@ -19,16 +19,16 @@ Quota share_quota(Quota quota) {
 
 Micros Share::wait(const Quota& quota, Time now) const {
   if (fraction >= 1) return Micros::zero();
-  return std::visit(
-             [&](const auto& held) {
-               return held.falls_to(whole_share - 1, share_quota(quota), now);
-             },
-             admitted) -
-         now;
+  if (quota.is_concurrent()) return remaining(quota, now) > 0 ? Micros::zero() : Slots::retry_hint;
+  return time_to_fall_to(whole_share - 1, admitted, share_quota(quota), now);
 }
 
 Amount Share::remaining(const Quota& quota, Time now) const {
   if (fraction >= 1) return quota.capacity;
+  if (quota.is_concurrent()) {
+    const double size = std::ceil(fraction * static_cast<double>(quota.capacity));
+    return std::max<Amount>(static_cast<Amount>(size) - used(admitted, quota, now), 0);
+  }
   const Amount left = std::max<Amount>(whole_share - used(admitted, share_quota(quota), now), 0);
   return std::min(static_cast<Amount>(std::ceil(static_cast<double>(left) / whole_share * fraction *
                                                 static_cast<double>(quota.capacity))),
@@ -48,6 +48,14 @@ void Share::take(const Demand& demand, Time ends_at, Time now) {
 void Share::refund(const Demand& demand, Time now) {
   const Demand own = scaled(demand);
   change(Operation::refund, {&own, &admitted}, now);
+}
+
+void Share::undo(const Demand& demand, Receipt receipt, Time now) {
+  const Demand own = scaled(demand);
+  if (own.quota.algorithm == Algorithm::sliding_log)
+    receipt.mark =
+        round_up(receipt.charged_at + own.quota.period, SlidingLog::granularity(own.quota));
+  change(Operation::undo, {&own, &admitted, &receipt}, now);
 }
 
 Demand Share::scaled(const Demand& demand) const {

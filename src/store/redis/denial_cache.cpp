@@ -62,6 +62,11 @@ void DenialCache::learn(const Job& job, std::span<State* const> states, const Ex
   if (job.accepted && job.operation != Operation::peek)
     return note_changes(job, exchange.answered_at);
   if (!may_be_repeated(job) || job.charges.size() > most_charges_kept) return;
+  // A slot may come free at any moment, through any server.
+  const auto has_slots = [](const Charge& charge) {
+    return charge.demand.quota.tracks_reservations();
+  };
+  if (std::ranges::any_of(job.charges, has_slots)) return;
 
   Denial denial{exchange, exchange.sent_at + longest_kept, job.accepted, {}};
   for (std::size_t i = 0; i < job.charges.size(); ++i) {

@@ -12,6 +12,7 @@ bool LedgerWriter::send_ahead(const Job& job) {
   std::vector<outage::WriteBack> entries;
   bool may_follow = true;
   for (const Charge& charge : job.charges) {
+    if (job.operation == Operation::write_back && charge.demand.quota.tracks_reservations()) break;
     may_follow = replicas.claim(StateId::of(charge), this, entries) && may_follow;
   }
   if (!entries.empty()) deliver(std::move(entries), [](bool /*has_all_arrived*/) {});
@@ -40,26 +41,36 @@ void LedgerWriter::deliver(std::vector<outage::WriteBack> entries, std::function
   const auto delivery = deliveries_.emplace(deliveries_.end());
   delivery->entries = std::move(entries);
   delivery->charges.reserve(delivery->entries.size());
-  for (const auto& [limit, subject, demand, receipt] : delivery->entries) {
+  for (auto& [limit, subject, demand, receipt, hold, change] : delivery->entries) {
+    if (hold) hold->deferred = &change;
     // It has a ledger, so its policy was `local`, whatever the default is.
     delivery->charges.push_back({limit, subject, demand, OnStoreFailure::local, limit});
-    delivery->jobs.add(0, Operation::write_back).add(delivery->charges.back(), receipt);
+    Job& job = delivery->jobs.add(0, Operation::write_back);
+    hold ? delivery->reservations.emplace_back(delivery->charges.back(), *hold).add_to(job)
+         : job.add(delivery->charges.back());
+    job.receipts.assign(job.size(), receipt);
   }
-  delivery->jobs.run(
-      send_, [this, delivery, done = std::move(done)](const JobGroup::Members& jobs) {
-        using Outcome = outage::Replicas::Outcome;
-        bool has_all_arrived = true;
-        for (const Job& job : jobs) {
-          const bool is_hopeless = job.failure && job.failure->cause == Cause::foreign_state;
-          has_all_arrived = has_all_arrived && (job.accepted || is_hopeless);
-          if (!job.failure) continue;
-          context_.fallback->replicas.settle(
-              {StateId::of(job.charge(0)), job.receipts[0].ledger_id},
-              outage::Ledger::Fate::sending, is_hopeless ? Outcome::never_will : Outcome::not_run);
-        }
-        deliveries_.erase(delivery);
-        done(has_all_arrived);
-      });
+  delivery->jobs.run(send_, [this, delivery,
+                             done = std::move(done)](const JobGroup::Members& jobs) {
+    using Outcome = outage::Replicas::Outcome;
+    bool has_all_arrived = true;
+    for (const Job& job : jobs) {
+      const bool is_hopeless = job.failure && job.failure->cause == Cause::foreign_state;
+      const bool has_arrived = job.is_amendment() ? !job.failure && !job.degraded : job.accepted;
+      has_all_arrived = has_all_arrived && (has_arrived || is_hopeless);
+      if (!job.failure) continue;
+      if (job.is_amendment()) {
+        is_hopeless ? context_.fallback->reservations.on_arrived(job)
+                    : context_.fallback->reservations.on_unsent(job, /*may_have_run=*/false);
+        continue;
+      }
+      context_.fallback->replicas.settle({StateId::of(job.charge(0)), job.receipts[0].ledger_id},
+                                         outage::Ledger::Fate::sending,
+                                         is_hopeless ? Outcome::never_will : Outcome::not_run);
+    }
+    deliveries_.erase(delivery);
+    done(has_all_arrived);
+  });
 }
 
 }  // namespace ratewell::redis

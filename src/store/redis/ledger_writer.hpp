@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/job_group.hpp"
+#include "model/reservation_charges.hpp"
 #include "store/redis/context.hpp"
 #include "store/redis/routing/topology.hpp"
 
@@ -29,6 +30,7 @@ class LedgerWriter {
   struct Delivery {
     std::vector<outage::WriteBack> entries;
     std::vector<Charge> charges;
+    std::list<ReservationCharges> reservations;
     JobGroup jobs;
   };
 

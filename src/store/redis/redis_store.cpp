@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/reservation_charges.hpp"
 #include "store/redis/routing/split_job.hpp"
 
 namespace ratewell::redis {
@@ -68,9 +69,10 @@ void RedisStore::route(RoutedJob routed) {
     on_unanswered(job, topology_.why_unserved(), /*may_have_run=*/false);
     return;
   }
+  // A settlement that is written back corrects a use, which must be there first.
   const bool follows_ledger =
-      context_.fallback != nullptr && job.operation != Operation::write_back && !node->is_down();
-  if (follows_ledger && !ledger_writer_.send_ahead(job))
+      job.operation == Operation::write_back ? job.is_amendment() : !node->is_down();
+  if (context_.fallback != nullptr && follows_ledger && !ledger_writer_.send_ahead(job))
     return pause(behind_ledger_, routed, ledger_poll_interval);
   node->submit(routed);
 }
@@ -129,7 +131,12 @@ void RedisStore::on_redirected(Node& node, const Reply& error, std::vector<Route
 /// While a slot migrates, Redis runs a call only if its keys are all on one side.
 void RedisStore::take_key_by_key(RoutedJob routed) {
   const auto send_alone = [this](Job& job) { route({.job = &job, .alone = true}); };
-  if (routed.job->charges.size() == 1) return send_alone(*routed.job);
+  const Job& whole = *routed.job;
+  // A reservation's keys change together, so it waits for the migration to end.
+  const bool is_one_reservation = whole.charges.back().get().hold != nullptr &&
+                                  whole.operation != Operation::reset &&
+                                  first_of_reservation(whole, whole.size() - 1) == 0;
+  if (whole.size() == 1 || is_one_reservation) return send_alone(*routed.job);
   run_in_parts(
       *routed.job, Split::by_key, context_.scheduler, [](Job& /*part*/) { return false; },
       send_alone);
@@ -160,7 +167,10 @@ outage::Doubts RedisStore::on_unanswered(Job& job, const Failed& failure, bool m
     return {};
   }
   outage::Doubts doubts;
-  if (job.operation == Operation::write_back) {
+  if (job.operation == Operation::write_back && job.is_amendment()) {
+    context_.fallback->reservations.on_unsent(job, may_have_run);
+    job.degraded = true;
+  } else if (job.operation == Operation::write_back) {
     using Outcome = outage::Replicas::Outcome;
     const outage::LedgerRef use{StateId::of(job.charge(0)), job.receipts[0].ledger_id};
     context_.fallback->replicas.settle(use, outage::Ledger::Fate::sending,

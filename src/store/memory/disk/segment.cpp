@@ -23,6 +23,25 @@ void append_state(std::string& segment, const SlidingLog& log) {
     pack(segment, expiry.time_since_epoch().count(), total);
 }
 
+void append_state(std::string& segment, const Slots& slots) {
+  pack(segment, static_cast<std::uint32_t>(slots.holders().size()));
+  for (const auto& [expiry, id, weight] : slots.holders())
+    pack(segment, expiry.time_since_epoch().count(), id, weight);
+}
+
+/// When it ends, its time to live, its estimate, its receipt, and 1 if it is settled.
+using RecordNumbers = std::array<std::int64_t, 7>;
+
+void append_state(std::string& segment, const ReservationRecord& record) {
+  const Reserved* reserved = record.at(Time{});
+  if (reserved == nullptr) return pack(segment, RecordNumbers{});
+  const auto& [ends_at, ttl, estimate, receipt, is_settled] = *reserved;
+  pack(segment, RecordNumbers{ends_at.time_since_epoch().count(), ttl.count(), estimate,
+                              receipt.charged_at.time_since_epoch().count(),
+                              receipt.mark.time_since_epoch().count(), receipt.fraction,
+                              is_settled ? 1 : 0});
+}
+
 template <ThreeNumbers Held>
 bool take_state(std::string_view& segment, Held& state) {
   if (segment.size() < sizeof(StoredNumbers)) return false;
@@ -41,6 +60,30 @@ bool take_state(std::string_view& segment, SlidingLog& log) {
     const auto total = unpack<Amount>(segment);
     log.append(total - std::exchange(before, total), expiry);
   }
+  return true;
+}
+
+bool take_state(std::string_view& segment, Slots& slots) {
+  if (segment.size() < sizeof(std::uint32_t)) return false;
+  const std::size_t size = unpack<std::uint32_t>(segment);
+  if (segment.size() < size * 3 * sizeof(std::int64_t)) return false;
+  for (std::size_t i = 0; i < size; ++i) {
+    slots.hold({Time(Micros(unpack<std::int64_t>(segment))), unpack<std::uint64_t>(segment),
+                unpack<Amount>(segment)},
+               Time{});
+  }
+  return true;
+}
+
+bool take_state(std::string_view& segment, ReservationRecord& record) {
+  if (segment.size() < sizeof(RecordNumbers)) return false;
+  const auto [ends_at, ttl, estimate, charged_at, mark, fraction, settled] =
+      unpack<RecordNumbers>(segment);
+  record.set({Time(Micros(ends_at)),
+              Micros(ttl),
+              estimate,
+              {Time(Micros(charged_at)), Time(Micros(mark)), fraction},
+              settled != 0});
   return true;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/job_group.hpp"
+#include "model/reservation_charges.hpp"
 #include "store/redis/routing/slots.hpp"
 
 namespace ratewell::redis {
@@ -16,20 +17,37 @@ namespace {
 /// Positions among the whole job's charges.
 using ChargeIndexes = std::vector<std::size_t>;
 
+/// What cannot be taken apart: the charges of a reservation under one limit, or any other charge.
+std::vector<ChargeIndexes> units_of(const Job& job, const ChargeIndexes& charges) {
+  std::vector<ChargeIndexes> units;
+  for (const std::size_t i : charges) {
+    const bool is_record = job.charge(i).hold != nullptr && job.operation != Operation::reset;
+    ChargeIndexes unit(is_record ? i + 1 - first_of_reservation(job, i) : 1);
+    std::iota(unit.begin(), unit.end(), i + 1 - unit.size());
+    units.resize(units.size() + 1 - unit.size());
+    units.push_back(std::move(unit));
+  }
+  return units;
+}
+
 std::vector<ChargeIndexes> group_charges(const Job& job, Split split) {
+  ChargeIndexes all(job.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<ChargeIndexes> units = units_of(job, all);
   // The smallest limit is the likeliest to refuse and the least shared, so it is asked first.
-  ChargeIndexes order(job.charges.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](auto i) { return job.charge(i).demand.quota.capacity; });
+  std::ranges::stable_sort(units, {}, [&](const ChargeIndexes& unit) {
+    return job.charge(unit[0]).demand.quota.capacity;
+  });
 
   std::vector<ChargeIndexes> groups;
   std::map<std::pair<std::size_t, Digest>, std::size_t> group_of;
-  for (const std::size_t i : order) {
-    std::pair<std::size_t, Digest> place{i, {}};
-    if (split == Split::by_slot) place = {slot_of(job.charge(i)), {}};
-    if (split == Split::by_tag) place = {0, job.charge(i).subject};
+  for (const ChargeIndexes& unit : units) {
+    std::pair<std::size_t, Digest> place{unit[0], {}};
+    if (split == Split::by_slot) place = {slot_of(job.charge(unit[0])), {}};
+    if (split == Split::by_tag) place = {0, job.charge(unit[0]).subject};
     const auto [entry, is_new] = group_of.emplace(place, groups.size());
-    (is_new ? groups.emplace_back() : groups[entry->second]).push_back(i);
+    std::ranges::copy(unit,
+                      std::back_inserter(is_new ? groups.emplace_back() : groups[entry->second]));
   }
   return groups;
 }
@@ -73,8 +91,10 @@ class SplitJob {
     const std::size_t refused = asked_ - 1;
     for (std::size_t i = 0; i < refused; ++i) {
       // One by one, since each goes back to where it was taken: Redis, or this process.
-      for (const std::size_t charge : groups_[i]) {
-        parts_.add(i, Operation::undo).add(whole_.charge(charge), whole_.readings[charge].receipt);
+      for (const ChargeIndexes& unit : units_of(whole_, groups_[i])) {
+        Job& part = parts_.add(i, Operation::undo);
+        for (const std::size_t charge : unit)
+          part.add(whole_.charge(charge), whole_.readings[charge].receipt);
       }
     }
     run_parts(&SplitJob::peek_other_parts);

@@ -11,6 +11,7 @@
 
 #include "base/assert.hpp"
 #include "base/packing.hpp"
+#include "model/reservation_charges.hpp"
 #include "model/state_id.hpp"
 #include "store/redis/script/keys.hpp"
 #include "store/redis/script/scripts.hpp"
@@ -25,13 +26,35 @@ constexpr std::string_view reply_mark = "ran:";
 constexpr std::size_t reply_head_bytes = reply_mark.size() + sizeof(double);
 constexpr double redis_clock = -1;
 
-bool is_log(const Charge& charge) {
-  return kind_of(charge.demand.quota.algorithm).storage == Storage::sorted_set;
+Storage storage_of(const Charge& charge) { return kind_of(charge.demand.quota.algorithm).storage; }
+
+/// What the reply has for each charge on a state that is not a plain string.
+std::size_t summary_bytes(const Charge& charge) {
+  if (storage_of(charge) == Storage::sorted_set) return log_summary_bytes;
+  return charge.hold != nullptr ? record_summary_bytes : slots_summary_bytes;
+}
+
+/// The script has worked out a settlement's correction, which is done again here.
+void read_amendment(Job& job, std::span<State* const> states, Amended amended, Time now) {
+  const Charge& record = job.charges.back();
+  job.accepted = job.accepted && amended != Amended::not_at_all;
+  const Reserved* reserved = std::get<ReservationRecord>(*states.back()).at(now);
+  if (!job.accepted || reserved == nullptr || !reserved->is_settled || !record.hold->has_rate)
+    return;
+  const Amount excess = record.hold->excess(record.demand.cost, *reserved);
+  job.excess = excess > 0 || amended == Amended::while_held ? excess : 0;
+  // A log's summary is from afterwards.
+  if (storage_of(job.charge(0)) == Storage::string) {
+    const Correction correction = correction_of(job, *reserved);
+    change(correction.operation, {&correction.demand, states[0], &correction.receipt}, now);
+  }
+  job.readings[0] = read(job.operation, true, job.charge(0).demand, *states[0], now);
 }
 
 /// Whether a single script can do it.
 bool only_takes_one(const std::vector<Job*>& jobs) {
   return jobs.size() == 1 && jobs[0]->size() == 1 &&
+         storage_of(jobs[0]->charge(0)) != Storage::reservations &&
          action_of(jobs[0]->operation, jobs[0]->charge(0).demand) == Action::take;
 }
 
@@ -90,29 +113,41 @@ class JobGroups {
 /// The state that each charge met in Redis, handed out in the order of the charges.
 class Batch::FoundStates {
  public:
-  FoundStates(const Batch& batch, std::string_view values, std::string_view log_summaries)
+  FoundStates(const Batch& batch, std::string_view found)
       : next_key_(batch.key_numbers_.begin()),
-        values_(values),
-        log_summaries_(log_summaries),
+        values_(found),
+        log_summaries_(found.substr(batch.value_key_count_ * value_bytes)),
+        reservations_(log_summaries_.substr(batch.log_bytes_)),
         states_(batch.key_count_) {}
 
-  /// Null for a key that holds something else. A change to a value is seen by later charges.
+  /// Null for a key that holds something else. A change to a value is seen by later charges. The
+  /// state of reservations is as the job left it.
   State* next(const Charge& charge) {
     const std::size_t index = *next_key_++ - 1;
     std::optional<State>& state = states_[index];
-    if (is_log(charge)) {
+    if (storage_of(charge) == Storage::string) {
+      if (!state)
+        state = unpack_value(values_.substr(index * value_bytes), charge.demand.quota.algorithm);
+    } else if (storage_of(charge) == Storage::sorted_set) {
       state = unpack_log_summary(log_summaries_);
       log_summaries_.remove_prefix(log_summary_bytes);
-    } else if (!state) {
-      state = unpack_value(values_.substr(index * value_bytes), charge.demand.quota.algorithm);
+    } else {
+      const bool is_record = charge.hold != nullptr;
+      state = is_record ? unpack_record(reservations_) : unpack_slots_summary(reservations_);
+      if (is_record) amended = static_cast<Amended>(reservations_[record_summary_bytes - 1]);
+      reservations_.remove_prefix(summary_bytes(charge));
     }
     return state ? &*state : nullptr;
   }
+
+  /// Of the last record.
+  Amended amended = Amended::not_at_all;
 
  private:
   std::vector<std::uint16_t>::const_iterator next_key_;
   std::string_view values_;
   std::string_view log_summaries_;
+  std::string_view reservations_;
   std::vector<std::optional<State>> states_;
 };
 
@@ -176,11 +211,14 @@ std::string Batch::number_keys() {
   std::string keys;
   keys.reserve(64 * charges.size());
   KeyFormatter formatter(settings_->prefix);
-  for (const bool logs : {false, true}) {
+  for (const bool values : {true, false}) {
     value_key_count_ = key_count_;
     for (std::size_t i = 0; i < charges.size(); ++i) {
-      if (is_log(*charges[i]) != logs) continue;
-      if (logs) ++log_charge_count_;
+      const Storage storage = storage_of(*charges[i]);
+      if ((storage == Storage::string) != values) continue;
+      if (!values)
+        (storage == Storage::sorted_set ? log_bytes_ : reservation_bytes_) +=
+            summary_bytes(*charges[i]);
       const auto [entry, is_new] = numbers.try_emplace(StateId::of(*charges[i]), key_count_ + 1);
       key_numbers_[i] = entry->second;
       if (!is_new) continue;
@@ -212,15 +250,14 @@ std::string Batch::command_that_only_loads(std::string_view key) {
 bool Batch::read_reply(const Reply& reply, Observer observe) const {
   std::string_view rest = reply.text;
   const std::size_t values_size = value_key_count_ * value_bytes;
-  if (!has_run(reply) || rest.size() != reply_head_bytes + jobs_.size() + values_size +
-                                            (log_charge_count_ * log_summary_bytes)) {
+  if (!has_run(reply) || rest.size() != reply_head_bytes + jobs_.size() + values_size + log_bytes_ +
+                                            reservation_bytes_) {
     return false;
   }
   rest.remove_prefix(reply_mark.size());
   const Time now{Micros(static_cast<Micros::rep>(unpack<double>(rest)))};
-  const std::string_view found_bytes = rest.substr(jobs_.size());
 
-  FoundStates found(*this, found_bytes.substr(0, values_size), found_bytes.substr(values_size));
+  FoundStates found(*this, rest.substr(jobs_.size()));
   absl::InlinedVector<State*, 4> states;
   for (Job* job : jobs_) {
     job->accepted = unpack<char>(rest) != 0;
@@ -230,6 +267,7 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
       if (auto failure = read_charge(*job, i, state, now)) job->failure = std::move(failure);
       states.push_back(state);
     }
+    if (!job->failure && job->is_amendment()) read_amendment(*job, states, found.amended, now);
     if (!job->failure) observe(*job, states, now);
   }
   return true;
@@ -255,7 +293,7 @@ MaybeFailed Batch::read_charge(Job& job, std::size_t i, State* state, Time now) 
                               key_of(settings_->prefix, charge))};
   }
   if (job.accepted) {
-    change(job.operation, job.account(i, *state), now);
+    if (!job.is_amendment()) change(job.operation, job.account(i, *state), now);
   } else if (charge.demand.quota.follows_calendar()) {
     const auto boundaries = boundaries_around(charge.demand.quota, built_at_);
     if (now < boundaries.front() || now >= boundaries.back()) {

@@ -61,12 +61,14 @@ class Batch {
   /// Our own time, which chooses the calendar boundaries that Redis is sent.
   Time built_at_;
   const ScriptSource* script_;
-  /// For each charge in order, its key's place in KEYS. Values come first, then logs.
+  /// For each charge in order, its key's place in KEYS. Values come first.
   std::vector<std::uint16_t> key_numbers_;
   std::vector<StateId> states_;
   std::uint16_t key_count_ = 0;
   std::uint16_t value_key_count_ = 0;
-  std::size_t log_charge_count_ = 0;
+  /// What the reply has for the logs, and for reservations.
+  std::size_t log_bytes_ = 0;
+  std::size_t reservation_bytes_ = 0;
   std::size_t argument_count_ = 0;
   std::string arguments_;
   std::size_t latest_offset_ = 0;

@@ -33,11 +33,12 @@ std::string key_of(std::string_view prefix, const Charge& charge) {
   const auto millis =
       std::chrono::duration_cast<std::chrono::milliseconds>(quota.identifying_period()).count();
   const bool in_seconds = millis % 1000 == 0;
-  return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}{}:{{{}}}"), prefix, format_version, charge.limit,
-                     kind_of(quota.algorithm).letter, in_seconds ? millis / 1000 : millis,
-                     in_seconds ? "s" : "ms",
+  return fmt::format(FMT_COMPILE("{}{}:{}:{}{}{}{}{}{}:{{{}}}"), prefix, format_version,
+                     charge.limit, kind_of(quota.algorithm).letter,
+                     in_seconds ? millis / 1000 : millis, in_seconds ? "s" : "ms",
                      alignments.at(static_cast<std::size_t>(quota.alignment)),
                      quota.zone == absl::UTCTimeZone() ? "" : ":" + quota.zone.name(),
+                     charge.hold != nullptr ? fmt::format(":{:016x}", charge.hold->id) : "",
                      hash_tag_of(charge.subject));
 }
 
@@ -47,7 +48,8 @@ std::string anchor_key_of(std::string_view prefix, const Digest& subject) {
 
 std::string_view KeyFormatter::key_of(const Charge& charge) {
   const Charge* last = std::exchange(last_, &charge);
-  if (last == nullptr || last->limit != charge.limit || last->demand.quota != charge.demand.quota) {
+  if (last == nullptr || last->limit != charge.limit || last->demand.quota != charge.demand.quota ||
+      charge.hold != nullptr) {
     return key_ = redis::key_of(prefix_, charge);
   }
   write_hash_tag(charge.subject, hash_tag_);

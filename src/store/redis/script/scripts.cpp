@@ -32,6 +32,7 @@ ScriptSource source_of(const std::string& text) {
 }
 
 ScriptSource single_script_for(const StateKind& kind) {
+  if (kind.storage == Storage::reservations) return {};
   if (kind.storage == Storage::sorted_set)
     return source_of(table_of_modules({"clock", kind.lua_module}).append(single_log_main));
   return source_of(fmt::format("{}local KIND = modules.{}\n{}",

@@ -24,7 +24,7 @@ struct ScriptSource {
 
 /// Carries out any batch.
 const ScriptSource& batch_script();
-/// Carries out one job that takes from one state.
+/// Carries out one job that takes from one state. The state of reservations has none.
 const ScriptSource& single_script(Algorithm algorithm);
 
 }  // namespace ratewell::redis

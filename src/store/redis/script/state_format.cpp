@@ -60,4 +60,28 @@ std::optional<State> unpack_log_summary(std::string_view packed) {
   return log;
 }
 
+std::optional<State> unpack_slots_summary(std::string_view packed) {
+  const auto numbers = unpack_numbers<3>(packed);
+  if (!numbers) return std::nullopt;
+  const auto [used, open, ends_at] = *numbers;
+  Slots slots;
+  slots.add_unnamed({used, open, Time(Micros(ends_at))}, Time{});
+  return slots;
+}
+
+std::optional<State> unpack_record(std::string_view packed) {
+  const auto tag = unpack<std::uint16_t>(packed);
+  const auto numbers = unpack_numbers<6>(packed);
+  ReservationRecord record;
+  if (tag == absent_tag) return record;
+  if (!numbers || tag != tag_of(reservation_kind)) return std::nullopt;
+  const auto [ends_at, ttl, estimate, charged_at, mark, fraction] = *numbers;
+  record.set({Time(Micros(ends_at)),
+              Micros(ttl),
+              estimate,
+              {Time(Micros(charged_at)), Time(Micros(mark)), fraction},
+              packed[6 * sizeof(double)] != 0});
+  return record;
+}
+
 }  // namespace ratewell::redis

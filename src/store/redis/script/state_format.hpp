@@ -14,6 +14,14 @@ inline constexpr std::size_t value_bytes = 28;
 /// Four doubles.
 inline constexpr std::size_t log_summary_bytes = 32;
 
+/// Three doubles.
+inline constexpr std::size_t slots_summary_bytes = 24;
+/// A tag, six doubles and whether it is settled, and then what the job did with it.
+inline constexpr std::size_t record_summary_bytes = 52;
+
+/// What became of a renewal or a settlement.
+enum class Amended : std::uint8_t { not_at_all, after_its_end, while_held };
+
 /// Starts every stored value: a byte that no text has, then the format version and the kind.
 std::uint16_t tag_of(Algorithm algorithm);
 
@@ -24,5 +32,7 @@ std::optional<State> unpack_value(std::string_view packed, Algorithm algorithm);
 /// A log of at most two entries. It gives the same answers as the real one to the charge that it
 /// was made for, and at no later time shows less used.
 std::optional<State> unpack_log_summary(std::string_view packed);
+std::optional<State> unpack_slots_summary(std::string_view packed);
+std::optional<State> unpack_record(std::string_view packed);
 
 }  // namespace ratewell::redis

@@ -12,6 +12,7 @@ constexpr double by_calendar = -1;
 
 /// For a write-back, where it stops: an amount, or a bucket's time until it is full.
 double ceiling_of(Operation operation, const Demand& demand) {
+  if (amends(operation)) return number(demand.quota.debt_ceiling());
   if (operation != Operation::write_back) return number(ceiling(operation, demand).value_or(0));
   return demand.quota.is_bucket() ? number(max_debt_time) : number(max_used);
 }
@@ -45,6 +46,7 @@ Action action_of(Operation operation, const Demand& demand) {
   if (operation == Operation::reset) return Action::reset;
   if (operation == Operation::undo) return Action::undo;
   if (operation == Operation::write_back) return Action::write_back;
+  if (amends(operation) && !demand.quota.tracks_reservations()) return Action::take;
   return ceiling(operation, demand) ? Action::take : Action::refund;
 }
 
@@ -58,15 +60,23 @@ std::uint16_t Terms::number_of(const Job& job, std::size_t charge) {
   const Operation operation = job.operation;
   const Demand& demand = job.charge(charge).demand;
   const Receipt* receipt = job.receipts.empty() ? nullptr : &job.receipts[charge];
+  if (job.charge(charge).hold != nullptr) {
+    listed_.emplace_back(operation, &demand);
+    append_for_record(operation, job.charge(charge));
+    return count();
+  }
   // Searching a few is quicker than hashing, and to list a term twice does no harm.
   constexpr std::size_t most_searched = 16;
   for (std::size_t i = 0; i < std::min(listed_.size(), most_searched) && receipt == nullptr; ++i) {
-    if (listed_[i].first == operation && *listed_[i].second == demand) {
+    const Demand& listed = *listed_[i].second;
+    if (listed_[i].first == operation &&
+        (amends(operation) ? listed.quota == demand.quota : listed == demand)) {
       return static_cast<std::uint16_t>(i + 1);
     }
   }
   listed_.emplace_back(operation, &demand);
-  append(operation, demand, receipt);
+  // The record's term has the real cost, and the script works out the correction.
+  append(operation, job.is_amendment() ? Demand{demand.quota} : demand, receipt);
   return count();
 }
 
@@ -81,6 +91,24 @@ void Terms::append(Operation operation, const Demand& demand, const Receipt* rec
        action == Action::take ? extras_to_take(operation, demand) : extras_of(receipt));
 }
 
+/// In the order of the parameters of `record_runner`, in reservations.lua.
+void Terms::append_for_record(Operation operation, const Charge& record) {
+  constexpr double none = -1;
+  const Hold& hold = *record.hold;
+  const Deferred deferred = hold.deferred != nullptr ? *hold.deferred : Deferred{operation};
+  Action action = action_of(operation, record.demand);
+  if (amends(deferred.operation))
+    action = deferred.operation == Operation::renew ? Action::renew : Action::settle;
+  const Reserved copy = deferred.copy.value_or(Reserved{deferred.open_until, hold.ttl, -1});
+  pack(packed_, kind_of(reservation_kind).number, action, operation != Operation::peek,
+       tag_of(reservation_kind), static_cast<double>(hold.id >> 32U),
+       static_cast<double>(static_cast<std::uint32_t>(hold.id)), number(copy.ttl),
+       hold.has_rate ? 1.0 : 0.0, number(deferred.as_of),
+       hold.keeps_estimate ? none : number(record.demand.cost), number(copy.ends_at),
+       number(copy.estimate), number(copy.receipt.charged_at), number(copy.receipt.mark),
+       number(copy.receipt.fraction));
+}
+
 Terms::Extras Terms::extras_of(const Receipt* receipt) {
   if (receipt == nullptr) return {};
   return {number(receipt->charged_at), number(receipt->mark), number(receipt->fraction)};
@@ -92,7 +120,7 @@ Terms::Extras Terms::extras_to_take(Operation operation, const Demand& demand) c
   if (quota.is_bucket()) {
     const auto [drain, rest] = time_to_drain(demand.cost, quota);
     const auto [longest, longest_rest] =
-        time_to_drain(ceiling(operation, demand).value_or(0), quota);
+        time_to_drain(static_cast<Amount>(ceiling_of(operation, demand)), quota);
     return {drain, rest, longest, longest_rest,
             number(longest_delay(operation, demand).value_or(Micros::max()))};
   }

@@ -10,7 +10,7 @@
 
 namespace ratewell::redis {
 
-enum class Action : std::uint8_t { take = 1, refund, reset, undo, write_back };
+enum class Action : std::uint8_t { take = 1, refund, reset, undo, write_back, renew, settle };
 
 Action action_of(Operation operation, const Demand& demand);
 
@@ -37,6 +37,7 @@ class Terms {
   using Extras = std::array<double, 5>;
 
   void append(Operation operation, const Demand& demand, const Receipt* receipt);
+  void append_for_record(Operation operation, const Charge& record);
   static Extras extras_of(const Receipt* receipt);
   [[nodiscard]] Extras extras_to_take(Operation operation, const Demand& demand) const;
 

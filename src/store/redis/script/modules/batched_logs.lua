@@ -60,4 +60,7 @@ local function save_all()
   return table.concat(summaries)
 end
 
-return taker, corrector, save_all
+local function mark_of(key) return opened[key].empty_at end
+local function unreport() summaries[#summaries] = nil end
+
+return taker, corrector, save_all, mark_of, unreport

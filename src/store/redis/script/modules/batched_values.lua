@@ -31,4 +31,6 @@ local function save()
   end
 end
 
-return runner, save, as_found
+local function mark_of(key) return struct.unpack('<dd', held[key], 3) end
+
+return runner, save, as_found, mark_of
