@@ -11,6 +11,7 @@
 
 namespace ratewell::cli {
 
+/// `run` ends with its command's status, which may be any other.
 enum class Exit : std::uint8_t { done = 0, denied = 1, error = 2 };
 
 struct FlagSpec {
@@ -30,6 +31,8 @@ struct Command {
   std::vector<FlagSpec> flags{};
   /// Unnamed if the command takes none.
   FlagSpec operands{};
+  /// Whether the words after `--` are a command to run.
+  bool takes_command = false;
   std::string examples{};
   /// May throw `ConfigError`.
   std::function<Exit(const Flags&)> run{};
@@ -38,6 +41,7 @@ struct Command {
 Command serve_command();
 Command embed_command();
 Command call_command(Operation operation);
+Command run_command();
 Command validate_command();
 Command replay_command();
 

@@ -17,6 +17,7 @@ struct Flags {
   /// By long name without dashes. A switch has an empty value.
   std::map<std::string, std::string, std::less<>> values;
   std::vector<std::string> operands;
+  std::vector<std::string> command;
 
   [[nodiscard]] bool has(std::string_view name) const { return values.contains(name); }
   [[nodiscard]] std::optional<std::string> text(std::string_view name) const;

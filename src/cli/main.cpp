@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -68,6 +69,16 @@ void fill_from_environment(const Command& command, Flags& flags) {
   throw ConfigError(fmt::format("unexpected {}; {}", quote(word), suggest(word, views)));
 }
 
+/// Returns how many words are left for the parser, which would mix the command with the operands.
+int take_command(const std::vector<Command>& commands, std::span<char*> words, Flags& flags) {
+  const bool has_one = words.size() > 1 && std::ranges::any_of(commands, [&](const Command& each) {
+                         return each.takes_command && each.name == words[1];
+                       });
+  const auto dashes = has_one ? std::ranges::find(words, std::string_view("--")) : words.end();
+  if (dashes != words.end()) flags.command.assign(dashes + 1, words.end());
+  return static_cast<int>(dashes - words.begin());
+}
+
 Exit run(int argc, char** argv) {
   const std::vector<Command> commands{serve_command(),
                                       call_command(Operation::check),
@@ -75,6 +86,7 @@ Exit run(int argc, char** argv) {
                                       call_command(Operation::charge),
                                       call_command(Operation::refund),
                                       call_command(Operation::reset),
+                                      run_command(),
                                       validate_command(),
                                       replay_command(),
                                       embed_command()};
@@ -86,7 +98,7 @@ Exit run(int argc, char** argv) {
   for (const Command& command : commands) declare(app, command, flags);
   app.footer(std::string(overview_footer));
   try {
-    app.parse(argc, argv);
+    app.parse(take_command(commands, {argv, static_cast<std::size_t>(argc)}, flags), argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Exit::done;
