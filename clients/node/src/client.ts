@@ -1,6 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 
-import { type Decision, decisionFrom, type Request } from './decision';
+import { type Decision, decisionFrom, type Request, type Result } from './decision';
+import { RatewellDeniedError } from './errors';
+import { Lease } from './lease';
 import { LONGEST_TIMER_MS, type Options } from './options';
 import { type CallFields, Transport } from './transport';
 
@@ -11,13 +14,33 @@ export interface AcquireOptions {
   signal?: AbortSignal;
 }
 
+/** What a scope's work is given. Set `cost`, or an attribute that holds one, to settle at the real cost. */
+export interface Reservation {
+  cost?: number;
+  readonly attributes: NonNullable<Request['attributes']>;
+  readonly decision: Decision;
+  /** A renewal has found nothing left to renew, so its slots may be another's. */
+  readonly isLost: boolean;
+}
+
 export async function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
   for (let left = milliseconds; left > 0; left -= LONGEST_TIMER_MS) {
     await setTimeout(Math.min(left, LONGEST_TIMER_MS), undefined, { signal });
   }
 }
 
-/** Calls a Ratewell server, on connections that it keeps. No call ever runs twice. */
+async function waitForAdmission(ask: () => Promise<Result>, timeoutMs: number, signal?: AbortSignal): Promise<Result> {
+  const deadline = performance.now() + timeoutMs;
+  for (;;) {
+    signal?.throwIfAborted();
+    const result = await ask();
+    const wait = result.retry_after_ms;
+    if (result.allowed || wait === null || !(performance.now() + wait <= deadline)) return result;
+    await sleep(wait, signal);
+  }
+}
+
+/** Calls a Ratewell server, on connections that it keeps. No call ever counts twice. */
 export class Ratewell {
   readonly #transport: Transport;
 
@@ -50,24 +73,56 @@ export class Ratewell {
     return this.#call('reset', request);
   }
 
+  /** A check that remembers what it took, under the request's `reservation` or a new id. */
+  async reserve(request: Request): Promise<Decision> {
+    return decisionFrom(await this.#reserve(request));
+  }
+
+  /** Starts the reservation's `ttl` again. */
+  renew(request: Request): Promise<Decision> {
+    return this.#call('renew', request);
+  }
+
+  /** Ends the reservation: frees its slots, and corrects each charge to the request's cost. */
+  settle(request: Request): Promise<Decision> {
+    return this.#call('settle', request);
+  }
+
+  /**
+   * Reserves, runs `work` while renewing, and settles however that ends. A denial rejects with
+   * `RatewellDeniedError`. With `timeoutMs`, it first waits as `acquire` does.
+   */
+  async withReservation<Value>(
+    request: Request, work: (reservation: Reservation) => Value | Promise<Value>, options?: Partial<AcquireOptions>,
+  ): Promise<Value> {
+    if (typeof work !== 'function') throw new TypeError('withReservation takes a request, and then a function');
+    const result = await waitForAdmission(() => this.#reserve(request), options?.timeoutMs ?? 0, options?.signal);
+    if (!result.allowed) throw new RatewellDeniedError(decisionFrom(result));
+    const attributes = { ...request?.attributes };
+    const lease = new Lease(this.#transport, { ...request, attributes: { ...attributes }, reservation: result.reservation }, result.ttl_ms);
+    const reservation: Reservation = {
+      cost: 0, attributes, decision: { ...decisionFrom(result), delayMs: 0 }, get isLost() { return lease.isLost; },
+    };
+    try {
+      await sleep(result.delay_ms, options?.signal);
+      options?.signal?.throwIfAborted();
+      // Until now nothing was done, so a way out would have cancelled the charges.
+      reservation.cost = undefined;
+      return await work(reservation);
+    } finally {
+      await lease.settle({ cost: reservation.cost, attributes });
+    }
+  }
+
   /**
    * Checks until admitted, then waits out any delay. Returns the denial as soon as it is clear that
    * admission would take longer than `timeoutMs`.
    */
   async acquire(request: Request, options: AcquireOptions): Promise<Decision> {
     if (!(options?.timeoutMs >= 0)) throw new TypeError('acquire needs { timeoutMs }, the longest to wait');
-    const deadline = performance.now() + options.timeoutMs;
-    for (;;) {
-      options.signal?.throwIfAborted();
-      const decision = await this.check(request);
-      if (decision.allowed) {
-        await sleep(decision.delayMs, options.signal);
-        return { ...decision, delayMs: 0 };
-      }
-      const wait = decision.retryAfterMs;
-      if (wait === null || performance.now() + wait > deadline) return decision;
-      await sleep(wait, options.signal);
-    }
+    const result = await waitForAdmission(() => this.#send('check', request), options.timeoutMs, options.signal);
+    await sleep(result.delay_ms, options.signal);
+    return { ...decisionFrom(result), delayMs: 0 };
   }
 
   /** Closes the connections, and lets a helper go. Idle ones do not keep a process alive. */
@@ -76,7 +131,18 @@ export class Ratewell {
   }
 
   async #call(call: CallFields['call'], request: Request): Promise<Decision> {
+    return decisionFrom(await this.#send(call, request));
+  }
+
+  #send(call: CallFields['call'], request: Request, added?: Request): Promise<Result> {
     if (typeof (request ?? {}) !== 'object') throw new TypeError("a request is an object, such as { key: 'alice' }");
-    return decisionFrom(await this.#transport.call({ ...request, call }));
+    return this.#transport.call({ ...request, ...added, call });
+  }
+
+  /** With the id made here, the call is safe to repeat. */
+  async #reserve(request: Request): Promise<Result> {
+    const reservation = request?.reservation ?? randomUUID();
+    const result = await this.#send('reserve', request, { reservation });
+    return result.allowed ? { ...result, reservation } : result;
   }
 }

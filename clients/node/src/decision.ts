@@ -16,6 +16,10 @@ export interface Request {
   algorithm?: Algorithm;
   /** Gives that limit a name, and state of its own. */
   name?: string;
+  /** A reservation's id. It must never come from a visitor. */
+  reservation?: string;
+  /** How long that stays open unless it is renewed. '60s' by default. */
+  ttl?: string;
 }
 
 export interface LimitDecision {
@@ -32,7 +36,7 @@ export interface LimitDecision {
   /** The attribute whose absence made it deny. */
   missing?: string;
   /** Why it denies, where that is not its quota alone. */
-  reason?: 'lockout';
+  reason?: 'lockout' | 'too_many_reservations';
 }
 
 export interface Decision {
@@ -47,14 +51,19 @@ export interface Decision {
   skipped: { name: string; missing: string; error?: string }[];
   /** The RateLimit and Retry-After fields, for your own response. */
   headers: Record<string, string>;
+  /** The id of the reservation that the call has made. */
+  reservation?: string;
+  /** For a renewal or a settlement: whether it changed anything. */
+  applied?: boolean;
 }
 
 /** A decision as the server sends it. */
-export interface Result extends Pick<Decision, 'allowed' | 'degraded' | 'skipped' | 'headers'> {
+export interface Result extends Pick<Decision, 'allowed' | 'degraded' | 'skipped' | 'headers' | 'reservation' | 'applied'> {
   retry_after_ms: number | null;
   delay_ms: number;
   limits: (Omit<LimitDecision, 'retryAfterMs' | 'resetAfterMs'> & { retry_after_ms: number | null; reset_after_ms: number })[];
   receipt: string;
+  ttl_ms?: number;
 }
 
 export function unjudged(): Result {
@@ -67,5 +76,8 @@ export function decisionFrom(result: Result): Decision {
   const { allowed, retry_after_ms: retryAfterMs, delay_ms: delayMs, degraded, skipped, headers } = result;
   const limits = result.limits.map(({ retry_after_ms, reset_after_ms, ...limit }) =>
     ({ ...limit, retryAfterMs: retry_after_ms, resetAfterMs: reset_after_ms }));
-  return { allowed, retryAfterMs, delayMs, degraded, limits, skipped, headers };
+  const decision: Decision = { allowed, retryAfterMs, delayMs, degraded, limits, skipped, headers };
+  if (result.reservation !== undefined) decision.reservation = result.reservation;
+  if (result.applied !== undefined) decision.applied = result.applied;
+  return decision;
 }

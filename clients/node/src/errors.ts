@@ -1,3 +1,5 @@
+import type { Decision } from './decision';
+
 /** No decision was reached. The message says why. */
 export class RatewellError extends Error {
   override name = 'RatewellError';
@@ -12,7 +14,20 @@ export class RatewellError extends Error {
 export class RatewellUnavailableError extends RatewellError {
   override name = 'RatewellUnavailableError';
 
-  constructor(message: string, options?: { cause: unknown }) {
+  constructor(message: string, options?: { cause: unknown }, readonly mayHaveRun = false) {
     super(message, 503, options);
+  }
+}
+
+/** The limits did not admit a scope's work, so it has not run. */
+export class RatewellDeniedError extends Error {
+  override name = 'RatewellDeniedError';
+  /** What a framework answers if nothing handles the error. */
+  readonly status = 429;
+  readonly headers: Record<string, string>;
+
+  constructor(readonly decision: Decision) {
+    super(`denied by ${decision.limits.filter((limit) => !limit.allowed && !limit.shadow).map(({ name }) => name).join(', ')}`);
+    this.headers = decision.headers;
   }
 }

@@ -1,6 +1,6 @@
-export { type AcquireOptions, Ratewell } from './client';
+export { type AcquireOptions, Ratewell, type Reservation } from './client';
 export type { Algorithm, Decision, LimitDecision, Request } from './decision';
-export { RatewellError, RatewellUnavailableError } from './errors';
+export { RatewellDeniedError, RatewellError, RatewellUnavailableError } from './errors';
 export { rateLimit } from './middleware/express';
 export { fastifyRateLimit } from './middleware/fastify';
 export type { MiddlewareOptions } from './middleware/gate';

@@ -40,7 +40,7 @@ export class Route {
         this.#current = position = (position + 1) % this.#endpoints.length;
         causes.set(endpoint.name, `Ratewell at ${endpoint.name} is unreachable: ${fault.message}`);
         if (fault.fate !== 'lost' && ++refusals < this.#mostTries(fault)) continue;
-        const error = new RatewellUnavailableError([...causes.values()].join('; '), { cause: fault.cause });
+        const error = new RatewellUnavailableError([...causes.values()].join('; '), { cause: fault.cause }, fault.fate === 'lost');
         if (causes.size === this.#endpoints.length && (this.#helper?.isAttached ?? true)) onAllFailed(error);
         throw error;
       }

@@ -4,7 +4,7 @@ import { type Options, validate } from './options';
 import { Route } from './route';
 
 export interface CallFields extends Request {
-  call?: 'check' | 'peek' | 'charge' | 'refund' | 'reset';
+  call?: 'check' | 'peek' | 'charge' | 'refund' | 'reset' | 'reserve' | 'renew' | 'settle';
   /** The receipts of earlier checks of the same request. */
   after?: string;
 }
@@ -17,6 +17,8 @@ interface Problem {
 interface Call {
   line: string;
   needsToken: boolean;
+  /** How often it may be sent again after a lost reply. */
+  repeats: number;
   resolve: (result: Result) => void;
   reject: (error: unknown) => void;
 }
@@ -25,6 +27,8 @@ interface Call {
 const MOST_CALLS = 128;
 const MOST_BYTES = 64 * 1024;
 const MOST_UNDER_WAY = 8;
+// Only the calls on reservations are safe to repeat.
+const REPEATS: Record<string, number> = { reserve: 2, renew: 2, settle: 2 };
 
 function lineOf(fields: object): string {
   const line = JSON.stringify(fields);
@@ -43,7 +47,7 @@ function parsed(json: string): Problem | (Result | Problem)[] {
 
 function refusal(from: string, { status, detail = 'that is no decision; is the URL right?' }: Problem): RatewellError {
   return new RatewellError(`Ratewell at ${from} answered ${status}: ${detail}`,
-    status === 400 || status === 503 ? status : 500);
+    status === 400 || status === 409 || status === 503 ? status : 500);
 }
 
 /** Sends the calls of one turn of the event loop as one batch. */
@@ -73,7 +77,8 @@ export class Transport {
     return new Promise((resolve, reject) => {
       const line = lineOf(fields);
       const needsToken = fields.call === 'refund' || fields.call === 'reset';
-      if (this.#queue.push({ line, needsToken, resolve, reject }) === 1) setImmediate(() => this.#flush());
+      const repeats = fields.call ? REPEATS[fields.call] ?? 0 : 0;
+      if (this.#queue.push({ line, needsToken, repeats, resolve, reject }) === 1) setImmediate(() => this.#flush());
     });
   }
 
@@ -85,7 +90,7 @@ export class Transport {
     while (this.#queue.length > 0 && this.#underWay < MOST_UNDER_WAY) {
       const batch = this.#takeBatch();
       this.#underWay += 1;
-      void this.#send(batch).catch((error) => this.#fail(batch, error)).then(() => {
+      void this.#send(batch).catch((error) => this.#repeatOrFail(batch, error)).then(() => {
         this.#underWay -= 1;
         this.#flush();
       });
@@ -118,6 +123,13 @@ export class Transport {
       if ('limits' in result) batch[position].resolve(result);
       else batch[position].reject(refusal(from, result));
     });
+  }
+
+  #repeatOrFail(calls: Call[], error: unknown): void {
+    const isLost = error instanceof RatewellUnavailableError && error.mayHaveRun;
+    const failed: Call[] = [];
+    for (const call of calls) (isLost && call.repeats-- > 0 ? this.#queue : failed).push(call);
+    if (failed.length > 0) this.#fail(failed, error);
   }
 
   #fail(calls: Call[], error: unknown): void {

@@ -16,7 +16,7 @@ export function rateLimit<Incoming extends ExpressRequest = Loose<ExpressRequest
     ip: (request) => request.ip, path: (request) => request.baseUrl + request.path, raw: (request) => request,
   });
   return (request: Incoming, response: ServerResponse, next: (error?: unknown) => void): void => {
-    gate.judge(request).then(({ headers, problem }) => {
+    gate.judge(request, response).then(({ headers, problem }) => {
       for (const name in headers) response.setHeader(name, headers[name]);
       if (problem) response.writeHead(429, { 'Content-Type': PROBLEM_TYPE }).end(problem);
       else next();

@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 
 import { RatewellError } from '../errors';
 import { Gate, type Loose, type MiddlewareOptions, PROBLEM_TYPE } from './gate';
+import type { Outgoing } from './response-end';
 
 interface FastifyRequest {
   raw: { method?: string };
@@ -10,6 +11,7 @@ interface FastifyRequest {
 }
 
 interface FastifyReply {
+  raw: Outgoing;
   code(status: number): unknown;
   headers(values: Record<string, string>): unknown;
   send(body: never): unknown;
@@ -28,7 +30,7 @@ export function fastifyRateLimit<Incoming extends FastifyRequest = Loose<Fastify
   const gate = new Gate(options, { ip: ({ ip }) => ip, path: ({ url }) => url, raw: ({ raw }) => raw });
   return (request: Incoming, reply: FastifyReply, done: (error?: Error) => void): void => {
     if (!request.raw) throw new TypeError("fastifyRateLimit is a hook, not a plugin: use app.addHook('onRequest', ...)");
-    gate.judge(request).then(({ headers, problem }) => {
+    gate.judge(request, reply.raw).then(({ headers, problem }) => {
       reply.headers(problem ? { ...headers, 'content-type': PROBLEM_TYPE } : headers);
       if (!problem) return done();
       reply.code(429);

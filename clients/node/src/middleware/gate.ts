@@ -1,10 +1,14 @@
+import { randomUUID } from 'node:crypto';
+
 import { sleep } from '../client';
 import type { Algorithm, Request, Result } from '../decision';
 import { RatewellError } from '../errors';
+import { Lease } from '../lease';
 import { type Embedded, OPTION_NAMES, type Options, rejectUnknown } from '../options';
 import { type CallFields, Transport } from '../transport';
 import { mergedHeaders } from './headers';
 import { ownLimitOf } from './own-limit';
+import { type Outgoing, settleAtEnd } from './response-end';
 
 type Key = string | number | null | undefined;
 
@@ -51,7 +55,7 @@ const passages = new WeakMap<object, Passage>();
 // With one gate there is nobody to tell, and a weak map slows the collector.
 let gateCount = 0;
 
-const REQUEST_FIELDS = ['attributes', 'cost', 'key', 'limit', 'rate', 'burst', 'algorithm', 'name'];
+const REQUEST_FIELDS = ['attributes', 'cost', 'key', 'limit', 'rate', 'burst', 'algorithm', 'name', 'ttl'];
 
 const isGiven = (key: Key): key is string | number => key !== undefined && key !== null && key !== '';
 const isPromise = <Value>(value: Value | Promise<Value>): value is Promise<Value> =>
@@ -105,7 +109,7 @@ export class Gate<Incoming> {
     this.#transport = new Transport(rest);
   }
 
-  async judge(incoming: Incoming): Promise<Verdict> {
+  async judge(incoming: Incoming, response: Outgoing): Promise<Verdict> {
     if (this.#hasFreshState) refuseIfMadeAgain(this.#ownLimit.rate);
     const key = typeof this.#key === 'function' ? this.#key(incoming) : this.#key;
     const added = this.#request?.(incoming);
@@ -117,7 +121,10 @@ export class Gate<Incoming> {
     const earlier = passages.get(raw);
     const { destination } = this.#transport;
     question.after = earlier?.receipts.get(destination);
+    // Any rule may be a concurrency limit, whose slots are taken under an id.
+    if (!question.rate) question.reservation = randomUUID();
     const result = await this.#transport.call(question);
+    if (result.reservation) settleAtEnd(new Lease(this.#transport, question, result.ttl_ms), response);
     const headers = earlier ? mergedHeaders(earlier.headers, result) : result.headers;
     if (gateCount > 1) {
       const receipts = (earlier?.receipts ?? new Map()).set(destination, (question.after ?? '') + result.receipt);

@@ -1,0 +1,54 @@
+import type { Request } from './decision';
+import { RatewellError } from './errors';
+import type { CallFields, Transport } from './transport';
+
+const DEFAULT_TTL_MS = 60_000;
+const RETRY_MS = 1000;
+
+/** Keeps a reservation open until it is settled. Its timers do not keep the process alive. */
+export class Lease {
+  /** A renewal has found nothing left to renew. */
+  isLost = false;
+  readonly #transport: Transport;
+  readonly #request: CallFields;
+  readonly #ttlMs: number;
+  readonly #renewals: NodeJS.Timeout;
+
+  /** The request has the reservation's id. */
+  constructor(transport: Transport, request: Request, ttlMs = DEFAULT_TTL_MS) {
+    this.#transport = transport;
+    this.#request = { ...request, cost: undefined, ttl: `${ttlMs}ms`, after: undefined };
+    this.#ttlMs = ttlMs;
+    // Two in a row may fail.
+    this.#renewals = setInterval(() => this.#renew(), ttlMs / 3).unref();
+  }
+
+  /** If Ratewell fails, this goes on trying for a `ttl`. It rejects only for a real cost that is malformed. */
+  async settle(real: Request = {}): Promise<void> {
+    clearInterval(this.#renewals);
+    const deadline = performance.now() + this.#ttlMs;
+    try {
+      await this.#trySettling(real, deadline);
+    } catch (error) {
+      await this.#trySettling({}, deadline).catch(() => {});
+      throw error;
+    }
+  }
+
+  #renew(): void {
+    this.#transport.call({ ...this.#request, call: 'renew' }).then(({ applied, limits }) => {
+      this.isLost ||= applied === false && limits.length > 0;
+    }, () => {});
+  }
+
+  async #trySettling(real: Request, deadline: number): Promise<void> {
+    try {
+      const { applied } = await this.#transport.call({ ...this.#request, ...real, call: 'settle' });
+      if (applied !== undefined) return;
+    } catch (error) {
+      if (!(error instanceof RatewellError && error.status === 503)) throw error;
+    }
+    if (performance.now() > deadline) return process.emitWarning('Ratewell did not answer, so a reservation was left to expire');
+    setTimeout(() => this.#trySettling(real, deadline).catch(() => {}), Math.min(RETRY_MS, this.#ttlMs / 3)).unref();
+  }
+}
