@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, ROOT, Client, Process, Server, accepts, free_port
+from harness import PATIENCE, ROOT, Client, Process, RawConnection, Server, accepts, eventually, free_port
 from installed import run
 
 APPS = ROOT / "tests/e2e/apps"
@@ -192,3 +192,58 @@ def test_fastapis_test_client_and_websockets_are_limited(serve, python):
             client.websocket_connect("/socket").__enter__()
         except WebSocketDisconnect:
             print("refused")""", cwd=APPS, env=env).split() == ["200", "429", "refused"]
+
+
+@pytest.mark.parametrize("kind", FRAMEWORKS)
+@pytest.mark.parametrize("place", ["application", "route"])
+def test_a_slot_is_held_until_the_response_ends_however_it_does(site, serve, write, kind, place):
+    server = serve("--rules", write("limits: [{name: exports, per: ip, concurrent: 1}]"))
+    options = {"request": 1} if place == "route" else {}
+    jobs = ["stream", "fail", "plain"]
+    if kind not in ("flask", "django") and (kind, place) != ("fastapi", "route"):
+        jobs.append("silent")
+    if kind == "fastapi":
+        jobs.append("cancelled")
+    app = site(kind, server, app=[options] if place == "application" else [],
+               routes={f"/api/{job}": options for job in jobs if place == "route"})
+
+    def is_taken():
+        return server.post("/v1/peek?ip=127.0.0.1").remaining == 0
+
+    for count, job in enumerate(jobs, 1):
+        with RawConnection(app.port) as visitor:
+            visitor.send(f"GET /api/{job} HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            if job in ("stream", "silent"):
+                eventually(is_taken)
+                denied = Client(app.port).get("/api/plain")
+                assert (denied.status, denied.headers["Retry-After"]) == (429, "1")
+                assert denied.headers["RateLimit-Policy"] == (
+                    '"exports";q=1;qu="concurrent-requests"')
+            else:
+                assert visitor.reply().status == (200 if job == "plain" else 500)
+        # Well within the ttl, which is twice the patience.
+        eventually(lambda: not is_taken())
+        assert server.metrics()['ratewell_settlements_total{outcome="applied"}'] == count
+
+
+@pytest.mark.parametrize("kind", ["express", "fastapi"])
+def test_a_rate_is_not_charged_when_the_slots_deny(site, serve, write, kind):
+    server = serve("--rules", write("limits: [{name: a, rate: 9/day}, {name: b, concurrent: 1}]"))
+    app = site(kind, server, app=[{}, {}])
+    with RawConnection(app.port) as visitor:
+        visitor.send("GET /api/stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert b" 200 " in visitor.stream.readline()
+        assert statuses(app, 3) == [429] * 3
+    eventually(lambda: server.post("/v1/peek").json["limits"][1]["used"] == 0)
+    assert server.post("/v1/peek").remaining == 8
+
+
+@pytest.mark.parametrize("kind", ["express", "fastapi"])
+def test_a_killed_sites_slot_comes_back_after_its_own_ttl(site, serve, write, kind):
+    server = serve("--rules", write("limits: [{name: a, concurrent: 2}]"))
+    doomed, other = (site(kind, server, app=[{"request": 1}]) for _ in range(2))
+    with RawConnection(doomed.port) as visitor:
+        visitor.send("GET /api/stream HTTP/1.1\r\nHost: localhost\r\nttl: 900ms\r\n\r\n")
+        eventually(lambda: server.metrics()['ratewell_renewals_total{outcome="applied"}'] > 0)
+        doomed.kill()
+    eventually(lambda: listed(Client(other.port).get("/api/a")) == ['"a";r=1'])

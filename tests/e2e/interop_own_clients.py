@@ -124,6 +124,25 @@ def test_a_connection_is_kept_and_a_charge_whose_reply_is_lost_is_not_resent(cal
     assert relay.connections == 2
 
 
+def test_a_call_on_a_reservation_is_repeated_after_a_lost_reply(calls, serve, launch):
+    relay = launch(Relay, serve("--rate", "9/hour").port)
+    held = {"reservation": "id"}
+    for call, mark, used_after in [(("reserve", {"cost": 2}), b'"ttl_ms"', 2),
+                                   (("reserve", held), b'"ttl_ms"', 3),
+                                   (("renew", held), b'"applied"', 3),
+                                   (("settle", {**held, "cost": 4}), b'"applied"', 6)]:
+        relay.loses_next_reply, relay.reply_mark = True, mark
+        [result] = calls(relay.listener.getsockname()[1], call)
+        assert not relay.loses_next_reply and result["limits"][0]["used"] == used_after
+        assert result["reservation"] if call[0] == "reserve" else "applied" in result
+
+
+def test_a_decision_has_the_use_and_the_reason(calls, serve, write):
+    server = serve("--rules", write("limits: [{name: a, rate: 1/hour, lockout: 2h}]"))
+    [limit] = calls(server.port, ("charge", {"cost": 3}), ("check", {}))[1]["limits"]
+    assert (limit["used"], limit["reason"]) == (3, "lockout")
+
+
 def test_only_a_call_that_was_never_sent_goes_to_the_next_url(calls, serve, launch, short_path):
     first = serve("--rate", "9/hour")
     serve("--rate", "5/hour", "--http", f"unix:{short_path}/s,127.0.0.1:0")

@@ -4,11 +4,13 @@ from ._client import AsyncRatewell, Ratewell
 from ._middleware.asgi import RateLimitMiddleware
 from ._middleware.gate import MiddlewareOptions
 from ._middleware.wsgi import WSGIRateLimitMiddleware
+from ._scope import Reservation
 from ._types import (
     Decision,
     Embedded,
     LimitDecision,
     Options,
+    RatewellDeniedError,
     RatewellError,
     RatewellUnavailableError,
     Request,
@@ -24,9 +26,11 @@ __all__ = [
     "Options",
     "RateLimitMiddleware",
     "Ratewell",
+    "RatewellDeniedError",
     "RatewellError",
     "RatewellUnavailableError",
     "Request",
+    "Reservation",
     "SkippedLimit",
     "WSGIRateLimitMiddleware",
 ]

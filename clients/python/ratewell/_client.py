@@ -1,12 +1,17 @@
 import asyncio
 import dataclasses
 import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 from typing_extensions import Self, Unpack
 
 from ._batcher import Batcher
-from ._transport import Transport, call_of, decision_of
-from ._types import Decision, Options, Request
+from ._leases import Leases, new_id
+from ._scope import Reservation, real_cost_of
+from ._transport import Result, Transport, call_of, decision_of
+from ._types import Decision, Options, RatewellDeniedError, Request
 
 
 def _next_try_in(denial: Decision, deadline: float) -> float | None:
@@ -17,11 +22,31 @@ def _next_try_in(denial: Decision, deadline: float) -> float | None:
     return wait if time.monotonic() + wait <= deadline else None
 
 
+def _reserve_call(request: Request) -> dict[str, Any]:
+    """With the id made here, the call is safe to repeat."""
+    fields: dict[str, Any] = {**request, "call": "reserve"}
+    if fields.get("reservation") is None:
+        fields["reservation"] = new_id()
+    return fields
+
+
+def _reserved(call: dict[str, Any], result: Result) -> Decision:
+    """It has the id even if Ratewell was unavailable, and that is allowed."""
+    return decision_of(result | {"reservation": call["reservation"] if result["allowed"] else None})
+
+
+def _wait_or_raise(denial: Decision, deadline: float) -> float:
+    if (wait := _next_try_in(denial, deadline)) is None:
+        raise RatewellDeniedError(denial)
+    return wait
+
+
 class Ratewell:
     """Calls a Ratewell server. One can be shared by threads, and survives a fork."""
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._transport = Transport(options)
+        self._leases = Leases(self._transport)
 
     def check(self, **request: Unpack[Request]) -> Decision:
         """Decides, and charges every limit that applies or none."""
@@ -42,6 +67,40 @@ class Ratewell:
     def reset(self, **request: Unpack[Request]) -> Decision:
         """Forgets the request's subject."""
         return self._call("reset", request)
+
+    def reserve(self, **request: Unpack[Request]) -> Decision:
+        """A check that remembers what it took, under the request's `reservation` or a new id."""
+        call = _reserve_call(request)
+        return _reserved(call, self._transport.call(call_of(call)))
+
+    def renew(self, **request: Unpack[Request]) -> Decision:
+        """Starts the reservation's `ttl` again."""
+        return self._call("renew", request)
+
+    def settle(self, **request: Unpack[Request]) -> Decision:
+        """Ends the reservation: frees its slots, and corrects each charge to the request's cost."""
+        return self._call("settle", request)
+
+    @contextmanager
+    def reservation(
+        self, *, timeout: float = 0, **request: Unpack[Request]
+    ) -> Iterator[Reservation]:
+        """Reserves, renews while the block runs, and settles however that ends.
+
+        A denial raises `RatewellDeniedError`. With a `timeout`, it first waits as `acquire` does.
+        """
+        deadline = time.monotonic() + timeout
+        while True:
+            call = _reserve_call(request)
+            if (result := self._transport.call(call_of(call)))["allowed"]:
+                break
+            time.sleep(_wait_or_raise(decision_of(result), deadline))
+        lease, held = self._leases.keep(call, result), None
+        try:
+            time.sleep(result["delay_ms"] / 1000)
+            yield (held := Reservation(_reserved(call, result | {"delay_ms": 0}), lease))
+        finally:
+            self._leases.settle(lease, real_cost_of(held))
 
     def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         """Checks until admitted, then sleeps any delay.
@@ -75,6 +134,7 @@ class AsyncRatewell:
     def __init__(self, **options: Unpack[Options]) -> None:
         self._transport = Transport(options)
         self._batcher = Batcher(self._transport)
+        self._leases = Leases(self._transport)
 
     async def check(self, **request: Unpack[Request]) -> Decision:
         return await self._call("check", request)
@@ -90,6 +150,34 @@ class AsyncRatewell:
 
     async def reset(self, **request: Unpack[Request]) -> Decision:
         return await self._call("reset", request)
+
+    async def reserve(self, **request: Unpack[Request]) -> Decision:
+        call = _reserve_call(request)
+        return _reserved(call, await self._batcher.call(call_of(call)))
+
+    async def renew(self, **request: Unpack[Request]) -> Decision:
+        return await self._call("renew", request)
+
+    async def settle(self, **request: Unpack[Request]) -> Decision:
+        return await self._call("settle", request)
+
+    @asynccontextmanager
+    async def reservation(
+        self, *, timeout: float = 0, **request: Unpack[Request]
+    ) -> AsyncIterator[Reservation]:
+        deadline = time.monotonic() + timeout
+        while True:
+            call = _reserve_call(request)
+            if (result := await self._leases.take_async(self._batcher, call))["allowed"]:
+                break
+            await asyncio.sleep(_wait_or_raise(decision_of(result), deadline))
+        lease, held = self._leases.keep(call, result), None
+        try:
+            if result["delay_ms"]:
+                await asyncio.sleep(result["delay_ms"] / 1000)
+            yield (held := Reservation(_reserved(call, result | {"delay_ms": 0}), lease))
+        finally:
+            await self._leases.settle_async(self._batcher, lease, real_cost_of(held))
 
     async def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         deadline = time.monotonic() + timeout

@@ -58,6 +58,7 @@ class Route:
                 if fault.fate != "lost" and (refusals := refusals + 1) < self._most_tries(fault):
                     continue
                 error = RatewellUnavailableError("; ".join(causes.values()), 503)
+                error.may_have_run = fault.fate == "lost"
                 can_restart = self._helper and not self._helper.is_attached()
                 if len(causes) == len(self._endpoints) and not can_restart:
                     on_all_failed(error)

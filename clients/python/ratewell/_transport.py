@@ -31,12 +31,16 @@ def _as_dict(value: object) -> dict[object, object]:
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_as_dict).encode
 _decode = json.JSONDecoder().raw_decode
 
-Call = tuple[str, bool]
-"""A line of a batch, and whether it needs the token."""
+Call = tuple[str, str | None]
+"""A line of a batch, and the name of its call."""
+
+NEED_THE_TOKEN = frozenset(("refund", "reset"))
+SAFE_TO_REPEAT = frozenset(("reserve", "renew", "settle"))
+MOST_REPEATS = 2
 
 
 def call_of(fields: dict[str, Any]) -> Call:
-    return _encode(fields), fields.get("call") in ("refund", "reset")
+    return _encode(fields), fields.get("call")
 
 
 def decision_of(result: Result) -> Decision:
@@ -50,7 +54,8 @@ def decision_of(result: Result) -> Decision:
         SkippedLimit(each["name"], each["missing"], each.get("error")) for each in result["skipped"]
     ]
     return Decision(result["allowed"], result["retry_after_ms"], result["delay_ms"],
-                    result["degraded"], limits, skipped, result["headers"])
+                    result["degraded"], limits, skipped, result["headers"],
+                    result.get("reservation"), result.get("applied"))
 
 
 def _refusal(source: str, status: int, problem: object) -> RatewellError:
@@ -58,12 +63,12 @@ def _refusal(source: str, status: int, problem: object) -> RatewellError:
     return RatewellError(
         f"Ratewell at {source} answered {status}: "
         f"{detail or 'that is no decision; is the URL right?'}",
-        status if status in (400, 503) else 500,
+        status if status in (400, 409, 503) else 500,
     )
 
 
 class Transport:
-    """Thread-safe. It keeps its connections, and no call ever runs twice."""
+    """Thread-safe. It keeps its connections, and no call ever counts twice."""
 
     def __init__(self, options: Options) -> None:
         reject_unknown(options, Options.__annotations__)
@@ -88,14 +93,22 @@ class Transport:
         return outcome
 
     def send(
-        self, calls: Sequence[Call], on_all_failed: Callable[[RatewellError], None] = lambda _: None
+        self,
+        calls: Sequence[Call],
+        on_all_failed: Callable[[RatewellError], None] = lambda _: None,
+        repeats: int = MOST_REPEATS,
     ) -> Steps[list[Result | RatewellError]]:
-        lines, needs_token = zip(*calls)
-        body, headers = "\n".join(lines).encode(), self._authorization if any(needs_token) else b""
+        lines, names = zip(*calls)
+        body = "\n".join(lines).encode()
+        headers = b"" if NEED_THE_TOKEN.isdisjoint(names) else self._authorization
         try:
             source, status, content = yield from self.route.post(body, headers, on_all_failed)
         except RatewellError as error:
-            return [self.outcome_of(error) for _ in calls]
+            is_lost = isinstance(error, RatewellUnavailableError) and error.may_have_run
+            again = [call for call in calls if is_lost and repeats and call[1] in SAFE_TO_REPEAT]
+            later = iter((yield from self.send(again, on_all_failed, repeats - 1)) if again else ())
+            return [next(later) if again and name in SAFE_TO_REPEAT else self.outcome_of(error)
+                    for name in names]
         self.answers += 1
         self._has_warned = False
         try:

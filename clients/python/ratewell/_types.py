@@ -17,6 +17,21 @@ class RatewellError(Exception):
 class RatewellUnavailableError(RatewellError):
     """Ratewell is unreachable or silent. It may still have charged the request."""
 
+    may_have_run = False
+
+
+class RatewellDeniedError(Exception):
+    """The limits did not admit a scope's work, so it has not run."""
+
+    def __init__(self, decision: "Decision") -> None:
+        super().__init__(decision)
+        self.decision = decision
+
+    def __str__(self) -> str:
+        return "denied by " + ", ".join(
+            limit.name for limit in self.decision.limits if not (limit.allowed or limit.shadow)
+        )
+
 
 Algorithm = Literal[
     "sliding_log", "sliding_window", "fixed_window", "token_bucket", "gcra", "leaky_bucket"
@@ -59,6 +74,10 @@ class Request(TypedDict, total=False):
     algorithm: Algorithm
     name: str
     """Gives that limit a name, and state of its own."""
+    reservation: str
+    """A reservation's id. It must never come from a visitor."""
+    ttl: str
+    """How long that stays open unless it is renewed. "60s" by default."""
 
 
 def reject_unknown(options: Mapping[str, object], known: Collection[str]) -> None:
@@ -81,7 +100,7 @@ class LimitDecision:
     used: int = 0
     """It can be above `limit`."""
     reason: str | None = None
-    """Why it denies, where that is not its quota alone: `lockout`."""
+    """Why it denies, where that is not its quota alone: `lockout`, `too_many_reservations`."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +123,10 @@ class Decision:
     skipped: list[SkippedLimit] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
     """The RateLimit and Retry-After fields, for your own response."""
+    reservation: str | None = None
+    """The id of the reservation that the call has made."""
+    applied: bool | None = None
+    """For a renewal or a settlement: whether it changed anything."""
 
     def __bool__(self) -> bool:
         """Otherwise `if ratewell.check(...)` would let everyone in."""

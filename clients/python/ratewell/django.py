@@ -11,6 +11,7 @@ from typing_extensions import Unpack
 
 from ._middleware.gate import Addition, Gate, MiddlewareOptions, Reader, Refusal
 from ._middleware.passage import Passage
+from ._middleware.slots import Slots
 
 View = Callable[..., Any]
 
@@ -33,6 +34,20 @@ def _with_headers(response: HttpResponseBase, passage: Passage) -> HttpResponseB
     return response
 
 
+def _unless_streamed(slots: Slots | None, response: HttpResponseBase) -> Slots | None:
+    """A streamed response takes the slots, and frees them when it is closed."""
+    if not (slots and response.streaming):
+        return slots
+    close = response.close
+
+    def free_and_close() -> None:
+        slots.free()
+        close()
+
+    response.close = free_and_close  # type: ignore[method-assign]
+    return None
+
+
 def rate_limit(
     *, request: Addition | None = None, **options: Unpack[MiddlewareOptions]
 ) -> Callable[[View], View]:
@@ -41,18 +56,30 @@ def rate_limit(
 
     def decorate(view: View) -> View:
         def limited(request: HttpRequest, *arguments: object, **keywords: object) -> object:
-            passage, refusal = gate.judge(request)
+            passage, refusal, slots = gate.judge(request)
             if refusal:
                 return _refuse(refusal)
-            return _with_headers(view(request, *arguments, **keywords), passage)
+            try:
+                response = view(request, *arguments, **keywords)
+                slots = _unless_streamed(slots, response)
+                return _with_headers(response, passage)
+            finally:
+                if slots:
+                    slots.free()
 
         async def limited_async(
             request: HttpRequest, *arguments: object, **keywords: object
         ) -> object:
-            passage, refusal = await gate.judge_async(request)
+            passage, refusal, slots = await gate.judge_async(request)
             if refusal:
                 return _refuse(refusal)
-            return _with_headers(await view(request, *arguments, **keywords), passage)
+            try:
+                response = await view(request, *arguments, **keywords)
+                slots = _unless_streamed(slots, response)
+                return _with_headers(response, passage)
+            finally:
+                if slots:
+                    await slots.free_async()
 
         return functools.wraps(view)(limited_async if iscoroutinefunction(view) else limited)
 

@@ -1,5 +1,7 @@
 """A limit for a FastAPI route or router."""
 
+from collections.abc import AsyncIterator
+
 from fastapi import HTTPException, Response
 from fastapi.requests import HTTPConnection
 from typing_extensions import Unpack
@@ -16,8 +18,13 @@ class RateLimit:
     ) -> None:
         self._gate = Gate(request, options, READER.inside("scope"))
 
-    async def __call__(self, request: HTTPConnection, response: Response) -> None:
-        passage, refusal = await self._gate.judge_async(request)
+    async def __call__(self, request: HTTPConnection, response: Response) -> AsyncIterator[None]:
+        passage, refusal, slots = await self._gate.judge_async(request)
         if refusal:
             raise HTTPException(refusal.status, refusal.problem, refusal.headers)
         response.headers.update(passage.headers)
+        try:
+            yield
+        finally:
+            if slots:
+                await slots.free_async()

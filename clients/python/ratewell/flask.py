@@ -24,7 +24,7 @@ def rate_limit(
     def decorate(view: View) -> View:
         @functools.wraps(view)
         def limited(*arguments: object, **keywords: object) -> object:
-            passage, refusal = gate.judge(flask.request)
+            passage, refusal, slots = gate.judge(flask.request)
             if refusal:
                 headers, body = refusal.response()
                 return flask.Response(body, refusal.status, headers)
@@ -34,7 +34,15 @@ def rate_limit(
                 response.headers.update(passage.headers)
                 return response
 
-            return flask.current_app.ensure_sync(view)(*arguments, **keywords)
+            try:
+                answer = flask.current_app.ensure_sync(view)(*arguments, **keywords)
+                if slots and (answer := flask.make_response(answer)).is_streamed:
+                    answer.call_on_close(slots.free)
+                    slots = None
+                return answer
+            finally:
+                if slots:
+                    slots.free()
 
         return limited
 

@@ -12,5 +12,7 @@ fastify().addHook('onRequest', fastifyRateLimit({ rate: '5/s', key: (request) =>
 fastify().get('/', { onRequest: fastifyRateLimit({ key: (request: FastifyRequest) => request.id }) }, async () => '');
 new Koa().use(koaRateLimit({ rate: '5/s', key: (context) => context.get('user') }));
 
+void new Ratewell().withReservation({ ttl: '5m' }, async (held) => (held.cost = 3)).then((rows) => rows.toFixed());
+
 // @ts-expect-error A cost is a number.
 new Ratewell().check({ cost: '1' });

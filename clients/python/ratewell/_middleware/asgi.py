@@ -1,5 +1,6 @@
 import asyncio
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -7,6 +8,7 @@ from typing_extensions import Unpack
 
 from .._types import RatewellError, Request
 from .gate import Gate, MiddlewareOptions, Reader, Refusal
+from .slots import Slots
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -52,6 +54,44 @@ async def _refuse(scope: Scope, send: Send, refusal: Refusal) -> None:
     await send({"type": "http.response.body", "body": body})
 
 
+@asynccontextmanager
+async def _holding(
+    slots: Slots, receive: Receive, send: Send
+) -> AsyncIterator[tuple[Receive, Send]]:
+    """Frees the slots when the response ends, the visitor hangs up, or the application fails."""
+    inbox: asyncio.Queue[Message | Exception] = asyncio.Queue(1)
+
+    # A server tells of a hang-up only when it is asked, and most applications never ask.
+    async def listen() -> None:
+        last: Message | Exception
+        try:
+            while not (last := await receive())["type"].endswith(".disconnect"):
+                await inbox.put(last)
+            await slots.free_async()
+        except Exception as error:
+            last = error
+        while True:
+            await inbox.put(last)
+
+    async def receive_from_inbox() -> Message:
+        if isinstance(message := await inbox.get(), Exception):
+            raise message
+        return message
+
+    async def free_and_send(message: Message) -> None:
+        # First, so that the visitor's next request finds them free.
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            await slots.free_async()
+        await send(message)
+
+    listener = asyncio.ensure_future(listen())
+    try:
+        yield receive_from_inbox, free_and_send
+    finally:
+        listener.cancel()
+        await slots.free_async()
+
+
 class RateLimitMiddleware:
     """Limits an ASGI application. `request` and `key` are given the scope, and may be async."""
 
@@ -80,7 +120,7 @@ class RateLimitMiddleware:
             raise self._failure.with_traceback(None)
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
-        passage, refusal = await self._gate.judge_async(scope)
+        passage, refusal, slots = await self._gate.judge_async(scope)
         if refusal:
             return await _refuse(scope, send, refusal)
 
@@ -92,4 +132,7 @@ class RateLimitMiddleware:
                 message = {**message, "headers": [*others, *ours.items()]}
             return send(message)
 
-        await self._app(scope, receive, send_with_headers)
+        if not slots:
+            return await self._app(scope, receive, send_with_headers)
+        async with _holding(slots, receive, send_with_headers) as channels:
+            await self._app(scope, *channels)

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from .._batcher import Batcher
-from .._transport import Call, Result, Transport, call_of
+from .._leases import Leases, new_id
+from .._transport import Result, Transport, call_of
 from .._types import Algorithm, Options, RatewellError, Request, reject_unknown
 from .own_limit import own_limit_of
 from .passage import Passage, problem_of
+from .slots import Slots
 
 Addition = Callable[[Any], Any]
 """Takes the framework's request, and gives a `Request` with more attributes, a cost or a rate."""
@@ -58,6 +60,9 @@ class Refusal(NamedTuple):
         return self.headers | framing, body
 
 
+Verdict = tuple[Passage, Refusal | None, Slots | None]
+
+
 def _refusal_for(error: RatewellError) -> Refusal:
     """The visitor learns nothing of the cause."""
     logging.getLogger("ratewell").error("%s", error)
@@ -83,39 +88,44 @@ class Gate:
         self._request = request
         self._read = read
         self._batcher = Batcher(self._transport)
+        self._leases = Leases(self._transport)
         self._destination = self._transport.route.destination
 
-    def judge(self, incoming: object) -> tuple[Passage, Refusal | None]:
+    def judge(self, incoming: object) -> Verdict:
         passage = Passage.of(self._read.raw(incoming))
         try:
-            call = self._call_for(incoming, passage, *self._ask_application(incoming))
-            result = self._transport.call(call)
+            fields = self._question(incoming, passage, *self._ask_application(incoming))
+            result = self._transport.call(call_of(fields))
         except RatewellError as error:
-            return passage, _refusal_for(error)
+            return passage, _refusal_for(error), None
+        verdict = self._verdict(passage, fields, result)
         if result["delay_ms"]:
             time.sleep(result["delay_ms"] / 1000)
-        return self._verdict(passage, result)
+        return verdict
 
-    async def judge_async(self, incoming: object) -> tuple[Passage, Refusal | None]:
+    async def judge_async(self, incoming: object) -> Verdict:
         passage = Passage.of(self._read.raw(incoming))
         try:
             key, added = self._ask_application(incoming)
             key = await key if hasattr(key, "__await__") else key
             added = await added if hasattr(added, "__await__") else added
-            result = await self._batcher.call(self._call_for(incoming, passage, key, added))
+            fields = self._question(incoming, passage, key, added)
+            result = await (self._leases.take_async(self._batcher, fields)
+                            if "reservation" in fields else self._batcher.call(call_of(fields)))
         except RatewellError as error:
-            return passage, _refusal_for(error)
+            return passage, _refusal_for(error), None
+        verdict = self._verdict(passage, fields, result)
         if result["delay_ms"]:
             await asyncio.sleep(result["delay_ms"] / 1000)
-        return self._verdict(passage, result)
+        return verdict
 
     def _ask_application(self, incoming: object) -> tuple[Any, Any]:
         key = self._key(incoming) if callable(self._key) else self._key
         return key, self._request(incoming) if self._request else None
 
-    def _call_for(
+    def _question(
         self, incoming: object, passage: Passage, key: object, added: Request | None
-    ) -> Call:
+    ) -> dict[str, Any]:
         if added:
             reject_unknown(added, Request.__annotations__)
         if added and added.get("key") not in (None, ""):
@@ -128,7 +138,7 @@ class Gate:
         has_subject = self._own_limit and key is not None
         # Then the address matters only if the key may be that address in IPv6.
         if has_subject and ":" not in str(key):
-            return call_of(fields)
+            return fields
 
         own = {"ip": self._read.ip(incoming)}
         if not self._own_limit:
@@ -142,8 +152,15 @@ class Gate:
             )
         if key is None and (self._own_limit or self._key):
             fields["key"] = attributes["ip"]
-        return call_of(fields)
+        # Any rule may be a concurrency limit, whose slots are taken under an id.
+        if not fields.get("rate"):
+            fields["reservation"] = new_id()
+        return fields
 
-    def _verdict(self, passage: Passage, result: Result) -> tuple[Passage, Refusal | None]:
+    def _verdict(self, passage: Passage, question: dict[str, Any], result: Result) -> Verdict:
         passage.record(self._destination, result)
-        return passage, Refusal(429, passage.problem, passage.headers) if passage.problem else None
+        refusal = Refusal(429, passage.problem, passage.headers) if passage.problem else None
+        if "reservation" not in result:
+            return passage, refusal, None
+        lease = self._leases.keep(question, result)
+        return passage, refusal, Slots(self._leases, self._batcher, lease)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -7,6 +7,7 @@ from typing_extensions import Unpack
 
 from .._types import Request
 from .gate import Gate, MiddlewareOptions, Reader
+from .slots import Slots
 
 Environment = dict[str, Any]
 Headers = list[tuple[str, str]]
@@ -22,6 +23,22 @@ READER = Reader(
 )
 
 
+class _HoldingBody:
+    """The server closes it when the response ends, or a write finds that the visitor has gone."""
+
+    def __init__(self, body: Iterable[bytes], slots: Slots) -> None:
+        self._body, self._slots = body, slots
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._body)
+
+    def close(self) -> None:
+        try:
+            getattr(self._body, "close", lambda: None)()
+        finally:
+            self._slots.free()
+
+
 class WSGIRateLimitMiddleware:
     """Limits a WSGI application. `request` and `key` are given the environment."""
 
@@ -35,7 +52,7 @@ class WSGIRateLimitMiddleware:
         self._gate = Gate(request, options, READER)
 
     def __call__(self, environment: Environment, start_response: Any) -> Iterable[bytes]:
-        passage, refusal = self._gate.judge(environment)
+        passage, refusal, slots = self._gate.judge(environment)
         if refusal:
             headers, body = refusal.response()
             status = f"{refusal.status} {HTTPStatus(refusal.status).phrase}"
@@ -47,4 +64,10 @@ class WSGIRateLimitMiddleware:
             others = [each for each in headers if each[0].lower() not in passage.headers]
             return start_response(status, [*others, *passage.headers.items()], exc_info)
 
-        return self._app(environment, start_with_headers)
+        if not slots:
+            return self._app(environment, start_with_headers)
+        try:
+            return _HoldingBody(self._app(environment, start_with_headers), slots)
+        except BaseException:
+            slots.free()
+            raise

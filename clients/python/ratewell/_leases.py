@@ -1,0 +1,187 @@
+"""Keeps reservations open until they are settled."""
+
+import asyncio
+import logging
+import math
+import os
+import threading
+import time
+from typing import Any
+
+from ._batcher import MOST_BYTES, MOST_CALLS, Batcher
+from ._steps import run
+from ._transport import Call, Result, Transport, call_of
+from ._types import RatewellError
+
+DEFAULT_TTL_MS = 60_000
+RETRY_SECONDS = 1
+IDLE_SECONDS = 30
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()
+
+
+class Lease:
+    def __init__(self, request: dict[str, Any], ttl_ms: int) -> None:
+        self.request = {name: value for name, value in request.items() if name != "after"}
+        self.request |= {"cost": None, "ttl": f"{ttl_ms}ms"}
+        self.ttl = ttl_ms / 1000
+        self.next_call = call_of({**self.request, "call": "renew"})
+        # Two renewals in a row may fail.
+        self.interval = self.ttl / 3
+        self.due_at = time.monotonic() + self.interval
+        self.given_up_at = math.inf
+        self.is_lost = False
+
+    @property
+    def is_ended(self) -> bool:
+        return self.given_up_at < math.inf
+
+
+def _is_worth_repeating(outcome: Result | BaseException) -> bool:
+    if isinstance(outcome, RatewellError):
+        return outcome.status == 503
+    return isinstance(outcome, BaseException) or "applied" not in outcome
+
+
+class Leases:
+    """Thread-safe. A thread of its own renews, so a busy event loop loses no reservation.
+
+    That thread also repeats, for a `ttl`, a settlement that has failed or was interrupted.
+    """
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._start_afresh()
+
+    def keep(self, request: dict[str, Any], result: Result) -> Lease:
+        """The request has the reservation's id."""
+        # A child leaves the parent's reservations to the parent.
+        if self._process != os.getpid():
+            self._start_afresh()
+        lease = Lease(request, result.get("ttl_ms", DEFAULT_TTL_MS))
+        with self._changed:
+            self._open.add(lease)
+            self._wake_for(lease)
+        return lease
+
+    def settle(self, lease: Lease, real: dict[str, Any] | None = None) -> None:
+        """Raises only for a real cost that is malformed."""
+        if call := self._end(lease, real):
+            [outcome] = run(self._transport.send([call]), self._transport.timeout)
+            self._on_answer(lease, call, outcome)
+            self._raise_if_refused(outcome)
+
+    async def settle_async(
+        self, batcher: Batcher, lease: Lease, real: dict[str, Any] | None = None
+    ) -> None:
+        """It goes on even if the caller is cancelled."""
+        if call := self._end(lease, real):
+            answer = batcher.call(call)
+            answer.add_done_callback(
+                lambda _: self._on_answer(lease, call, answer.exception() or answer.result())
+            )
+            await asyncio.wait([answer])
+            self._raise_if_refused(answer.exception())
+
+    def settle_soon(self, lease: Lease, real: dict[str, Any] | None = None) -> None:
+        """Waits for nothing."""
+        self._end(lease, real, pause=0)
+
+    async def take_async(self, batcher: Batcher, request: dict[str, Any]) -> Result:
+        """If the caller is cancelled, whatever the call has taken is given back."""
+        answer = batcher.call(call_of(request))
+
+        def give_back(_: object) -> None:
+            if not answer.exception() and "reservation" in answer.result():
+                self.settle_soon(self.keep(request, answer.result()), {"cost": 0})
+
+        try:
+            return await asyncio.shield(answer)
+        except asyncio.CancelledError:
+            answer.add_done_callback(give_back)
+            raise
+
+    def _start_afresh(self) -> None:
+        self._process = os.getpid()
+        # Its lock is reentrant, as it must be for a finalizer.
+        self._changed = threading.Condition()
+        self._open: set[Lease] = set()
+        self._wakes_at = math.inf
+        self._has_thread = False
+
+    def _end(self, lease: Lease, real: dict[str, Any] | None, pause: float = 1) -> Call | None:
+        if lease.is_ended or self._process != os.getpid():
+            return None
+        plain = {**lease.request, "call": "settle"}
+        with self._changed:
+            lease.next_call = call_of(plain)
+            lease.interval = min(RETRY_SECONDS, lease.interval)
+            lease.due_at = time.monotonic() + pause * lease.interval
+            lease.given_up_at = time.monotonic() + lease.ttl
+            self._wake_for(lease)
+            # Last, so that the slots come back even if this is no JSON.
+            if real:
+                lease.next_call = call_of(plain | real)
+        return lease.next_call
+
+    @staticmethod
+    def _raise_if_refused(outcome: Result | BaseException | None) -> None:
+        if isinstance(outcome, RatewellError) and outcome.status == 400:
+            raise outcome
+
+    def _on_answer(self, lease: Lease, call: Call, outcome: Result | BaseException) -> None:
+        if call[1] == "renew":
+            if isinstance(outcome, dict) and outcome["limits"] and not outcome["applied"]:
+                lease.is_lost = True
+            return
+        with self._changed:
+            if isinstance(outcome, RatewellError) and outcome.status == 400:
+                lease.next_call, lease.due_at = call_of({**lease.request, "call": "settle"}), 0
+                if lease.next_call != call:
+                    return self._wake_for(lease)
+            if not _is_worth_repeating(outcome):
+                self._open.discard(lease)
+
+    def _wake_for(self, lease: Lease) -> None:
+        if not self._has_thread:
+            self._has_thread = True
+            threading.Thread(target=self._work, name="ratewell", daemon=True).start()
+        elif lease.due_at < self._wakes_at:
+            self._wakes_at = lease.due_at
+            self._changed.notify()
+
+    def _work(self) -> None:
+        while due := self._wait_for_due():
+            longest = max(len(call[0]) for _, call in due) + 1
+            size = max(min(MOST_CALLS, MOST_BYTES // longest), 1)
+            for start in range(0, len(due), size):
+                some = due[start:start + size]
+                steps = self._transport.send([call for _, call in some])
+                for (lease, call), outcome in zip(some, run(steps, self._transport.timeout)):
+                    self._on_answer(lease, call, outcome)
+
+    def _wait_for_due(self) -> list[tuple[Lease, Call]]:
+        """Nothing once the thread has been idle for long enough to end."""
+        with self._changed:
+            while not (due := self._take_due(time.monotonic())):
+                self._wakes_at = min((each.due_at for each in [*self._open]), default=math.inf)
+                was_idle = not self._open
+                self._changed.wait(min(self._wakes_at - time.monotonic(), IDLE_SECONDS))
+                if was_idle and not self._open and self._wakes_at == math.inf:
+                    self._has_thread = False
+                    break
+            return due
+
+    def _take_due(self, now: float) -> list[tuple[Lease, Call]]:
+        due = []
+        for lease in [*self._open]:
+            if now > lease.given_up_at:
+                self._open.discard(lease)
+                logging.getLogger("ratewell").warning("a reservation was left to expire")
+            # Renewals that are nearly due go along, so that the thread wakes seldom.
+            elif now >= lease.due_at - (0 if lease.is_ended else lease.interval / 4):
+                lease.due_at = now + lease.interval
+                due.append((lease, lease.next_call))
+        return due
