@@ -6,3 +6,6 @@ limits:
     per: tenant
     cost: tokens
     rate: 100_000/minute
+  - name: streams
+    per: tenant
+    concurrent: 10

@@ -15,15 +15,21 @@ def test_the_manual_shows_the_file_as_it_is(file):
 def test_login(serve):
     server = serve("--rules", RECIPES / "login.yaml")
 
-    def attempt(ip, account):
-        return server.post("/v1/check", {"attributes": {
-            "method": "POST", "path": "/login", "ip": ip, "account": account}}).status
+    def attempt(ip, account, is_right=False):
+        attributes = {"method": "POST", "path": "/login", "ip": ip, "account": account}
+        reply = server.post("/v1/reserve", {"attributes": attributes})
+        if reply.status == 200:
+            server.post("/v1/settle", {"attributes": attributes, "cost": 0 if is_right else None,
+                                       "reservation": reply.json["reservation"]})
+        return reply.status
 
     spellings = ["alice", "Alice", " ALICE ", "alice", "aLice", "Alice"]
+    assert [attempt("192.0.2.1", "alice", is_right=True) for _ in range(30)] == [200] * 30
     assert [attempt(f"192.0.2.{n}", name) for n, name in enumerate(spellings)] == [200] * 5 + [429]
-    assert [attempt("203.0.113.7", f"user{n}") for n in range(21)] == [200] * 20 + [429]
-    server.post("/v1/reset?limit=login-by-account&account=alice")
-    assert attempt("192.0.2.1", "alice") == 200
+    for number in range(20):
+        assert attempt("203.0.113.7", "own", is_right=True) == 200
+        assert attempt("203.0.113.7", f"user{number}") == 200
+    assert attempt("203.0.113.7", "one-more") == 429
 
     assert [attempt("198.51.100.1", "bob") for _ in range(4)] == [200] * 3 + [429]
     guess = server.post("/v1/peek?method=POST&path=/login&ip=198.51.100.1&account=bob").json
@@ -72,12 +78,26 @@ def test_the_dashboard_asks_for_a_customers_own_numbers(serve):
 
 def test_model_gateway(serve):
     server = serve("--rules", RECIPES / "model-gateway.yaml")
-    assert server.post("/v1/check?tenant=acme&tokens=1200").status == 200
-    assert server.post("/v1/charge?limit=tokens&tenant=acme&tokens=150000").status == 200
-    denied = server.post("/v1/check?tenant=acme&tokens=1200")
-    assert [(limit["allowed"], limit["remaining"]) for limit in denied.json["limits"]] == [
-        (True, 59), (False, 0)]
-    assert "'tokens'" in server.post("/v1/check?tenant=acme").json["detail"]
+
+    def call(name, number, tokens):
+        reply = server.post(f"/v1/{name}?tenant=acme&tokens={tokens}&reservation=call-{number}")
+        return reply.status, [limit["used"] for limit in reply.json["limits"]]
+
+    assert [call("reserve", number, 5200) for number in range(11)][-2:] == [
+        (200, [10, 52_000, 10]), (429, [10, 52_000, 10])]
+    assert call("settle", 1, 1460) == (200, [10, 48_260, 9])
+    assert call("reserve", 10, 60_000) == (429, [10, 48_260, 9])
+    assert "'tokens'" in server.post("/v1/reserve?tenant=acme").json["detail"]
+
+
+def test_exports(serve, redis):
+    flags = ["--rules", RECIPES / "exports.yaml", "--store", redis.url]
+    server = serve(*flags)
+    for held, status in [("a", 0), ("b", 1)]:
+        assert server.post("/v1/check", {"attributes": {"path": "/exports/1", "tenant": "acme"},
+                                         "reservation": held}).json["reservation"] == held
+        job = ratewell("run", *flags, "--limit", "exports", "tenant=acme", "--", "true")
+        assert job.returncode == status
 
 
 def test_vendor_workers(redis):

@@ -1,0 +1,5 @@
+limits:
+  - name: exports
+    match: {path: /exports/*}
+    per: tenant
+    concurrent: 2
