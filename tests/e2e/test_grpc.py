@@ -80,6 +80,16 @@ def test_thousands_of_streams_admit_exactly_the_limit(serve, store, limiter, mes
     assert "retry-after" in [each.key for each in call(BY_HAND).response_headers_to_add]
 
 
+def test_a_descriptor_brings_its_own_count_and_earns_a_lockout(serve, write, limiter, messages):
+    rules = write("limits: [{name: a, per: key, rate: 1/minute, count_from: quota, lockout: 2h}]")
+    ask = limiter(serve("--rules", rules, *GRPC))
+    question = messages.RateLimitRequest(domain="d", descriptors=[
+        {"entries": [{"key": "key", "value": "a"}, {"key": "quota", "value": "3"}]}])
+    statuses = [ask(question.SerializeToString()).statuses[0] for _ in range(4)]
+    assert [status.limit_remaining for status in statuses] == [2, 1, 0, 0]
+    assert statuses[3].duration_until_reset.seconds == 7200
+
+
 def test_h2load_gets_a_decision_for_every_request(serve, write):
     server = serve("--rate", "1000/hour", *GRPC)
     report = subprocess.run(
