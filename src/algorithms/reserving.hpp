@@ -24,6 +24,9 @@ struct Deferred {
   Time open_until{};
   /// For a Redis that has forgotten the reservation, or never heard of it.
   std::optional<Reserved> copy{};
+  /// The copy's estimate has been written back as a use. If Redis has the same reservation from
+  /// another call, that use is undone.
+  bool may_be_duplicate = false;
 };
 
 /// Which reservation a job is about, under one limit.

@@ -189,6 +189,30 @@ def test_a_settlement_waits_at_a_server_that_never_saw_the_reservation(serve, du
     assert used(first) == [260, 0]
 
 
+@pytest.mark.parametrize("algorithm", ["sliding_log", "sliding_window"])
+def test_a_reserve_that_is_repeated_in_an_outage_counts_once(serve, durable, write, algorithm):
+    rules = write(RULES.replace("1000/day", f"9000/366d, algorithm: {algorithm}")
+                  .replace("concurrent: 2", "concurrent: 9"))
+    first, second = (serve("--rules", rules, "--store", durable.url) for _ in range(2))
+    call(first, "reserve", "before", 400)
+    durable.kill()
+    for server, held in [(first, "during"), (second, "before"), (second, "during")]:
+        assert call(server, "reserve", held, 400).json["degraded"]
+    call(second, "settle", "before", 50)
+    durable.start()
+    eventually(lambda: is_caught_up(first) and is_caught_up(second))
+    assert used(first) == [450, 1]
+
+
+def test_a_reserve_whose_reply_is_lost_counts_once(serve, launch, redis, write):
+    relay = launch(Relay, redis.port)
+    server = serve("--rules", write(RULES), "--store", relay.url)
+    relay.loses_next_reply = True
+    assert call(server, "reserve", "a", 100).json["degraded"]
+    eventually(lambda: is_caught_up(server))
+    assert used(server) == [100, 1]
+
+
 def test_work_that_outlasts_redis_memory_of_it_keeps_its_slot(serve, durable, write):
     server = serve("--rules", write(RULES), "--store", durable.url)
     call(server, "reserve", "long", 100, ttl="2s")

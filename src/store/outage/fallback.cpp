@@ -139,7 +139,8 @@ Doubts Fallback::decide_charges(Job& job, bool may_have_run) {
     const std::size_t next = place.position + 1;
     if (job.accepted && job.operation == Operation::check && next < job.size() &&
         job.charge(next).hold != nullptr) {
-      reservations.open(job, next, may_have_run, now);
+      const LedgerRef entry = reservations.open(job, next, may_have_run, now);
+      if (may_have_run) doubts.push_back(entry);
     }
     // Making room and recording others may have moved it.
     place.slot = place.shard->find(place.id);

@@ -161,6 +161,8 @@ void Replicas::settle(const LedgerRef& use, Fate fate, Outcome outcome) {
   Table::Shard& shard = table.shard_of(use.state);
   const std::scoped_lock lock(shard.mutex);
   Slot* slot = shard.find(use.state);
+  if (slot != nullptr && slot->value.reservations() != nullptr)
+    return slot->value.reservations()->settle_doubt(use.id, outcome == Outcome::has_run);
   Ledger* ledger = slot != nullptr ? slot->value.ledger() : nullptr;
   Ledger::Entry* entry = ledger != nullptr ? ledger->find(use.id) : nullptr;
   if (entry == nullptr || entry->fate != fate) return;

@@ -23,6 +23,14 @@ void ReservationLedger::put(Entry entry, Time now) {
   expires_at_ = std::max(expires_at_, entry.kept_until);
 }
 
+void ReservationLedger::settle_doubt(std::uint64_t serial, bool has_run) {
+  for (auto& [id, entry] : entries_) {
+    if (entry.doubt != serial) continue;
+    entry.doubt = 0;
+    entry.change.may_be_duplicate = !has_run && entry.hold.has_rate;
+  }
+}
+
 bool ReservationLedger::has_other_sender(const void* sender) const {
   return std::ranges::any_of(entries_, [sender](const auto& each) {
     return each.second.sender != nullptr && each.second.sender != sender;
@@ -40,6 +48,9 @@ bool ReservationLedger::claim(const void* sender, std::size_t most, Time now,
       has_more = true;
       continue;
     }
+    // The call before it may undo the duplicate, which must happen only once.
+    if (entry.sender != nullptr) entry.change.may_be_duplicate = false;
+    entry.doubt = 0;
     entry.sender = sender;
     entry.sent_serial = entry.serial;
     claimed.push_back({limit,

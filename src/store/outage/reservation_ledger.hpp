@@ -26,6 +26,8 @@ class ReservationLedger {
     Time kept_until{};
     /// It was made here, and no call about it has reached Redis.
     bool is_only_here = false;
+    /// The serial of the reserve, while it is in doubt whether Redis has run that too.
+    std::uint64_t doubt = 0;
     /// Tells it from earlier entries for the same reservation.
     std::uint64_t serial = 0;
     std::uint64_t sent_serial = 0;
@@ -50,6 +52,9 @@ class ReservationLedger {
   /// Replaces any for the same reservation.
   void put(Entry entry, Time now);
   void erase(std::uint64_t id) { entries_.erase(id); }
+
+  /// For when it is known whether Redis ran a reserve that timed out.
+  void settle_doubt(std::uint64_t serial, bool has_run);
 
   [[nodiscard]] bool has_other_sender(const void* sender) const;
   /// Appends what is due until `claimed` has `most`. Returns whether more may be due later.

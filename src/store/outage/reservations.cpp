@@ -68,6 +68,10 @@ class Reservations::Amendment {
     // Redis has missed the renewals that have kept it open since.
     const bool was_kept_open = earlier_ != nullptr && now < earlier_->change.open_until;
     entry_.change = {job.operation, was_kept_open ? earlier_->change.as_of : now};
+    if (earlier_ != nullptr) {
+      entry_.change.may_be_duplicate = earlier_->change.may_be_duplicate;
+      entry_.doubt = earlier_->doubt;
+    }
     slots_.value.local->share.fraction =
         slots_.value.share_of(slots_of(job).demand, owner.fleet_.size(), now);
   }
@@ -150,7 +154,8 @@ class Reservations::Amendment {
     entry_.is_only_here =
         entry_.is_only_here && (excess > 0 || take_off_the_ledger(-excess, reserved.receipt));
     if (entry_.is_only_here) {
-      entry_.hold.keeps_estimate = true;
+      entry_.change.copy = reserved;
+      entry_.change.copy->estimate += excess;
       to_charge_ = std::max<Amount>(excess, 0);
       return;
     }
@@ -215,7 +220,7 @@ Slot& Reservations::replica_of(const Charge& charge) {
                       {unused_state(charge.demand.quota.algorithm)});
 }
 
-void Reservations::open(const Job& job, std::size_t record, bool may_have_run, Time now) {
+LedgerRef Reservations::open(const Job& job, std::size_t record, bool may_have_run, Time now) {
   const Demand& demand = job.charge(first_of_reservation(job, record)).demand;
   const Hold& hold = *job.charge(record).hold;
   const Reserved reserved{now + hold.ttl, hold.ttl, demand.cost,
@@ -228,13 +233,16 @@ void Reservations::open(const Job& job, std::size_t record, bool may_have_run, T
   slots.value.local->last_id = ++replicas_.last_id;
   ledger.put({.demand = demand,
               .hold = hold,
-              .change = {Operation::renew, now, reserved.ends_at, reserved},
+              .change = {Operation::renew, now, reserved.ends_at, reserved,
+                         hold.has_rate && !may_have_run},
               .kept_until = reserved.forgotten_at(),
               .is_only_here = !may_have_run,
+              .doubt = may_have_run ? slots.value.local->last_id : 0,
               .serial = slots.value.local->last_id},
              now);
   held_here(slots.value).hold(hold.holder_of(reserved), now);
   replicas_.note_change(slots, heap_bytes_before, now);
+  return {slots.id, slots.value.local->last_id};
 }
 
 bool Reservations::withdraw(const Job& job) {
@@ -290,7 +298,7 @@ void Reservations::change_entry(const Job& job, const Change& change) {
 void Reservations::on_arrived(const Job& job) {
   change_entry(job, [&](const Replica& replica, Entry& entry, Time now) {
     const std::uint64_t serial = job.receipts[0].ledger_id;
-    entry.is_only_here = false;
+    entry.is_only_here = entry.change.may_be_duplicate = false;
     if (entry.sent_serial == serial) entry.sender = nullptr;
     if (entry.serial != serial) return;
     const bool is_miss =
@@ -308,7 +316,7 @@ void Reservations::on_unsent(const Job& job, bool may_have_run) {
   change_entry(job, [&](const Replica& /*replica*/, Entry& entry, Time /*now*/) {
     if (entry.sent_serial == job.receipts[0].ledger_id) entry.sender = nullptr;
     if (!may_have_run) return;
-    entry.is_only_here = false;
+    entry.is_only_here = entry.change.may_be_duplicate = false;
     // If Redis has run it and forgets so, the copy must not give the same back again.
     std::optional<Reserved>& copy = entry.change.copy;
     if (copy && hold_of(job).deferred->operation == Operation::settle)

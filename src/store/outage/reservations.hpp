@@ -16,7 +16,8 @@ class Reservations {
   Reservations(Replicas& replicas, const Fleet& fleet) : replicas_(replicas), fleet_(fleet) {}
 
   /// For a check that has been admitted here, with room for its states and their shards locked.
-  void open(const Job& job, std::size_t record, bool may_have_run, Time now);
+  /// Returns its entry in the ledger.
+  LedgerRef open(const Job& job, std::size_t record, bool may_have_run, Time now);
   /// For the undo of such a check. False if Redis may have heard of it.
   bool withdraw(const Job& job);
 

@@ -35,20 +35,25 @@ std::size_t summary_bytes(const Charge& charge) {
 }
 
 /// The script has worked out a settlement's correction, which is done again here.
-void read_amendment(Job& job, std::span<State* const> states, Amended amended, Time now) {
+void read_amendment(Job& job, std::span<State* const> states, Amendment outcome, Time now) {
   const Charge& record = job.charges.back();
-  job.accepted = job.accepted && amended != Amended::not_at_all;
+  const Hold& hold = *record.hold;
+  const Demand& demand = job.charge(0).demand;
+  const auto repeat = [&](const Correction& correction) {
+    // A log's summary is from afterwards.
+    if (storage_of(job.charge(0)) == Storage::string)
+      change(correction.operation, {&correction.demand, states[0], &correction.receipt}, now);
+    job.readings[0] = read(job.operation, true, demand, *states[0], now);
+  };
+  if (outcome.was_duplicate && hold.deferred != nullptr && hold.deferred->copy)
+    repeat(Correction::of(-hold.deferred->copy->estimate, demand.quota, *hold.deferred->copy));
+
+  job.accepted = job.accepted && outcome.applied != Amendment::Applied::not_at_all;
   const Reserved* reserved = std::get<ReservationRecord>(*states.back()).at(now);
-  if (!job.accepted || reserved == nullptr || !reserved->is_settled || !record.hold->has_rate)
-    return;
-  const Amount excess = record.hold->excess(record.demand.cost, *reserved);
-  job.excess = excess > 0 || amended == Amended::while_held ? excess : 0;
-  // A log's summary is from afterwards.
-  if (storage_of(job.charge(0)) == Storage::string) {
-    const Correction correction = correction_of(job, *reserved);
-    change(correction.operation, {&correction.demand, states[0], &correction.receipt}, now);
-  }
-  job.readings[0] = read(job.operation, true, job.charge(0).demand, *states[0], now);
+  if (!job.accepted || reserved == nullptr || !reserved->is_settled || !hold.has_rate) return;
+  const Amount excess = hold.excess(record.demand.cost, *reserved);
+  job.excess = excess > 0 || outcome.applied == Amendment::Applied::while_held ? excess : 0;
+  repeat(correction_of(job, *reserved));
 }
 
 /// Whether a single script can do it.
@@ -134,14 +139,17 @@ class Batch::FoundStates {
     } else {
       const bool is_record = charge.hold != nullptr;
       state = is_record ? unpack_record(reservations_) : unpack_slots_summary(reservations_);
-      if (is_record) amended = static_cast<Amended>(reservations_[record_summary_bytes - 1]);
+      if (is_record) {
+        outcome = {static_cast<Amendment::Applied>(reservations_[record_summary_bytes - 2]),
+                   reservations_[record_summary_bytes - 1] != 0};
+      }
       reservations_.remove_prefix(summary_bytes(charge));
     }
     return state ? &*state : nullptr;
   }
 
   /// Of the last record.
-  Amended amended = Amended::not_at_all;
+  Amendment outcome;
 
  private:
   std::vector<std::uint16_t>::const_iterator next_key_;
@@ -267,7 +275,7 @@ bool Batch::read_reply(const Reply& reply, Observer observe) const {
       if (auto failure = read_charge(*job, i, state, now)) job->failure = std::move(failure);
       states.push_back(state);
     }
-    if (!job->failure && job->is_amendment()) read_amendment(*job, states, found.amended, now);
+    if (!job->failure && job->is_amendment()) read_amendment(*job, states, found.outcome, now);
     if (!job->failure) observe(*job, states, now);
   }
   return true;

@@ -16,11 +16,16 @@ inline constexpr std::size_t log_summary_bytes = 32;
 
 /// Three doubles.
 inline constexpr std::size_t slots_summary_bytes = 24;
-/// A tag, six doubles and whether it is settled, and then what the job did with it.
-inline constexpr std::size_t record_summary_bytes = 52;
+/// A tag, six doubles and whether it is settled, and then two bytes for its `Amendment`.
+inline constexpr std::size_t record_summary_bytes = 53;
 
 /// What became of a renewal or a settlement.
-enum class Amended : std::uint8_t { not_at_all, after_its_end, while_held };
+struct Amendment {
+  enum class Applied : std::uint8_t { not_at_all, after_its_end, while_held };
+  Applied applied = Applied::not_at_all;
+  /// The use of the sender's own copy has been undone.
+  bool was_duplicate = false;
+};
 
 /// Starts every stored value: a byte that no text has, then the format version and the kind.
 std::uint16_t tag_of(Algorithm algorithm);

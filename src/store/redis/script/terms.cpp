@@ -100,8 +100,10 @@ void Terms::append_for_record(Operation operation, const Charge& record) {
   if (amends(deferred.operation))
     action = deferred.operation == Operation::renew ? Action::renew : Action::settle;
   const Reserved copy = deferred.copy.value_or(Reserved{deferred.open_until, hold.ttl, -1});
-  pack(packed_, kind_of(reservation_kind).number, action, operation != Operation::peek,
-       tag_of(reservation_kind), static_cast<double>(hold.id >> 32U),
+  std::uint8_t writes = operation != Operation::peek ? 1 : 0;
+  if (deferred.copy && deferred.may_be_duplicate) writes = 2;
+  pack(packed_, kind_of(reservation_kind).number, action, writes, tag_of(reservation_kind),
+       static_cast<double>(hold.id >> 32U),
        static_cast<double>(static_cast<std::uint32_t>(hold.id)), number(copy.ttl),
        hold.has_rate ? 1.0 : 0.0, number(deferred.as_of),
        hold.keeps_estimate ? none : number(record.demand.cost), number(copy.ends_at),

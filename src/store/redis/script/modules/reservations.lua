@@ -54,7 +54,7 @@ local function slots_runner(action, tag, ceiling, cost)
 end
 
 -- `as_of` is 0 unless the change was made in an outage. Such a one may bring a copy of the record.
--- A `cost` or `estimate` below 0 stands for none.
+-- A `cost` or `estimate` below 0 stands for none. `writes` is 2 if the copy may be a duplicate.
 local function record_runner(action, writes, tag, high, low, ttl, has_rate, as_of, cost, open_until,
                              estimate, charged_at, mark, fraction)
   local function holder(record)
@@ -103,6 +103,10 @@ local function record_runner(action, writes, tag, high, low, ttl, has_rate, as_o
   end
 
   local function amend(record, slots, at)
+    if writes == 2 and record.estimate and record.charged_at ~= charged_at and estimate > 0 then
+      local copy = { charged_at = charged_at, mark = mark, fraction = fraction }
+      record.is_duplicate = rates.correct(at - 4, -estimate, copy)
+    end
     if not record.estimate and estimate >= 0 then
       record.ends_at, record.ttl, record.estimate, record.settled = open_until, ttl, estimate, 0
       record.charged_at, record.mark, record.fraction = charged_at, mark, fraction
@@ -119,7 +123,7 @@ local function record_runner(action, writes, tag, high, low, ttl, has_rate, as_o
     end
     local record = opened[key]
     if record.is_foreign or (action == TAKE and record.estimate) then return 0 end
-    if not (commit and writes) then return 1 end
+    if not (commit and writes > 0) then return 1 end
     local slots = action ~= RESET and opened[groups[at - 2]]
     if action == TAKE then
       reserve(record, slots, at)
@@ -135,8 +139,8 @@ end
 local function summaries()
   for i, state in ipairs(found) do
     if state.outcome then
-      found[i] = state.is_foreign and string.rep('\0', 52)
-        or packed(state) .. string.char(state.outcome)
+      found[i] = state.is_foreign and string.rep('\0', 53)
+        or packed(state) .. string.char(state.outcome, state.is_duplicate and 1 or 0)
     else
       local used = state.is_foreign and -1 or state.used
       found[i] = struct.pack('<ddd', used, state.count, state.ends_at)
@@ -146,7 +150,7 @@ local function summaries()
 end
 
 local function runner_of(kind, action, writes, tag, ...)
-  if kind == RECORD_KIND then return record_runner(action, writes == 1, tag, ...) end
+  if kind == RECORD_KIND then return record_runner(action, writes, tag, ...) end
   return slots_runner(action, tag, select(5, ...))
 end
 
