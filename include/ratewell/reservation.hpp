@@ -21,7 +21,7 @@ class [[nodiscard]] Reservation {
   /// Whether the work may go ahead.
   explicit operator bool() const { return decision_.allowed(); }
   [[nodiscard]] const Decision& decision() const { return decision_; }
-  /// A renewal has found nothing left to renew, so its slots may be another's.
+  /// It could not be renewed in time, so its slots may be another's.
   [[nodiscard]] bool is_lost() const;
 
   // What the settlement will give as the real cost. Without these, the estimate stands.

@@ -16,7 +16,7 @@ int wait_for_end(Child& child, const Reservation& reservation) {
     if (const auto status = child.wait_for(std::chrono::seconds(1))) return *status;
     if (!reservation.is_lost() || std::exchange(has_warned, true)) continue;
     fmt::print(stderr,
-               "ratewell: the reservation has expired or been reset, so another job may take its "
+               "ratewell: the reservation could not be renewed, so another job may take its "
                "slot; the command runs on\n");
   }
 }

@@ -23,6 +23,7 @@ bool is_worth_repeating(const Decision& decision) {
 
 std::shared_ptr<Lease> Leases::keep(const Request& reserved) {
   auto lease = std::make_shared<Lease>(*this, reserved);
+  lease->expires_at = steady_clock::now() + (3 * renewal_interval(*lease));
   const std::scoped_lock lock(mutex_);
   if (!thread_.joinable())
     thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
@@ -39,8 +40,9 @@ Decision Leases::settle(const std::shared_ptr<Lease>& lease) {
     const std::scoped_lock lock(mutex_);
     lease->given_up_at = steady_clock::now() + (3 * renewal_interval(*lease));
     schedule(lease, steady_clock::now());
-  } else if (decision.failure() != nullptr) {
-    // A real cost that is out of range must not keep the slots.
+  } else if (decision.applied != true) {
+    // A real cost that is out of range, or an attribute of another subject, must not keep the
+    // slots.
     Request plain = lease->renewal;
     plain.cost.reset();
     (void)run_(Operation::settle, plain);
@@ -80,9 +82,11 @@ void Leases::work(const std::stop_token& stop) {
     lock.unlock();
     submit_(settles ? Operation::settle : Operation::renew,
             settles ? lease->settlement : lease->renewal,
-            [this, lease, settles](const Decision& decision) {
+            [this, lease, settles, expiry = now + (3 * interval)](const Decision& decision) {
               if (settles && !is_worth_repeating(decision)) forget(lease);
-              if (decision.applied == false && !decision.limits.empty()) lease->is_lost = true;
+              if (decision.failure() != nullptr) return;
+              lease->expires_at =
+                  decision.applied == true || decision.limits.empty() ? expiry : Instant{};
             });
     lock.lock();
   }

@@ -29,7 +29,8 @@ class Lease {
   Leases& owner;
   const Request renewal;
   Request settlement;
-  std::atomic<bool> is_lost = false;
+  /// Unless it is renewed. At the epoch once a renewal has found nothing to renew.
+  std::atomic<Instant> expires_at{};
 
   // These are under the owner's lock.
   Instant due_at{};

@@ -8,9 +8,17 @@
 #include "limiter/leases.hpp"
 #include "limiter/store_factory.hpp"
 #include "rules/native/resolve.hpp"
+#include "rules/request/reservation.hpp"
 
 namespace ratewell {
 namespace {
+
+constexpr Millis pause_after_a_failure(250);
+
+bool is_passing(const Failed* failure) {
+  return failure != nullptr &&
+         (failure->cause == Cause::store_unavailable || failure->cause == Cause::overloaded);
+}
 
 Failed blocking_in_callback() {
   return bad_request("a callback cannot make a blocking call; use the asynchronous one");
@@ -81,13 +89,17 @@ class Limiter::Impl {
   }
 
  private:
-  Decision wait_for_admission(Operation operation, const Request& request, Millis timeout) const {
+  Decision wait_for_admission(Operation operation, Request request, Millis timeout) const {
     if (Callbacks::any_running_on_this_thread()) return {blocking_in_callback()};
     const Time started = clock_->now();
     const auto spent = [&] { return std::chrono::floor<Millis>(clock_->now() - started); };
-    for (;;) {
+    const bool makes_ids = operation == Operation::reserve && request.reservation.empty();
+    for (bool is_repeat = false;;) {
+      if (makes_ids && !is_repeat) request.reservation = new_reservation_id();
       Decision decision = run(operation, request, timeout - std::min(spent(), timeout));
-      const auto wait = decision.retry_after();
+      // Under its id a reserve is safe to repeat, so a store that fails is waited out too.
+      is_repeat = operation == Operation::reserve && is_passing(decision.failure());
+      const auto wait = is_repeat ? pause_after_a_failure : decision.retry_after();
       if (decision.allowed() || !wait || spent() + *wait > timeout) return decision;
       clock_->sleep_for(*wait);
     }

@@ -24,7 +24,9 @@ Reservation& Reservation::operator=(Reservation&& other) noexcept {
 // NOLINTNEXTLINE(bugprone-exception-escape): likewise
 Reservation::~Reservation() { (void)settle(); }
 
-bool Reservation::is_lost() const { return lease_ && lease_->is_lost; }
+bool Reservation::is_lost() const {
+  return lease_ && std::chrono::steady_clock::now() >= lease_->expires_at.load();
+}
 
 void Reservation::set_cost(std::int64_t cost) {
   if (lease_) lease_->settlement.cost = cost;

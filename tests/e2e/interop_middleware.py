@@ -5,7 +5,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, ROOT, Client, Process, RawConnection, Server, accepts, eventually, free_port
+from harness import (
+    PATIENCE,
+    ROOT,
+    Client,
+    Process,
+    RawConnection,
+    Server,
+    accepts,
+    eventually,
+    free_port,
+)
 from installed import run
 
 APPS = ROOT / "tests/e2e/apps"

@@ -4,11 +4,23 @@ import json
 import subprocess
 
 import pytest
-from harness import ROOT, Client, Process, RawConnection, accepts, environment, eventually, free_port
+from harness import (
+    ROOT,
+    Client,
+    Process,
+    RawConnection,
+    accepts,
+    environment,
+    eventually,
+    free_port,
+)
 from installed import run
+from topologies import Relay
 
 SCOPES = ROOT / "tests/e2e/apps/scopes.py"
-RULES = "limits: [{name: tokens, cost: tokens, rate: 9999/day}, {name: slots, concurrent: 1}]"
+RULES = """limits:
+  - {name: tokens, per: user, cost: tokens, rate: 9999/day}
+  - {name: slots, per: user, concurrent: 1}"""
 
 
 @pytest.fixture(params=["node", "Ratewell", "AsyncRatewell"])
@@ -25,10 +37,15 @@ def server(serve, write):
     return started
 
 
+def used_at(server):
+    return [limit["used"] for limit in server.post("/v1/peek?user=ann&tokens=0").json["limits"]]
+
+
 def test_it_settles_on_every_way_out(program, server):
     assert list(map(json.loads, run(*program, "ways_out", env=server.address).splitlines())) == [
         ["done", 100, 0], ["RangeError", 130, 0], ["cancelled", 130, 0],
-        ["RatewellDeniedError", 230, 0], ["RatewellError", 330, 0]]
+        ["RatewellDeniedError", 230, 0], ["RatewellError", 330, 0], ["replaced", 335, 0],
+        ["changed", 435, 0]]
 
 
 def test_it_renews_past_its_ttl_and_notices_a_loss(program, server):
@@ -43,12 +60,28 @@ def test_a_settlement_waits_for_a_server_that_restarts(program, server):
         print(file=worker.stdin, flush=True)
         assert worker.stdout.readline() == "left\n"
         server.start()
-        eventually(lambda: [limit["used"] for limit in
-                            server.post("/v1/peek?tokens=0").json["limits"]] == [7, 0])
+        eventually(lambda: used_at(server) == [7, 0])
+
+
+def test_a_reserve_that_is_never_answered_is_cancelled(program, server, launch):
+    relay = launch(Relay, server.port)
+
+    def lose_each_reserve(reply):
+        if b'"ttl_ms"' in reply:
+            raise ConnectionResetError
+        return reply
+    relay.rewrite = lose_each_reserve
+    address = {"RATEWELL_URL": relay.url.replace("redis", "http")}
+    with subprocess.Popen([*program, "never_answered"], env=environment(address), text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        assert json.loads(worker.stdout.readline())[0] == "RatewellUnavailableError"
+        eventually(lambda: used_at(server) == [0, 0])
+        worker.communicate("\n")
 
 
 def test_a_task_that_is_cancelled_at_any_step_leaves_no_slot_taken(python, server):
-    tokens, slots = json.loads(run(python, SCOPES, "AsyncRatewell", "cancelled", env=server.address))
+    output = run(python, SCOPES, "AsyncRatewell", "cancelled", env=server.address)
+    tokens, slots = json.loads(output)
     assert tokens > 0 and slots == 0
 
 

@@ -10,7 +10,8 @@ from topologies import Cluster
 
 @pytest.fixture
 def flags(redis, write):
-    return ["--store", redis.url, "--rules", write("limits: [{name: jobs, concurrent: 1}]")]
+    return ["--store", redis.url, "--rules", write("limits: [{name: jobs, concurrent: 1}]"),
+            "--store-timeout", f"{PATIENCE}s"]
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def test_it_says_when_its_reservation_is_lost(flags, start):
     job = start(*flags, "--ttl", "300ms", "--", "sh", "-c", "echo; exec sleep 600")
     job.stdout.readline()
     ratewell("reset", *flags)
-    assert "expired or been reset" in job.stderr.readline()
+    assert "could not be renewed" in job.stderr.readline()
 
 
 @pytest.mark.parametrize(("arguments", "cause"), [
@@ -69,6 +70,15 @@ def test_it_says_when_its_reservation_is_lost(flags, start):
 def test_a_mistake_runs_nothing(flags, arguments, cause):
     result = ratewell("run", *flags, *arguments)
     assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr
+
+
+def test_it_waits_out_a_redis_that_stalls(flags, start, redis):
+    redis.freeze()
+    job = start(*flags[:4], "--wait", "1h", "--", "echo", "ran")
+    with pytest.raises(subprocess.TimeoutExpired):
+        job.wait(2)
+    redis.thaw()
+    assert job.communicate(timeout=PATIENCE)[0] == "ran\n"
 
 
 def test_without_redis_it_runs_nothing(flags):

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 
 import { type Decision, decisionFrom, type Request, type Result } from './decision';
-import { RatewellDeniedError } from './errors';
+import { RatewellDeniedError, RatewellUnavailableError } from './errors';
 import { Lease } from './lease';
 import { LONGEST_TIMER_MS, type Options } from './options';
 import { type CallFields, Transport } from './transport';
@@ -17,9 +17,9 @@ export interface AcquireOptions {
 /** What a scope's work is given. Set `cost`, or an attribute that holds one, to settle at the real cost. */
 export interface Reservation {
   cost?: number;
-  readonly attributes: NonNullable<Request['attributes']>;
+  attributes: NonNullable<Request['attributes']>;
   readonly decision: Decision;
-  /** A renewal has found nothing left to renew, so its slots may be another's. */
+  /** It could not be renewed in time, so its slots may be another's. */
   readonly isLost: boolean;
 }
 
@@ -96,22 +96,27 @@ export class Ratewell {
     request: Request, work: (reservation: Reservation) => Value | Promise<Value>, options?: Partial<AcquireOptions>,
   ): Promise<Value> {
     if (typeof work !== 'function') throw new TypeError('withReservation takes a request, and then a function');
-    const result = await waitForAdmission(() => this.#reserve(request), options?.timeoutMs ?? 0, options?.signal);
+    const result = await waitForAdmission(() => this.#reserveOrCancel(request), options?.timeoutMs ?? 0, options?.signal);
     if (!result.allowed) throw new RatewellDeniedError(decisionFrom(result));
     const attributes = { ...request?.attributes };
     const lease = new Lease(this.#transport, { ...request, attributes: { ...attributes }, reservation: result.reservation }, result.ttl_ms);
     const reservation: Reservation = {
       cost: 0, attributes, decision: { ...decisionFrom(result), delayMs: 0 }, get isLost() { return lease.isLost; },
     };
+    const settle = (): Promise<void> => lease.settle({ cost: reservation.cost, attributes: reservation.attributes });
+    let value: Value;
     try {
       await sleep(result.delay_ms, options?.signal);
       options?.signal?.throwIfAborted();
       // Until now nothing was done, so a way out would have cancelled the charges.
       reservation.cost = undefined;
-      return await work(reservation);
-    } finally {
-      await lease.settle({ cost: reservation.cost, attributes });
+      value = await work(reservation);
+    } catch (error) {
+      await settle().catch((other: Error) => process.emitWarning(other));
+      throw error;
     }
+    await settle();
+    return value;
   }
 
   /**
@@ -137,6 +142,18 @@ export class Ratewell {
   #send(call: CallFields['call'], request: Request, added?: Request): Promise<Result> {
     if (typeof (request ?? {}) !== 'object') throw new TypeError("a request is an object, such as { key: 'alice' }");
     return this.#transport.call({ ...request, ...added, call });
+  }
+
+  /** One that may have run is cancelled, since its work never will. */
+  async #reserveOrCancel(request: Request): Promise<Result> {
+    if (typeof (request ?? {}) !== 'object' || request?.reservation) return this.#reserve(request);
+    const own = { ...request, reservation: randomUUID() };
+    return this.#reserve(own).catch((error) => {
+      if (error instanceof RatewellUnavailableError && error.mayHaveRun) {
+        new Lease(this.#transport, own).settle({ cost: 0 }).catch(() => {});
+      }
+      throw error;
+    });
   }
 
   /** With the id made here, the call is safe to repeat. */

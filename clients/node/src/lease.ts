@@ -7,8 +7,7 @@ const RETRY_MS = 1000;
 
 /** Keeps a reservation open until it is settled. Its timers do not keep the process alive. */
 export class Lease {
-  /** A renewal has found nothing left to renew. */
-  isLost = false;
+  #expiresAt: number;
   readonly #transport: Transport;
   readonly #request: CallFields;
   readonly #ttlMs: number;
@@ -19,8 +18,13 @@ export class Lease {
     this.#transport = transport;
     this.#request = { ...request, cost: undefined, ttl: `${ttlMs}ms`, after: undefined };
     this.#ttlMs = ttlMs;
+    this.#expiresAt = performance.now() + ttlMs;
     // Two in a row may fail.
     this.#renewals = setInterval(() => this.#renew(), ttlMs / 3).unref();
+  }
+
+  get isLost(): boolean {
+    return performance.now() >= this.#expiresAt;
   }
 
   /** If Ratewell fails, this goes on trying for a `ttl`. It rejects only for a real cost that is malformed. */
@@ -36,14 +40,20 @@ export class Lease {
   }
 
   #renew(): void {
+    const expiresAt = performance.now() + this.#ttlMs;
     this.#transport.call({ ...this.#request, call: 'renew' }).then(({ applied, limits }) => {
-      this.isLost ||= applied === false && limits.length > 0;
+      if (applied !== undefined) this.#expiresAt = applied || limits.length === 0 ? expiresAt : 0;
     }, () => {});
   }
 
   async #trySettling(real: Request, deadline: number): Promise<void> {
     try {
-      const { applied } = await this.#transport.call({ ...this.#request, ...real, call: 'settle' });
+      const attributes = { ...this.#request.attributes, ...real.attributes };
+      const { applied, limits } = await this.#transport.call({ ...this.#request, ...real, attributes, call: 'settle' });
+      if (applied === false && real.attributes && limits.length > 0) {
+        process.emitWarning('a reservation had already ended, or its attributes were changed to another subject');
+        return await this.#trySettling({}, deadline);
+      }
       if (applied !== undefined) return;
     } catch (error) {
       if (!(error instanceof RatewellError && error.status === 503)) throw error;

@@ -128,7 +128,14 @@ export class Transport {
   #repeatOrFail(calls: Call[], error: unknown): void {
     const isLost = error instanceof RatewellUnavailableError && error.mayHaveRun;
     const failed: Call[] = [];
-    for (const call of calls) (isLost && call.repeats-- > 0 ? this.#queue : failed).push(call);
+    for (const call of calls) {
+      if (!(isLost && call.repeats-- > 0)) {
+        failed.push(call);
+        continue;
+      }
+      // Whatever stops the repeat, the first call may have run.
+      this.#queue.push({ ...call, reject: (later) => call.reject(later instanceof RatewellUnavailableError ? error : later) });
+    }
     if (failed.length > 0) this.#fail(failed, error);
   }
 

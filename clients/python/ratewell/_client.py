@@ -92,7 +92,7 @@ class Ratewell:
         deadline = time.monotonic() + timeout
         while True:
             call = _reserve_call(request)
-            if (result := self._transport.call(call_of(call)))["allowed"]:
+            if (result := self._leases.take(call))["allowed"]:
                 break
             time.sleep(_wait_or_raise(decision_of(result), deadline))
         lease, held = self._leases.keep(call, result), None
@@ -100,7 +100,7 @@ class Ratewell:
             time.sleep(result["delay_ms"] / 1000)
             yield (held := Reservation(_reserved(call, result | {"delay_ms": 0}), lease))
         finally:
-            self._leases.settle(lease, real_cost_of(held))
+            self._leases.settle(lease, real_cost_of(held, lease))
 
     def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         """Checks until admitted, then sleeps any delay.
@@ -177,7 +177,7 @@ class AsyncRatewell:
                 await asyncio.sleep(result["delay_ms"] / 1000)
             yield (held := Reservation(_reserved(call, result | {"delay_ms": 0}), lease))
         finally:
-            await self._leases.settle_async(self._batcher, lease, real_cost_of(held))
+            await self._leases.settle_async(self._batcher, lease, real_cost_of(held, lease))
 
     async def acquire(self, *, timeout: float, **request: Unpack[Request]) -> Decision:
         deadline = time.monotonic() + timeout

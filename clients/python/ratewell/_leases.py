@@ -11,7 +11,7 @@ from typing import Any
 from ._batcher import MOST_BYTES, MOST_CALLS, Batcher
 from ._steps import run
 from ._transport import Call, Result, Transport, call_of
-from ._types import RatewellError
+from ._types import RatewellError, RatewellUnavailableError
 
 DEFAULT_TTL_MS = 60_000
 RETRY_SECONDS = 1
@@ -32,7 +32,7 @@ class Lease:
         self.interval = self.ttl / 3
         self.due_at = time.monotonic() + self.interval
         self.given_up_at = math.inf
-        self.is_lost = False
+        self.expires_at = time.monotonic() + self.ttl
 
     @property
     def is_ended(self) -> bool:
@@ -43,6 +43,12 @@ def _is_worth_repeating(outcome: Result | BaseException) -> bool:
     if isinstance(outcome, RatewellError):
         return outcome.status == 503
     return isinstance(outcome, BaseException) or "applied" not in outcome
+
+
+def _has_missed(outcome: Result | BaseException) -> bool:
+    if isinstance(outcome, dict):
+        return outcome.get("applied") is False and bool(outcome["limits"])
+    return isinstance(outcome, RatewellError) and outcome.status == 400
 
 
 class Leases:
@@ -89,19 +95,30 @@ class Leases:
         """Waits for nothing."""
         self._end(lease, real, pause=0)
 
+    def take(self, request: dict[str, Any]) -> Result:
+        """If the reply is lost for good, whatever the call has taken is given back."""
+        try:
+            return self._transport.call(call_of(request))
+        except RatewellUnavailableError as error:
+            self._cancel_if_need_be(request, error)
+            raise
+
     async def take_async(self, batcher: Batcher, request: dict[str, Any]) -> Result:
-        """If the caller is cancelled, whatever the call has taken is given back."""
+        """Likewise, and also if the caller is cancelled."""
         answer = batcher.call(call_of(request))
-
-        def give_back(_: object) -> None:
-            if not answer.exception() and "reservation" in answer.result():
-                self.settle_soon(self.keep(request, answer.result()), {"cost": 0})
-
         try:
             return await asyncio.shield(answer)
-        except asyncio.CancelledError:
-            answer.add_done_callback(give_back)
+        except (asyncio.CancelledError, RatewellUnavailableError):
+            answer.add_done_callback(
+                lambda _: self._cancel_if_need_be(request, answer.exception() or answer.result())
+            )
             raise
+
+    def _cancel_if_need_be(self, request: dict[str, Any], outcome: Result | BaseException) -> None:
+        if isinstance(outcome, dict) and "reservation" in outcome:
+            self.settle_soon(self.keep(request, outcome), {"cost": 0})
+        elif isinstance(outcome, RatewellUnavailableError) and outcome.may_have_run:
+            self.settle_soon(self.keep(request, {}), {"cost": 0})
 
     def _start_afresh(self) -> None:
         self._process = os.getpid()
@@ -133,14 +150,19 @@ class Leases:
 
     def _on_answer(self, lease: Lease, call: Call, outcome: Result | BaseException) -> None:
         if call[1] == "renew":
-            if isinstance(outcome, dict) and outcome["limits"] and not outcome["applied"]:
-                lease.is_lost = True
+            if isinstance(outcome, dict) and "applied" in outcome:
+                is_renewed = outcome["applied"] or not outcome["limits"]
+                lease.expires_at = lease.due_at - lease.interval + lease.ttl if is_renewed else 0
             return
         with self._changed:
-            if isinstance(outcome, RatewellError) and outcome.status == 400:
-                lease.next_call, lease.due_at = call_of({**lease.request, "call": "settle"}), 0
-                if lease.next_call != call:
-                    return self._wake_for(lease)
+            plain = call_of({**lease.request, "call": "settle"})
+            if call != plain and _has_missed(outcome):
+                logging.getLogger("ratewell").warning(
+                    "a reservation's real cost may not have counted: it had already ended, the "
+                    "cost was malformed, or its attributes were changed to another subject"
+                )
+                lease.next_call, lease.due_at = plain, 0
+                return self._wake_for(lease)
             if not _is_worth_repeating(outcome):
                 self._open.discard(lease)
 

@@ -1,3 +1,4 @@
+import time
 from typing import Any
 
 from ._leases import Lease
@@ -18,12 +19,13 @@ class Reservation:
 
     @property
     def is_lost(self) -> bool:
-        """A renewal has found nothing left to renew, so its slots may be another's."""
-        return self._lease.is_lost
+        """It could not be renewed in time, so its slots may be another's."""
+        return time.monotonic() >= self._lease.expires_at
 
 
-def real_cost_of(reservation: Reservation | None) -> dict[str, Any]:
+def real_cost_of(reservation: Reservation | None, lease: Lease) -> dict[str, Any]:
     """Work that never began costs nothing."""
     if reservation is None:
         return {"cost": 0}
-    return {"cost": reservation.cost, "attributes": reservation.attributes}
+    attributes = {**(lease.request.get("attributes") or {}), **reservation.attributes}
+    return {"cost": reservation.cost} | ({"attributes": attributes} if attributes else {})

@@ -107,8 +107,12 @@ class Transport:
             is_lost = isinstance(error, RatewellUnavailableError) and error.may_have_run
             again = [call for call in calls if is_lost and repeats and call[1] in SAFE_TO_REPEAT]
             later = iter((yield from self.send(again, on_all_failed, repeats - 1)) if again else ())
-            return [next(later) if again and name in SAFE_TO_REPEAT else self.outcome_of(error)
-                    for name in names]
+            outcomes = [next(later) if again and name in SAFE_TO_REPEAT else self.outcome_of(error)
+                        for name in names]
+            for outcome in outcomes:
+                if isinstance(outcome, RatewellUnavailableError):
+                    outcome.may_have_run = is_lost
+            return outcomes
         self.answers += 1
         self._has_warned = False
         try:

@@ -10,7 +10,7 @@ import ratewell
 
 blocking = ratewell.Ratewell(timeout=30)
 client = getattr(ratewell, sys.argv[1])(timeout=30)
-REQUEST = {"attributes": {"tokens": 100}}
+REQUEST = {"attributes": {"user": "ann", "tokens": 100}}
 
 
 def used():
@@ -55,6 +55,13 @@ def ways_out():
     run(lambda held: setattr(held, "cost", 0) or "cancelled")
     run(nest)
     run(lambda held: setattr(held, "cost", -1))
+    run(lambda held: setattr(held, "attributes", {"tokens": 5}) or "replaced")
+    run(lambda held: held.attributes.update(user="other") or "changed")
+
+
+def never_answered():
+    run(lambda _: "ran")
+    input()
 
 
 def renewed():
@@ -62,7 +69,7 @@ def renewed():
         time.sleep(4)
         slots = used()[1]
         for limit in "slots", "tokens":
-            blocking.reset(limit=limit)
+            blocking.reset(**REQUEST, limit=limit)
         while not held.is_lost:
             time.sleep(0.01)
         return slots

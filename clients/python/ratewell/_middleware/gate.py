@@ -95,7 +95,8 @@ class Gate:
         passage = Passage.of(self._read.raw(incoming))
         try:
             fields = self._question(incoming, passage, *self._ask_application(incoming))
-            result = self._transport.call(call_of(fields))
+            result = (self._leases.take(fields) if "reservation" in fields
+                      else self._transport.call(call_of(fields)))
         except RatewellError as error:
             return passage, _refusal_for(error), None
         verdict = self._verdict(passage, fields, result)
