@@ -17,7 +17,8 @@ from racing import launcher, report
 
 BATCH = 128
 SUBJECTS = 32
-BATCHES_IN_A_ROUND = 100
+# How many batches make a round, and their size.
+BUSY, ALONE = (100, BATCH), (1000, 1)
 RULES = """limits:
   - {name: check, per: key, rate: 1000/day}
   - {name: slots, per: key, concurrent: 1_000_000}
@@ -53,26 +54,25 @@ class Workload:
         for thread in threads(self.redis):
             os.sched_setaffinity(int(thread.name), {SERVING_CORE})
         self.calls = calls
-        self.samples: list[float] = []
-        self.send(warm_up // BATCH + 1)
+        self.send(warm_up // BATCH + 1, BATCH)
 
-    def send(self, batches: int) -> None:
+    def send(self, batches: int, size: int) -> None:
         self.server.connection.close()
         for _ in range(batches):
-            lines = "\n".join(map(json.dumps, itertools.islice(self.calls, BATCH)))
+            lines = "\n".join(map(json.dumps, itertools.islice(self.calls, size)))
             for result in self.server.post("/v1/batch", lines).json:
                 assert result["allowed"] and result.get("applied", True), result
                 assert not result["degraded"]
 
-    def measure(self) -> None:
-        """Redis's microseconds for a call."""
+    def micros_for_a_call(self, batches: int, size: int) -> float:
         start = cpu_seconds([self.redis])
-        self.send(BATCHES_IN_A_ROUND)
-        self.samples.append((cpu_seconds([self.redis]) - start) * 1e6 / BATCHES_IN_A_ROUND / BATCH)
+        self.send(batches, size)
+        return (cpu_seconds([self.redis]) - start) * 1e6 / batches / size
 
 
-def ratio(ours: Workload, theirs: Workload) -> float:
-    return statistics.median(mine / other for mine, other in zip(ours.samples, theirs.samples))
+def ratio(ours: Workload, theirs: Workload, load: tuple[int, int], rounds: int) -> float:
+    return statistics.median(ours.micros_for_a_call(*load) / theirs.micros_for_a_call(*load)
+                             for _ in range(rounds))
 
 
 def main() -> int:
@@ -85,12 +85,10 @@ def main() -> int:
         for name, limit, real in KINDS:
             few, many = (Workload(launch, reservations(limit, real, count), count * SUBJECTS)
                          for count in (10, 1000))
-            check.samples.clear()
-            for _, each in itertools.product(range(rounds), (many, few, check)):
-                each.measure()
-            at_most += [(f"{name}: a pair, in checks of a log", 2 * ratio(few, check), 4.0),
-                        (f"{name}: with 1,000 open, to 10", ratio(many, few), 2.0)]
-    print(f"A check of a log costs Redis {statistics.median(check.samples):.1f} µs.\n")
+            at_most += [
+                (f"{name}: with 1,000 open, to 10", ratio(many, few, BUSY, rounds), 2.0),
+                (f"{name}: a pair in batches, in checks", 2 * ratio(few, check, BUSY, rounds), 4.0),
+                (f"{name}: a pair alone, in checks", 2 * ratio(few, check, ALONE, rounds), 4.0)]
     return 0 if report([], at_most) else 1
 
 

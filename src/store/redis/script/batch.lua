@@ -71,7 +71,8 @@ for i = 1, term_count do
     local rates = modules.reserved_rates(groups, KINDS, read_term, runner_of, value_mark, log_mark,
       unreport_log, modules.mul_div)
     reservation_runner, reservations_found =
-      modules.reservations(now, seconds_to_live, groups, rates, modules.slots(now, seconds_to_live))
+      modules.reservations(now, seconds_to_live, value_key_count + 1, groups, rates,
+        modules.slots(now, seconds_to_live))
   end
   runners[i] = (module == 'reservations' and reservation_runner or runner_of)(read_term(i))
 end
