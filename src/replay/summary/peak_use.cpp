@@ -72,7 +72,7 @@ void PeakUse::add(std::uint64_t subject, Operation operation, const Demand& dema
     if (level > exact_up_to) level = rounded;
   }
   if (!sets_peak) level = 0;
-  if (level <= use.peak || !(takes(operation) || operation == Operation::settle)) return;
+  if (level <= use.peak || (!takes(operation) && operation != Operation::settle)) return;
   use.peak = level;
   highest_ = std::max(highest_, level);
   sample_.add(subject, level);

@@ -133,6 +133,11 @@ Doubts Fallback::decide_charges(Job& job, bool may_have_run) {
   }
   if (job.accepted && takes(job.operation) && !reserve_room(job, places, now)) return {};
 
+  return record_all(job, places, may_have_run, now);
+}
+
+/// Records a job that was admitted, and fills in the readings of any.
+Doubts Fallback::record_all(Job& job, std::span<Place> places, bool may_have_run, Time now) {
   Doubts doubts;
   for (Place& place : places) {
     const Charge& charge = job.charge(place.position);

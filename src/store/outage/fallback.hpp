@@ -43,6 +43,7 @@ class Fallback {
   Undone undo_use(const Charge& charge, std::uint64_t use);
   void look_up(const Job& job, Place& place, Time now) const;
   bool reserve_room(Job& job, std::span<Place> places, Time now);
+  Doubts record_all(Job& job, std::span<Place> places, bool may_have_run, Time now);
   std::uint64_t record(const Job& job, Place& place, bool may_have_run, Time now);
   std::uint64_t take(const Charge& charge, Place& place, bool may_have_run, Time now);
   static Reading reading_of(const Job& job, const Place& place, Time now);

@@ -79,8 +79,10 @@ class Reservations::Amendment {
   Amount run() {
     const Reserved* known =
         record_ != nullptr ? std::get<ReservationRecord>(record_->value.known).at(now_) : nullptr;
-    job_.accepted = !(known != nullptr && known->is_settled) &&
-                    !(earlier_ != nullptr && earlier_->change.operation == Operation::settle);
+    const bool is_settled =
+        (known != nullptr && known->is_settled) ||
+        (earlier_ != nullptr && earlier_->change.operation == Operation::settle);
+    job_.accepted = !is_settled;
     if (job_.accepted && job_.operation == Operation::settle) {
       known != nullptr ? settle(*known) : settle_unknown();
     } else if (job_.accepted && known != nullptr && now_ < known->ends_at) {

@@ -50,27 +50,31 @@ void LedgerWriter::deliver(std::vector<outage::WriteBack> entries, std::function
          : job.add(delivery->charges.back());
     job.receipts.assign(job.size(), receipt);
   }
-  delivery->jobs.run(send_, [this, delivery,
-                             done = std::move(done)](const JobGroup::Members& jobs) {
-    using Outcome = outage::Replicas::Outcome;
-    bool has_all_arrived = true;
-    for (const Job& job : jobs) {
-      const bool is_hopeless = job.failure && job.failure->cause == Cause::foreign_state;
-      const bool has_arrived = job.is_amendment() ? !job.failure && !job.degraded : job.accepted;
-      has_all_arrived = has_all_arrived && (has_arrived || is_hopeless);
-      if (!job.failure) continue;
-      if (job.is_amendment()) {
-        is_hopeless ? context_.fallback->reservations.on_arrived(job)
-                    : context_.fallback->reservations.on_unsent(job, /*may_have_run=*/false);
-        continue;
-      }
-      context_.fallback->replicas.settle({StateId::of(job.charge(0)), job.receipts[0].ledger_id},
-                                         outage::Ledger::Fate::sending,
-                                         is_hopeless ? Outcome::never_will : Outcome::not_run);
-    }
-    deliveries_.erase(delivery);
-    done(has_all_arrived);
-  });
+  delivery->jobs.run(send_,
+                     [this, delivery, done = std::move(done)](const JobGroup::Members& jobs) {
+                       bool has_all_arrived = true;
+                       for (const Job& job : jobs)
+                         has_all_arrived = conclude(job) && has_all_arrived;
+                       deliveries_.erase(delivery);
+                       done(has_all_arrived);
+                     });
+}
+
+bool LedgerWriter::conclude(const Job& job) const {
+  using Outcome = outage::Replicas::Outcome;
+  if (!job.failure) return job.is_amendment() ? !job.degraded : job.accepted;
+  const bool is_hopeless = job.failure->cause == Cause::foreign_state;
+  outage::Fallback& fallback = *context_.fallback;
+  if (!job.is_amendment()) {
+    fallback.replicas.settle({StateId::of(job.charge(0)), job.receipts[0].ledger_id},
+                             outage::Ledger::Fate::sending,
+                             is_hopeless ? Outcome::never_will : Outcome::not_run);
+  } else if (is_hopeless) {
+    fallback.reservations.on_arrived(job);
+  } else {
+    fallback.reservations.on_unsent(job, /*may_have_run=*/false);
+  }
+  return is_hopeless;
 }
 
 }  // namespace ratewell::redis

@@ -37,6 +37,9 @@ class LedgerWriter {
   void deliver(std::vector<outage::WriteBack> entries,
                std::function<void(bool has_all_arrived)> done);
 
+  /// Tells the ledger of a write-back that failed. Returns whether its entry is done with.
+  [[nodiscard]] bool conclude(const Job& job) const;
+
   Context& context_;
   Topology& topology_;
   std::function<void(Job&)> send_;

@@ -146,8 +146,7 @@ class WorkSchedule {
     const Record& tokens = fleet_.submit(0, ask(peek, tokens_, 0, 1));
     const Record& slots = fleet_.submit(0, ask(peek, slots_, 0, 2));
     fleet_.time.run_for(100ms);
-    ASSERT_FALSE(tokens.failure) << tokens.failure->message;
-    ASSERT_FALSE(tokens.degraded);
+    ASSERT_FALSE(tokens.degraded || tokens.failure);
     EXPECT_EQ(slots.readings[0].used, 0) << "every slot comes back";
 
     const Amount recorded = tokens.readings[0].used;
