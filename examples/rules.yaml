@@ -1,3 +1,5 @@
+show: [user]                  # no secret, so the dashboard does not mask it
+
 limits:
   - name: user
     per: user

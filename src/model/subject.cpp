@@ -61,12 +61,11 @@ std::vector<Subject::Part> Subject::parts() const {
 }
 
 Subject Subject::abridged() const {
-  constexpr std::size_t longest_value = 120;
   constexpr std::size_t most_parts = 9;
-  if (bytes_.size() <= longest_value) return *this;
+  if (bytes_.size() <= abridged_from) return *this;
   Subject shorter;
   for (std::size_t count = 0; const auto& [name, value] : parts()) {
-    if (count++ < most_parts) shorter.add(name, value.substr(0, longest_value));
+    if (count++ < most_parts) shorter.add(name, value.substr(0, abridged_from));
   }
   return shorter;
 }

@@ -24,6 +24,8 @@ class Subject {
     std::string_view value;
   };
   [[nodiscard]] std::vector<Part> parts() const;
+  /// One with fewer bytes is never abridged.
+  static constexpr std::size_t abridged_from = 120;
   /// A copy of bounded size, good only for showing.
   [[nodiscard]] Subject abridged() const;
 

@@ -122,7 +122,7 @@ def test_an_operator_signs_in_and_resets_subjects_by_keyboard(visit, serve, writ
     expect(page.get_by_role("alert")).to_have_text("That is not the token.")
     press("Control+a")
     page.keyboard.type("sesame\n")
-    expect(page.locator("#denied code")).to_have_text("tenant=s***")
+    expect(page.locator("#denied code")).to_have_text(re.compile(r"^tenant=s\*{3} #[0-9a-f]{8}$"))
     press("Tab", "Tab", "Enter")
     expect(figure(found, "Remaining")).to_have_text("30 of 100")
     press("Enter")

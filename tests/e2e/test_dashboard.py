@@ -1,5 +1,7 @@
 """What the dashboard reads. interop_pages.py has the page itself."""
 
+import re
+
 import pytest
 from harness import ROOT, Client, eventually, raw_post
 
@@ -20,8 +22,10 @@ def test_denials_on_all_threads_add_up_with_values_masked(serve, write, store):
     for query, count in [("ip=2001:db8::7", 4), (f"api_key={SECRET}", 7), ("api_key=1234", 2)]:
         for _ in range(count):
             Client(server.port).post(f"/v1/check?{query}")
-    assert [(each["limit"], each["subject"], each["denied"]) for each in denied_most(server)] == [
-        ("key", "api_key=s***def", 6), ("address", "ip=2001:db8::", 3), ("key", "api_key=***", 1)]
+    assert [(each["limit"], re.sub("#[0-9a-f]{8}$", "#", each["subject"]), each["denied"])
+            for each in denied_most(server)] == [
+        ("key", "api_key=s***def #", 6), ("address", "ip=2001:db8::", 3),
+        ("key", "api_key=*** #", 1)]
     assert server.get("/dashboard/rules").json[0]["unless"] == "api_key=*** ip=10.0.0.0/8"
 
     masked = denied_most(server)[0]["id"]
@@ -29,6 +33,21 @@ def test_denials_on_all_threads_add_up_with_values_masked(serve, write, store):
     assert server.post(f"/dashboard/reset?{masked}").remaining == 1
     assert server.post(f"/v1/check?api_key={SECRET}").status == 200
     assert server.post("/dashboard/reset?0").status == 404
+
+
+def test_subjects_never_look_alike_and_the_rules_say_what_is_shown(serve, write):
+    server = serve("--rules", write("""
+        show: [User]
+        limits:
+          - {name: a, per: user, rate: 0/s, unless: {user: root}}
+          - {name: b, per: account, rate: 0/s}"""))
+    long = "x" * 200
+    for query in ["user=alice", "account=alice", "account=aaron", f"user={long}1", f"user={long}2"]:
+        server.post(f"/v1/check?{query}")
+    labels = {each["subject"] for each in denied_most(server)}
+    assert len(labels) == 5 and "user=alice" in labels
+    assert sum(label.startswith("account=a*** #") for label in labels) == 2
+    assert server.get("/dashboard/rules").json[0]["unless"] == "user=root"
 
 
 def test_envoys_subjects_are_shown_by_their_entries(serve):

@@ -76,8 +76,9 @@ const Override* Limit::override_for(const Attributes& attributes) const {
   return nullptr;
 }
 
-RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix)
-    : limits_(std::move(limits)), ipv6_prefix_(ipv6_prefix) {
+RuleSet::RuleSet(std::vector<Limit> limits, int ipv6_prefix,
+                 std::set<std::string, std::less<>> shown)
+    : limits_(std::move(limits)), ipv6_prefix_(ipv6_prefix), shown_(std::move(shown)) {
   compile_wildcards(limits_);
   index_ = MatchIndex(limits_);
   for (std::size_t position = 0; position < limits_.size(); ++position) {

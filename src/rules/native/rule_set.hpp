@@ -73,7 +73,8 @@ std::string describe(const Limit& limit);
 class RuleSet {
  public:
   RuleSet() = default;
-  RuleSet(std::vector<Limit> limits, int ipv6_prefix);
+  RuleSet(std::vector<Limit> limits, int ipv6_prefix,
+          std::set<std::string, std::less<>> shown = {});
 
   /// The single limit that `--rate` stands for.
   static RuleSet of_one(const Quota& quota);
@@ -91,6 +92,9 @@ class RuleSet {
   [[nodiscard]] bool depends_on(const std::string& attribute, const Attributes& others) const;
   /// What is valid and still unlikely to work.
   [[nodiscard]] std::optional<std::string> warning() const;
+  /// Whether the file says that this attribute's values are no secret.
+  [[nodiscard]] bool shows(std::string_view attribute) const { return shown_.contains(attribute); }
+
   [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
 
  private:
@@ -102,6 +106,7 @@ class RuleSet {
   bool reads_headers_ = false;
   bool reads_query_ = false;
   int ipv6_prefix_ = default_ipv6_prefix;
+  std::set<std::string, std::less<>> shown_;
 };
 
 }  // namespace ratewell

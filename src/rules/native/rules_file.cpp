@@ -236,6 +236,19 @@ Limit read_limit(const YamlNode& node) {
   return limit;
 }
 
+std::set<std::string, std::less<>> read_shown(const YamlNode& root) {
+  std::set<std::string, std::less<>> names;
+  const YamlNode* list = root.find("show");
+  if (list == nullptr || (list->kind == Kind::list && list->items.empty())) return names;
+  for (const YamlNode* item : list->one_or_many("show")) {
+    const std::string& text = item->text("show");
+    if (text.find(',') != std::string::npos)
+      item->fail("several attributes go in a list, as in 'show: [user, customer]'");
+    names.insert(item->or_fail(canonical_name(trim(text))));
+  }
+  return names;
+}
+
 std::vector<Limit> read_limits(const YamlNode& root) {
   const YamlNode* list = root.find("limits");
   if (list == nullptr || list->kind != Kind::list || list->items.empty()) {
@@ -267,12 +280,12 @@ RuleSet parse_rules(std::string_view yaml, std::string source) {
     root.fail(
         "this is a file for envoyproxy/ratelimit; give its folder, to serve as --envoy-config");
   }
-  if (root.kind != Kind::null) root.expect_keys("the file", {"limits", "ipv6_prefix"});
+  if (root.kind != Kind::null) root.expect_keys("the file", {"limits", "ipv6_prefix", "show"});
   std::int64_t ipv6_prefix = default_ipv6_prefix;
   if (const YamlNode* node = root.find("ipv6_prefix")) {
     ipv6_prefix = node->or_fail(parse_whole("ipv6_prefix", node->text("ipv6_prefix"), 1, 128));
   }
-  return {read_limits(root), static_cast<int>(ipv6_prefix)};
+  return {read_limits(root), static_cast<int>(ipv6_prefix), read_shown(root)};
 }
 
 }  // namespace ratewell

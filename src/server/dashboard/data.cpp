@@ -9,6 +9,7 @@
 
 #include "rules/native/rule_set.hpp"
 #include "rules/syntax/quota_spec.hpp"
+#include "server/subject_label.hpp"
 
 namespace ratewell {
 namespace {
@@ -37,12 +38,13 @@ json::object json_of(const DecisionCounts::OfLimit& counts) {
 }
 
 /// A pattern for any other attribute may be someone's key.
-std::string masked_text(const std::vector<Condition>& conditions) {
+std::string masked_text(const std::vector<Condition>& conditions, const RuleSet& rules) {
   constexpr std::size_t most_patterns_shown = 4;
   std::vector<std::string> parts;
   for (const Condition& condition : conditions) {
     const std::string& name = condition.attribute();
-    const bool is_public = name == "ip" || name == "method" || name == "host" || name == "path";
+    const bool is_public =
+        name == "ip" || name == "method" || name == "host" || name == "path" || rules.shows(name);
     std::vector<std::string> shown =
         is_public ? condition.patterns() : std::vector<std::string>{"***"};
     if (shown.size() > most_patterns_shown) {
@@ -54,7 +56,7 @@ std::string masked_text(const std::vector<Condition>& conditions) {
   return fmt::to_string(fmt::join(parts, " "));
 }
 
-json::object json_of(const Limit& limit) {
+json::object json_of(const Limit& limit, const RuleSet& rules) {
   // What it takes to name a subject, and to get the quota that is that subject's.
   std::set<std::string> asks;
   for (const AttributeChoice& names : limit.per) asks.insert(names.begin(), names.end());
@@ -62,14 +64,15 @@ json::object json_of(const Limit& limit) {
   if (!limit.anchor_from.empty()) asks.insert(limit.anchor_from);
   std::set<std::string> overrides;
   for (const Override& each : limit.overrides) {
-    overrides.insert(fmt::format("{} for {}", describe(each.quota), masked_text(each.match)));
+    overrides.insert(
+        fmt::format("{} for {}", describe(each.quota), masked_text(each.match, rules)));
     for (const Condition& condition : each.match) asks.insert(condition.attribute());
   }
   const auto* cost = std::get_if<std::string>(&limit.cost);
   return {{"name", limit.name},
           {"rule", describe(limit)},
-          {"match", masked_text(limit.match)},
-          {"unless", masked_text(limit.unless)},
+          {"match", masked_text(limit.match, rules)},
+          {"unless", masked_text(limit.unless, rules)},
           {"overrides", array_of(overrides)},
           {"asks", array_of(asks)},
           {"cost", cost != nullptr ? json::value(*cost) : json::value()}};
@@ -87,13 +90,16 @@ std::string live_json(Monitor& monitor, Instant now) {
   for (std::size_t i = 0; i < totals.requests.size(); ++i) {
     requests[DecisionCounts::request_outcomes.at(i)] = totals.requests.at(i);
   }
+  const auto rules = monitor.rules().rules;
   json::array denied_most;
   for (const DeniedSubjects::Entry& entry : monitor.denied_most(now)) {
     if (denied_most.size() == most_subjects_shown) break;
-    denied_most.push_back({{"id", id_of(entry)},
-                           {"limit", entry.note.name},
-                           {"subject", masked_text(entry.note)},
-                           {"denied", entry.count}});
+    const DeniedSubjects::Note& note = entry.note;
+    denied_most.push_back(
+        {{"id", id_of(entry)},
+         {"limit", note.name},
+         {"subject", label_of(note.subject, note.digest, note.state_name, *rules->native.parsed())},
+         {"denied", entry.count}});
   }
   const StoreFactory& stores = monitor.stores();
   return json::serialize(json::object{
@@ -111,7 +117,8 @@ std::string live_json(Monitor& monitor, Instant now) {
 
 std::string rules_json(const RuleBook& rules) {
   json::array limits;
-  for (const Limit& limit : rules.native.parsed()->limits()) limits.push_back(json_of(limit));
+  const RuleSet& native = *rules.native.parsed();
+  for (const Limit& limit : native.limits()) limits.push_back(json_of(limit, native));
   for (const auto& [name, quotas] : rules.envoy.names) {
     limits.push_back({{"name", name}, {"rule", fmt::to_string(fmt::join(quotas, " or "))}});
   }

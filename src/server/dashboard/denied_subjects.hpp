@@ -41,7 +41,4 @@ class DeniedSubjects {
   HeavyHitters<Note> last_minute_{capacity};
 };
 
-/// As `name=value` pairs, with all but a hint of each value masked unless it is an IP address.
-std::string masked_text(const DeniedSubjects::Note& note);
-
 }  // namespace ratewell

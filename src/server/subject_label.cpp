@@ -1,0 +1,50 @@
+#include "server/subject_label.hpp"
+
+#include <span>
+
+#include <fmt/format.h>
+
+#include "base/ip_address.hpp"
+#include "base/text.hpp"
+#include "rules/envoy/resolve.hpp"
+
+namespace ratewell {
+namespace {
+
+/// A value may be a key, so a short one shows at most its first character.
+std::string masked(std::string_view value) {
+  const auto hint = [](std::string_view part) { return printable(part) == part ? part : ""; };
+  return fmt::format("{}***{}", hint(value.substr(0, value.size() >= 5 ? 1 : 0)),
+                     hint(value.size() >= 16 ? value.substr(value.size() - 3) : ""));
+}
+
+bool is_address(std::string_view name, std::string_view value) {
+  return (name == "ip" || name == "remote_address") && IpAddress::parse(value);
+}
+
+}  // namespace
+
+std::string label_of(const Subject& subject, const Digest& digest, std::string_view state_name,
+                     const RuleSet& rules) {
+  const Subject shorter = subject.abridged();
+  bool is_whole = shorter.bytes().size() < Subject::abridged_from;
+  std::string text;
+  std::string_view entry_key;
+  for (auto [name, value] : shorter.parts()) {
+    // Envoy's subject is the domain, and then each entry's key and value apart.
+    if (state_name == envoy::state_name) {
+      if (name == "key") entry_key = value;
+      if (name == "key" || name == "domain") continue;
+      name = entry_key;
+    }
+    const bool is_shown = is_address(name, value) || rules.shows(lower_case(name));
+    is_whole = is_whole && is_shown;
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", printable(name),
+                        is_shown ? printable(value) : masked(value));
+  }
+  if (text.empty()) return "everyone";
+  return is_whole ? text
+                  : fmt::format("{} #{:02x}", text, fmt::join(std::span(digest).first<4>(), ""));
+}
+
+}  // namespace ratewell
