@@ -104,6 +104,8 @@ Command serve_command() {
           {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
           {"headers", "STYLE", "The RateLimit fields: ietf (default), legacy or none"},
           {"dashboard", "SWITCH", "on (default), or off to serve no page and keep no subject"},
+          {"decision-log", "FILE",
+           "Write a JSON line for each denial; - is standard output (default: off)"},
           {"log-format", "FORMAT", "text (default) or json"},
           {"max-connections", "N", "Beyond this, idle connections are closed (default 20000)"},
           {"threads", "N", "Event loops (default: one for each core, up to 8)"},

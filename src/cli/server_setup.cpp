@@ -90,7 +90,8 @@ ServerOptions server_options_from(const Flags& flags) {
       .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
       .trusted_proxies = trusted_proxies_from(flags),
       .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"})),
-      .has_dashboard = flags.choice("dashboard", {"on", "off"}) == 0};
+      .has_dashboard = flags.choice("dashboard", {"on", "off"}) == 0,
+      .decision_log = flags.text("decision-log").value_or("")};
   if (const auto mode = flags.text("socket-mode")) options.socket_mode = socket_mode_from(*mode);
   options.max_delay = flags.duration("max-delay").value_or(options.max_delay);
 

@@ -62,6 +62,9 @@ class Server::Impl {
         monitor_(stores_, rules_, tls_.get(), options_.threads),
         loops_(options_.threads),
         listener_(pointers_to(loops_), options_.clients, monitor_) {
+    if (!options_.decision_log.empty())
+      monitor_.decision_log =
+          std::make_unique<DecisionLog>(options_.decision_log, monitor_.notices);
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     const std::filesystem::path& state_folder = store_options.state_dir;
     set_limits(*rules_.status().rules);
@@ -74,9 +77,10 @@ class Server::Impl {
     const auto on_loops = stores_.stores_on(pointers_to(loops_));
     first_store_ = on_loops.front();
     for (std::size_t i = 0; i < loops_.size(); ++i) {
-      workers_.emplace_back(
-          loops_[i], rules_.status().rules, stores_, on_loops[i], monitor_.counts_of(i),
-          options_.has_dashboard ? &monitor_.denied_on(i) : nullptr, monitor_.notices);
+      workers_.emplace_back(loops_[i], rules_.status().rules, stores_, on_loops[i],
+                            monitor_.counts_of(i),
+                            options_.has_dashboard ? &monitor_.denied_on(i) : nullptr,
+                            monitor_.decision_log.get(), monitor_.notices);
     }
     listener_.start();
     rules_.follow([this](const auto& rules) {

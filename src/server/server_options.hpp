@@ -49,6 +49,8 @@ struct ServerOptions {
   std::chrono::milliseconds max_delay{10'000};
   HeaderStyle headers = HeaderStyle::ietf;
   bool has_dashboard = true;
+  /// Empty for none, and "-" for standard output.
+  std::string decision_log{};
   ClientLimits clients{};
 };
 

@@ -14,6 +14,7 @@
 #include "rules/native/resolve.hpp"
 #include "server/dashboard/denied_subjects.hpp"
 #include "server/metrics/decision_counts.hpp"
+#include "server/metrics/decision_log.hpp"
 #include "server/metrics/notices.hpp"
 #include "server/reload/rule_book.hpp"
 
@@ -24,13 +25,14 @@ class Worker {
  public:
   Worker(EventLoop& loop, const std::shared_ptr<const RuleBook>& rules, const StoreFactory& stores,
          std::shared_ptr<Store> store, DecisionCounts& counts, DeniedSubjects* denied,
-         Notices& notices)
+         DecisionLog* decision_log, Notices& notices)
       : loop_(loop),
         rules_(with_own_refcount(rules)),
         digester_(stores.digester()),
         store_(std::move(store)),
         counts_(counts),
         denied_(denied),
+        decision_log_(decision_log),
         notices_(notices) {}
 
   [[nodiscard]] Scheduler& scheduler() const { return loop_; }
@@ -46,26 +48,37 @@ class Worker {
     });
   }
 
+  /// For a request whose `header(name)` gives the value, or nothing.
+  template <class WithHeaders>
+  [[nodiscard]] MaybeTrace trace_of(const WithHeaders& request) const {
+    if (decision_log_ == nullptr) return nullptr;
+    return trace_from(request.header("x-request-id").value_or(""),
+                      request.header("traceparent").value_or(""));
+  }
+
   // These call `done` once, and count the decision.
 
   template <class Done>
-  void decide(Operation operation, const Request& request, Done done) {
+  void decide(Operation operation, const Request& request, MaybeTrace trace, Done done) {
     decide_plan(
         operation,
         [&](Plan& plan) { return resolve(rules(), digester(), operation, request, plan); },
         [done = std::move(done)](const Decision& decision, const Plan& /*plan*/) {
           done(decision);
-        });
+        },
+        std::move(trace));
   }
 
   /// For a front end with rules of its own. `done` is also given the plan.
   template <class Base = Call, class MakePlan, class Done>
   void decide_plan(Operation operation, const MakePlan& make_plan, Done done,
-                   Instant deadline = Instant::max()) {
+                   MaybeTrace trace = nullptr, Instant deadline = Instant::max()) {
     decide_async<Base>(*store_, {operation, rules_, deadline}, make_plan,
-                       [this, operation, start = loop_.now(), done = std::move(done)](
-                           const Decision& decision, const Plan& plan) {
+                       [this, operation, start = loop_.now(), trace = std::move(trace),
+                        done = std::move(done)](const Decision& decision, const Plan& plan) {
                          count(operation, decision, plan, start);
+                         if (decision_log_ != nullptr && checks(operation))
+                           decision_log_->add(decision, plan, rules(), trace.get());
                          done(decision, plan);
                        });
   }
@@ -122,6 +135,8 @@ class Worker {
   DecisionCounts& counts_;
   /// Null with no dashboard.
   DeniedSubjects* denied_;
+  /// Null if there is none.
+  DecisionLog* decision_log_;
   Notices& notices_;
   absl::flat_hash_set<std::string> skips_noted_;
   absl::flat_hash_map<std::string, Instant> slot_warnings_due_;

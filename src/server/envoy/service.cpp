@@ -108,7 +108,7 @@ bool gives_capacity_back(const RateLimitRequest& request) {
 }
 
 void should_rate_limit(Worker& worker, const ServerOptions& options,
-                       const RateLimitRequest& request, Instant deadline,
+                       const RateLimitRequest& request, MaybeTrace trace, Instant deadline,
                        std::function<void(const Result<Response>&)> done) {
   // A fifth of the caller's time is left for Redis and the way back.
   const Millis patience = std::chrono::floor<Millis>((deadline - worker.scheduler().now()) / 5 * 4);
@@ -128,7 +128,8 @@ void should_rate_limit(Worker& worker, const ServerOptions& options,
     worker.hold(decision.delay(), [done, response = Result(write_response(
                                              matches, plan, decision, style))] { done(response); });
   };
-  worker.decide_plan<EnvoyCall>(Operation::check, take_plan, std::move(respond), deadline);
+  worker.decide_plan<EnvoyCall>(Operation::check, take_plan, std::move(respond), std::move(trace),
+                                deadline);
 }
 
 Result<RateLimitRequest> request_from_json(const std::string& json) {

@@ -19,7 +19,7 @@ bool gives_capacity_back(const RateLimitRequest& request);
 
 /// Calls `done` once, after any delay. A delay that would not end before the deadline is a denial.
 void should_rate_limit(Worker& worker, const ServerOptions& options,
-                       const RateLimitRequest& request, Instant deadline,
+                       const RateLimitRequest& request, MaybeTrace trace, Instant deadline,
                        std::function<void(const Result<Response>&)> done);
 
 Result<RateLimitRequest> request_from_json(const std::string& json);

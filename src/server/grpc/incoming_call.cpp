@@ -17,6 +17,8 @@ void IncomingCall::add_header(std::string_view name, std::string_view value) {
   if (name == ":method") is_post_ = value == "POST";
   if (name == "content-type") is_grpc_ = value.starts_with("application/grpc");
   if (name == "authorization") authorization_ = value;
+  if (name == "x-request-id") request_id_ = value;
+  if (name == "traceparent") traceparent_ = value;
   if (name == "grpc-timeout") {
     const auto timeout = parse_timeout(value);
     has_bad_timeout_ = !timeout;

@@ -25,11 +25,18 @@ class IncomingCall {
   [[nodiscard]] std::optional<Answer> refusal(bool is_complete) const;
   /// For a complete call with no refusal. It points into this object.
   [[nodiscard]] CallRequest question() const {
-    return {method_.value_or(Method()), message(), authorization_, deadline_};
+    return {method_.value_or(Method()),
+            message(),
+            authorization_,
+            deadline_,
+            request_id_,
+            traceparent_};
   }
 
   [[nodiscard]] Instant deadline() const { return deadline_; }
-  [[nodiscard]] std::size_t buffered_bytes() const { return data_.size() + authorization_.size(); }
+  [[nodiscard]] std::size_t buffered_bytes() const {
+    return data_.size() + authorization_.size() + request_id_.size() + traceparent_.size();
+  }
 
  private:
   [[nodiscard]] std::string_view message() const;
@@ -42,6 +49,8 @@ class IncomingCall {
   bool has_bad_timeout_ = false;
   std::size_t header_bytes_ = 0;
   std::string authorization_;
+  std::string request_id_;
+  std::string traceparent_;
   std::string data_;
 };
 

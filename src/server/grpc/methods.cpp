@@ -91,8 +91,8 @@ void call(const ConnectionContext& context, const CallRequest& question,
     }
   }
   envoy::should_rate_limit(
-      context.worker, context.options, request, question.deadline,
-      [done = std::move(done)](const Result<envoy::Response>& response) {
+      context.worker, context.options, request, context.worker.trace_of(question),
+      question.deadline, [done = std::move(done)](const Result<envoy::Response>& response) {
         done(response ? Answer{Code::ok, response->SerializeAsString()}
                       : Answer{code_for(response.failure().cause), response.failure().message});
       });

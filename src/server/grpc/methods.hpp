@@ -38,6 +38,14 @@ struct CallRequest {
   std::string_view message;
   std::string_view authorization;
   Instant deadline;
+  std::string_view request_id{};
+  std::string_view traceparent{};
+
+  /// Only these two are kept.
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
+    if (name == "x-request-id") return request_id;
+    return name == "traceparent" ? std::optional(traceparent) : std::nullopt;
+  }
 };
 
 std::optional<Method> method_at(std::string_view path);

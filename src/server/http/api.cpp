@@ -39,7 +39,7 @@ void decide(const ConnectionContext& context, Operation operation, const HttpReq
   const auto asked = read_request(request, operation);
   if (!asked) return refuse(context, asked.failure(), respond);
   context.worker.decide(
-      operation, *asked,
+      operation, *asked, context.worker.trace_of(request),
       [context, operation, respond = std::move(respond)](const Decision& decision) {
         respond(api_reply(operation, decision, context.options.headers));
       });
@@ -65,7 +65,7 @@ void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpReque
   if (const MaybeFailed& fault = forwarded->clients_fault) return refuse(context, *fault, respond);
   forwarded->request.max_delay = context.options.max_delay;
   context.worker.decide(
-      Operation::check, forwarded->request,
+      Operation::check, forwarded->request, context.worker.trace_of(question),
       [context, proxy, respond = std::move(respond)](const Decision& decision) {
         context.worker.hold(
             decision.delay(),
@@ -82,14 +82,14 @@ void ask_as_envoy(const ConnectionContext& context, const HttpRequest& request, 
   if (envoy::gives_capacity_back(*question)) {
     if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   }
-  envoy::should_rate_limit(context.worker, context.options, *question, Instant::max(),
-                           [respond = std::move(respond)](const Result<envoy::Response>& answer) {
-                             if (!answer) return respond(failure_reply(answer.failure()));
-                             const bool is_over =
-                                 answer->overall_code() == envoy::Response::OVER_LIMIT;
-                             respond({is_over ? Status::too_many_requests : Status::ok, "",
-                                      json_type, envoy::to_json(*answer)});
-                           });
+  envoy::should_rate_limit(
+      context.worker, context.options, *question, context.worker.trace_of(request), Instant::max(),
+      [respond = std::move(respond)](const Result<envoy::Response>& answer) {
+        if (!answer) return respond(failure_reply(answer.failure()));
+        const bool is_over = answer->overall_code() == envoy::Response::OVER_LIMIT;
+        respond({is_over ? Status::too_many_requests : Status::ok, "", json_type,
+                 envoy::to_json(*answer)});
+      });
 }
 
 HttpResponse describe_server(const ConnectionContext& context, const HttpRequest& request) {

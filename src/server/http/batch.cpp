@@ -115,7 +115,8 @@ void run_call(const ConnectionContext& context, const HttpRequest& batch, std::s
       [done = std::move(done), operation = *operation, style = context.options.headers](
           const Decision& decision, const Plan& plan) {
         done(result_of(operation, decision, plan, style));
-      });
+      },
+      worker.trace_of(batch));
 }
 
 }  // namespace

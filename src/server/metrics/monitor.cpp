@@ -169,6 +169,10 @@ std::string Monitor::metrics_text() const {
     out.gauge("state_unsaved_seconds", "How much of the state a kill would lose.",
               static_cast<double>(status.unsaved_for->count()) / micros_per_second);
   }
+  if (decision_log) {
+    out.start("decision_log_dropped_total", "counter", "Lines that the decision log left out.");
+    out.sample("", decision_log->dropped());
+  }
   out.gauge("connections", "Open client connections.", connections.load());
   out.counters("rules_reloads_total", "Times that the rules file was read again.", "result",
                std::array<std::string_view, 2>{"ok", "failed"},

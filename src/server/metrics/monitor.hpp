@@ -11,6 +11,7 @@
 #include "limiter/store_factory.hpp"
 #include "server/dashboard/denied_subjects.hpp"
 #include "server/metrics/decision_counts.hpp"
+#include "server/metrics/decision_log.hpp"
 #include "server/metrics/notices.hpp"
 #include "server/reload/live_rules.hpp"
 
@@ -30,6 +31,8 @@ class Monitor {
 
   const Instant started = std::chrono::steady_clock::now();
   Notices notices;
+  /// Null unless one is asked for.
+  std::unique_ptr<DecisionLog> decision_log;
   std::atomic<std::int64_t> connections = 0;
   DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
   DeniedSubjects& denied_on(std::size_t loop) { return denied_.at(loop); }
