@@ -43,6 +43,7 @@ Command embed_command();
 Command call_command(Operation operation);
 Command run_command();
 Command validate_command();
+Command explain_command();
 Command replay_command();
 
 }  // namespace ratewell::cli

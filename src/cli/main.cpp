@@ -88,6 +88,7 @@ Exit run(int argc, char** argv) {
                                       call_command(Operation::reset),
                                       run_command(),
                                       validate_command(),
+                                      explain_command(),
                                       replay_command(),
                                       embed_command()};
   CLI::App app("Ratewell: exact rate limits, in memory or shared through Redis", "ratewell");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,9 @@ class Condition {
   std::vector<IpRange> ranges_;
   std::vector<std::string> patterns_;
 };
+
+/// For people, as written: "method=GET|HEAD path=/login".
+std::string describe(std::span<const Condition> conditions);
 
 bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
               PathFit path_fit);
