@@ -85,7 +85,8 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
   const Options options = options_from(flags);
   const bool prints_each = flags.has("decisions");
   raise_limit_on_open_files();
-  replay::Recording recording(flags.operands, *rules.parsed(), client_source_from(flags));
+  replay::Recording recording(flags.operands, *rules.parsed(), client_source_from(flags),
+                              [](const std::string& miss) { fmt::print(stderr, "{}\n", miss); });
   if (!is_memory_store(options.store)) catch_interruptions();
   replay::Replayer replayer(rules, options);
   replay::Tally tally(*rules.parsed());
@@ -101,6 +102,7 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
       const bool has_verdict = decides(record->operation) || amends(record->operation);
       if (prints_each) std::puts(has_verdict ? to_json(decision).c_str() : "{}");
       tally.add(*record, decision, plan);
+      recording.compare(decision);
     });
     if (interrupted != 0) return std::nullopt;
     if (failure && failure->cause != Cause::bad_request && failure->cause != Cause::conflict)
@@ -129,7 +131,7 @@ Exit run_replay(const Flags& flags) {
     fmt::print("{}", flags.has("json") ? to_json(*summary) + "\n" : to_text(*summary));
   }
   if (report) write_report(*report, *summary);
-  return Exit::done;
+  return summary->lines.expectations_missed > 0 ? Exit::denied : Exit::done;
 }
 
 }  // namespace

@@ -16,8 +16,8 @@ constexpr std::size_t most_examples = 5;
 }  // namespace
 
 Recording::Recording(const std::vector<std::string>& files, const RuleSet& rules,
-                     ClientSource clients)
-    : parser_(rules, std::move(clients)) {
+                     ClientSource clients, OnMiss on_miss)
+    : parser_(rules, std::move(clients)), on_miss_(std::move(on_miss)) {
   for (const std::string& file : files) {
     open_.emplace(Time(), sources_.size());
     sources_.push_back({LineReader(file)});
@@ -44,6 +44,31 @@ void Recording::reject(const Failed& why) {
   Source& source = sources_[current_.source];
   --source.usable;
   note_unreadable(source, current_.line, why);
+  if (current_.record->must_be_allowed) note_miss(source, current_.line, why.message);
+}
+
+void Recording::compare(const Decision& decision) {
+  const std::optional<bool>& must_be_allowed = current_.record->must_be_allowed;
+  if (!must_be_allowed) return;
+  if (*must_be_allowed == decision.allowed()) {
+    ++counts_.expectations_met;
+    return;
+  }
+  std::string names;
+  for (const LimitDecision& limit : decision.limits) {
+    if (!limit.shadow && limit.allowed() == decision.allowed())
+      names += fmt::format("{}'{}'", names.empty() ? "" : ", ", limit.name);
+  }
+  note_miss(sources_[current_.source], current_.line,
+            decision.allowed()
+                ? "expected deny, but " +
+                      (names.empty() ? "no enforced limit applies" : names + " allowed it")
+                : fmt::format("expected allow, but {} denied it", names));
+}
+
+void Recording::note_miss(const Source& source, std::size_t line, std::string_view cause) {
+  ++counts_.expectations_missed;
+  on_miss_(fmt::format("{}:{}: {}", printable(source.lines.file()), line, cause));
 }
 
 /// Until no file can bring anything earlier than the first record held, short of a straggler.
@@ -70,6 +95,9 @@ bool Recording::read_one(std::size_t index) {
     ++counts_.read;
     if (const auto failure = parser_.parse(*line, record)) {
       note_unreadable(source, source.lines.number(), *failure);
+      // A test with a slip in it must not pass.
+      if (line->find(R"("expect")") != std::string_view::npos && trim(*line).starts_with('{'))
+        note_miss(source, source.lines.number(), failure->message);
       continue;
     }
     if (record.lacks_forwarded_for) ++counts_.without_forwarded_for;

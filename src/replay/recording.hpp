@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ratewell/decision.hpp"
 #include "replay/formats/line_reader.hpp"
 #include "replay/formats/record.hpp"
 
@@ -21,19 +22,27 @@ struct LineCounts {
   /// Too far out of order, and so given the current time.
   std::uint64_t stragglers = 0;
   std::uint64_t without_forwarded_for = 0;
+  std::uint64_t expectations_met = 0;
+  std::uint64_t expectations_missed = 0;
 };
 
 /// The records of several files as one stream, in time order with ties in file order. It holds only
 /// the last ten minutes of them. Throws `ConfigError` for a file with no readable line.
 class Recording {
  public:
+  /// Is told "file:line: cause" of each line whose `expect` is not met, or that cannot be read.
+  using OnMiss = std::function<void(const std::string&)>;
+
   /// "-" is standard input.
-  Recording(const std::vector<std::string>& files, const RuleSet& rules, ClientSource clients);
+  Recording(const std::vector<std::string>& files, const RuleSet& rules, ClientSource clients,
+            OnMiss on_miss);
 
   /// Valid until the next call. Null at the end.
   const Record* next();
   /// Counts the last record as unreadable after all.
   void reject(const Failed& why);
+  /// Compares the decision on the last record with what that expects, if anything.
+  void compare(const Decision& decision);
 
   [[nodiscard]] const LineCounts& counts() const { return counts_; }
 
@@ -60,9 +69,11 @@ class Recording {
   void read_ahead();
   bool read_one(std::size_t index);
   void note_unreadable(Source& source, std::size_t line, const Failed& why);
+  void note_miss(const Source& source, std::size_t line, std::string_view cause);
   static void expect_usable(const Source& source);
 
   RecordParser parser_;
+  OnMiss on_miss_;
   std::vector<Source> sources_;
   /// Those with lines left, by the time that they have reached.
   LeastFirst<std::pair<Time, std::size_t>> open_;

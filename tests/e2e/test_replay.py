@@ -80,3 +80,28 @@ def test_keys_outlast_the_run_and_go_when_the_reader_does(redis, write):
         replay.stdout.readline()
         assert redis.client.ttl(redis.client.randomkey()) > 3600
     assert redis.client.keys() == []
+
+
+def test_expectations_make_a_test_of_the_rules(write):
+    rules = write("limits: [{name: login, per: user, rate: 1/minute}]")
+
+    def replay(*lines):
+        text = "\n".join(json.dumps({"time": 1798761600, "attributes": {"user": "ann"}, **line})
+                         for line in lines)
+        return ratewell("replay", "--rules", rules, "-", stdin=text)
+
+    passed = replay({"expect": "allow"}, {}, {"expect": "deny"})
+    assert (passed.returncode, passed.stderr) == (0, "")
+    assert "2 of 2 expectations met" in passed.stdout
+
+    failed = replay({"expect": "deny"}, {"expect": "allow"}, {"expect": "deny", "attributes": {}})
+    assert (failed.returncode, failed.stderr.splitlines()) == (1, [
+        "-:1: expected deny, but 'login' allowed it", "-:2: expected allow, but 'login' denied it",
+        "-:3: expected deny, but no enforced limit applies"])
+
+    for slip, cause in [({"expect": "alow"}, "allow"), ({"expect": "deny", "cots": 2}, "'cost'"),
+                        ({"expect": "deny", "limit": "other"}, "'other'"),
+                        ({"expect": "deny", "op": "reset"}, "for a check")]:
+        broken = replay({}, slip)
+        assert broken.returncode == 1 and broken.stderr.startswith("-:2: ")
+        assert cause in broken.stderr

@@ -18,7 +18,7 @@ namespace {
 
 /// Reads {"time": 1798761600.25, "op": "check", "attributes": {...}, "cost": 1}.
 MaybeFailed parse_own_format(std::string_view line, Record& record) {
-  constexpr std::array<std::string_view, 2> extra_fields{"time", "op"};
+  constexpr std::array<std::string_view, 3> extra_fields{"time", "op", "expect"};
   auto parsed = parse_request_json(
       line, {extra_fields,
              "it is not Caddy's or Traefik's JSON, and for Ratewell's it has an unknown field"});
@@ -36,6 +36,13 @@ MaybeFailed parse_own_format(std::string_view line, Record& record) {
         fmt::format("unknown op {}; {}", quote(name), suggest(name, operation_names)));
   }
   record = {*time, *operation, std::move(parsed->request)};
+
+  const auto expectation = parsed->extras.find("expect");
+  if (expectation == parsed->extras.end()) return std::nullopt;
+  if (!decides(*operation)) return bad_request("'expect' is for a check, peek or reserve");
+  const auto choice = parse_choice("expect", expectation->second, {"allow", "deny"});
+  if (!choice) return choice.failure();
+  record.must_be_allowed = *choice == 0;
   return std::nullopt;
 }
 

@@ -20,6 +20,8 @@ struct Record {
   Unrecorded unrecorded = nothing_unrecorded;
   /// The client was to come from X-Forwarded-For, and is the peer for lack of it.
   bool lacks_forwarded_for = false;
+  /// Whether the line says that it must be allowed, or denied.
+  std::optional<bool> must_be_allowed{};
 };
 
 struct ClientSource {

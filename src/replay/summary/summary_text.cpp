@@ -82,6 +82,9 @@ std::string to_text(const LineCounts& lines) {
                         lines.unreadable > lines.examples.size() ? ", starting with" : "");
     for (const std::string& example : lines.examples) text += fmt::format("  {}\n", example);
   }
+  if (const std::uint64_t all = lines.expectations_met + lines.expectations_missed; all > 0)
+    text +=
+        fmt::format("{} of {} met\n", grouped(lines.expectations_met), counted(all, "expectation"));
   if (lines.stragglers > 0) {
     text += fmt::format("{} over 10 minutes out of order, judged at the time then reached\n",
                         counted(lines.stragglers, "straggler"));
