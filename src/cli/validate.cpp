@@ -7,6 +7,7 @@
 #include "ratewell/error.hpp"
 #include "ratewell/rules.hpp"
 #include "rules/envoy/config.hpp"
+#include "rules/native/likely_mistakes.hpp"
 #include "rules/native/rule_set.hpp"
 #include "rules/syntax/quota_spec.hpp"
 #include "store/footprint.hpp"
@@ -41,8 +42,16 @@ Exit validate(const Flags& flags) {
   fmt::print("valid: {} {}\n", limits.size(), limits.size() == 1 ? "limit" : "limits");
   for (const Limit& limit : limits) {
     fmt::print("  {}: {}\n", limit.name, describe(limit));
-    for (const Override& each : limit.overrides) fmt::print("    or {}\n", describe(each.quota));
+    if (!limit.match.empty()) fmt::print("    for {}\n", masked_text(limit.match, *rules.parsed()));
+    if (!limit.unless.empty())
+      fmt::print("    unless {}\n", masked_text(limit.unless, *rules.parsed()));
+    for (const Override& each : limit.overrides)
+      fmt::print("    or {} for {}\n", describe(each.quota),
+                 masked_text(each.match, *rules.parsed()));
     print_footprint(limit);
+  }
+  for (const Limit& limit : limits) {
+    for (const std::string& mistake : likely_mistakes(limit)) fmt::print("warning: {}\n", mistake);
   }
   if (const auto warning = rules.parsed()->warning()) fmt::print("warning: {}\n", *warning);
   return Exit::done;

@@ -1,5 +1,6 @@
 """The dashboard and the report in Chromium. Screenshots go to build/screenshots."""
 
+import re
 import shutil
 
 import pytest

@@ -119,3 +119,21 @@ def test_the_example_program_limits(store):
 
     assert run() == ["allowed"] * 3 + ["denied"]
     assert run().count("allowed") == (3 if store == "memory" else 0)
+
+
+def test_validate_lists_what_a_limit_is_for_and_warns_of_likely_mistakes(write):
+    result = ratewell("validate", write("""limits:
+      - {name: a, match: {paht: /login, method: [GET, HEAD]}, rate: 1/s}
+      - name: b
+        rate: 1/s
+        overrides:
+          - {match: {plan: [pro, team]}, rate: 2/s}
+          - {match: {plan: pro, customer: acme}, rate: 3/s}
+          - {match: {plan: [team, free]}, rate: 4/s}
+          - {match: {plan: "pro*"}, rate: 5/s}
+      - {name: c, concurrent: 20000}"""))
+    assert result.returncode == 0 and "    for paht=*** method=GET|HEAD\n" in result.stdout
+    typo, hidden, unreachable = (
+        line for line in result.stdout.splitlines() if line.startswith("warning"))
+    assert "did you mean 'path'" in typo and "override 2 is hidden" in hidden
+    assert "10000 reservations" in unreachable

@@ -61,6 +61,24 @@ std::string describe(const Limit& limit) {
   return limit.shadow ? text + ", shadow" : text;
 }
 
+std::string masked_text(const std::vector<Condition>& conditions, const RuleSet& rules) {
+  constexpr std::size_t most_patterns_shown = 4;
+  std::vector<std::string> parts;
+  for (const Condition& condition : conditions) {
+    const std::string& name = condition.attribute();
+    const bool is_public =
+        name == "ip" || name == "method" || name == "host" || name == "path" || rules.shows(name);
+    std::vector<std::string> shown =
+        is_public ? condition.patterns() : std::vector<std::string>{"***"};
+    if (shown.size() > most_patterns_shown) {
+      shown.resize(most_patterns_shown);
+      shown.emplace_back("...");
+    }
+    parts.push_back(printable(fmt::format("{}={}", name, fmt::join(shown, "|"))));
+  }
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
 const Override* Limit::override_for(const Attributes& attributes) const {
   if (overrides.empty()) return nullptr;
   for (const std::size_t position : override_index.candidates(attributes)) {

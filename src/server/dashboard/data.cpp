@@ -37,25 +37,6 @@ json::object json_of(const DecisionCounts::OfLimit& counts) {
   return outcomes;
 }
 
-/// A pattern for any other attribute may be someone's key.
-std::string masked_text(const std::vector<Condition>& conditions, const RuleSet& rules) {
-  constexpr std::size_t most_patterns_shown = 4;
-  std::vector<std::string> parts;
-  for (const Condition& condition : conditions) {
-    const std::string& name = condition.attribute();
-    const bool is_public =
-        name == "ip" || name == "method" || name == "host" || name == "path" || rules.shows(name);
-    std::vector<std::string> shown =
-        is_public ? condition.patterns() : std::vector<std::string>{"***"};
-    if (shown.size() > most_patterns_shown) {
-      shown.resize(most_patterns_shown);
-      shown.emplace_back("...");
-    }
-    parts.push_back(printable(fmt::format("{}={}", name, fmt::join(shown, "|"))));
-  }
-  return fmt::to_string(fmt::join(parts, " "));
-}
-
 json::object json_of(const Limit& limit, const RuleSet& rules) {
   // What it takes to name a subject, and to get the quota that is that subject's.
   std::set<std::string> asks;
