@@ -48,6 +48,8 @@ class Worker {
     });
   }
 
+  [[nodiscard]] bool has_decision_log() const { return decision_log_ != nullptr; }
+
   /// For a request whose `header(name)` gives the value, or nothing.
   template <class WithHeaders>
   [[nodiscard]] MaybeTrace trace_of(const WithHeaders& request) const {

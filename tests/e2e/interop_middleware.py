@@ -257,3 +257,13 @@ def test_a_killed_sites_slot_comes_back_after_its_own_ttl(site, serve, write, ki
         eventually(lambda: server.metrics()['ratewell_renewals_total{outcome="applied"}'] > 0)
         doomed.kill()
     eventually(lambda: listed(Client(other.port).get("/api/a")) == ['"a";r=1'])
+
+
+@pytest.mark.parametrize("kind", FRAMEWORKS)
+def test_a_denial_is_logged_with_the_visitors_ids(site, serve, tmp_path, kind):
+    file, trace_id = tmp_path / "denials", "4bf92f3577b34da6a3ce929d0e0e4736"
+    app = site(kind, serve("--rate", "0/s", "--decision-log", file), [], {"/api/a": {}})
+    assert statuses(app, 1, X_Request_Id='\xe9"' + "x" * 5000,
+                    traceparent=f"00-{trace_id}-00f067aa0ba902b7-01") == [429]
+    line = json.loads(eventually(file.read_text))
+    assert line["trace_id"] == trace_id and line["request_id"].endswith('"' + "x" * 125)

@@ -7,6 +7,9 @@ export interface CallFields extends Request {
   call?: 'check' | 'peek' | 'charge' | 'refund' | 'reset' | 'reserve' | 'renew' | 'settle';
   /** The receipts of earlier checks of the same request. */
   after?: string;
+  // For the decision log.
+  request_id?: string;
+  traceparent?: string;
 }
 
 interface Problem {

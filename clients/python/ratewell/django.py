@@ -9,6 +9,7 @@ from asgiref.sync import iscoroutinefunction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from typing_extensions import Unpack
 
+from ._middleware import wsgi
 from ._middleware.gate import Addition, Gate, MiddlewareOptions, Reader, Refusal
 from ._middleware.passage import Passage
 from ._middleware.slots import Slots
@@ -19,6 +20,7 @@ READER = Reader(
     ip=lambda request: request.META.get("REMOTE_ADDR"),
     method=lambda request: request.method,
     path=lambda request: quote(request.path_info, safe="/;:@,=", errors="replace"),
+    ids=lambda request: wsgi.READER.ids(request.META),
     raw=lambda request: getattr(request, "scope", request.META),
 )
 

@@ -23,7 +23,7 @@ namespace ratewell::http {
 namespace {
 
 constexpr std::size_t most_calls = 128;
-constexpr std::array<std::string_view, 2> call_fields{"call", "after"};
+constexpr std::array<std::string_view, 4> call_fields{"call", "after", "request_id", "traceparent"};
 
 /// Gathers the results, and replies when the last has come.
 class BatchReply {
@@ -116,7 +116,8 @@ void run_call(const ConnectionContext& context, const HttpRequest& batch, std::s
           const Decision& decision, const Plan& plan) {
         done(result_of(operation, decision, plan, style));
       },
-      worker.trace_of(batch));
+      worker.has_decision_log() ? trace_from(extra("request_id", ""), extra("traceparent", ""))
+                                : nullptr);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
 
 import { sleep } from '../client';
 import type { Algorithm, Request, Result } from '../decision';
@@ -34,7 +35,7 @@ export interface Reader<Incoming> {
   ip(incoming: Incoming): string | undefined;
   path(incoming: Incoming): string;
   /** Node's own request. */
-  raw(incoming: Incoming): { method?: string };
+  raw(incoming: Incoming): { method?: string; headers?: IncomingHttpHeaders };
 }
 
 export interface Verdict {
@@ -60,6 +61,8 @@ const REQUEST_FIELDS = ['attributes', 'cost', 'key', 'limit', 'rate', 'burst', '
 const isGiven = (key: Key): key is string | number => key !== undefined && key !== null && key !== '';
 const isPromise = <Value>(value: Value | Promise<Value>): value is Promise<Value> =>
   typeof (value as Promise<Value> | undefined)?.then === 'function';
+
+const idIn = (header: unknown): string | undefined => (typeof header === 'string' ? header.slice(0, 128) : undefined);
 
 const ratesMadeByRequests = new Set<string | undefined>();
 
@@ -121,6 +124,8 @@ export class Gate<Incoming> {
     const earlier = passages.get(raw);
     const { destination } = this.#transport;
     question.after = earlier?.receipts.get(destination);
+    question.request_id = idIn(raw.headers?.['x-request-id']);
+    question.traceparent = idIn(raw.headers?.traceparent);
     // Any rule may be a concurrency limit, whose slots are taken under an id.
     if (!question.rate) question.reservation = randomUUID();
     const result = await this.#transport.call(question);

@@ -31,7 +31,17 @@ def _path_of(scope: Scope) -> str:
     return quote(path, safe="/;:@,=", errors="replace")
 
 
-READER = Reader(_address_of, lambda scope: scope.get("method", "GET"), _path_of, lambda raw: raw)
+ID_FIELDS = {b"x-request-id": "request_id", b"traceparent": "traceparent"}
+
+
+def _ids_of(scope: Scope) -> dict[str, str]:
+    return {ID_FIELDS[name]: value.decode("latin-1")
+            for name, value in scope.get("headers", ()) if name in ID_FIELDS}
+
+
+READER = Reader(
+    _address_of, lambda scope: scope.get("method", "GET"), _path_of, _ids_of, lambda raw: raw
+)
 
 
 def _is_in_event_loop() -> bool:

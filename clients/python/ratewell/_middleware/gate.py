@@ -38,6 +38,8 @@ class Reader(NamedTuple):
     ip: Callable[[Any], str | None]
     method: Callable[[Any], str]
     path: Callable[[Any], str]
+    ids: Callable[[Any], dict[str, str]]
+    """The `request_id` and `traceparent` that it has, for the decision log."""
     raw: Callable[[Any], MutableMapping[str, Any]]
     """The ASGI scope or WSGI environment, which remembers the gates before this one."""
 
@@ -134,6 +136,8 @@ class Gate:
         # Identifiers are often UUIDs, which JSON does not have.
         key = None if key == "" else str(key) if type(key) is UUID else key
         fields = {**self._own_limit, **(added or {}), "key": key}
+        for name, value in self._read.ids(incoming).items():
+            fields[name] = value[:128]
         if after := passage.receipts.get(self._destination):
             fields["after"] = after
         has_subject = self._own_limit and key is not None

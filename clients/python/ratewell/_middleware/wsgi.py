@@ -12,6 +12,8 @@ from .slots import Slots
 Environment = dict[str, Any]
 Headers = list[tuple[str, str]]
 
+ID_FIELDS = {"HTTP_X_REQUEST_ID": "request_id", "HTTP_TRACEPARENT": "traceparent"}
+
 READER = Reader(
     ip=lambda environment: environment.get("REMOTE_ADDR"),
     method=lambda environment: environment["REQUEST_METHOD"],
@@ -19,6 +21,9 @@ READER = Reader(
     path=lambda environment: quote(
         environment.get("PATH_INFO") or "/", "/;:@,=", "latin-1", "replace"
     ),
+    ids=lambda environment: {
+        field: environment[name] for name, field in ID_FIELDS.items() if name in environment
+    },
     raw=lambda environment: environment,
 )
 
