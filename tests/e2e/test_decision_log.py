@@ -39,7 +39,7 @@ def test_each_denial_says_why_and_holds_no_secret(serve, write, tmp_path):
         assert (line.pop("request_id"), line.pop("trace_id")) == ('r"1', TRACE_ID)
     assert lines[1].pop("retry_after_ms") > 7_000_000
     assert re.fullmatch(r"api_key=s\*\*\*789 #[0-9a-f]{8}", lines[2].pop("subject"))
-    locked_out = {"limit": "login", "reason": "lockout", "subject": 'user=ann\\x0A"'}
+    locked_out = {"limit": "login", "reason": "lockout", "subject": 'user=ann\\x0a"'}
     assert lines == [
         {**locked_out, "retry_after_ms": 7_200_000, "starts_lockout": True}, locked_out,
         {"limit": "trial", "reason": "rate", "retry_after_ms": None, "shadow": True},

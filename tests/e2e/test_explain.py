@@ -40,7 +40,7 @@ def test_an_exemption_a_missing_attribute_and_a_count_are_named(write):
         "  plan: the request lacks 'user'",
         "  exports: the request lacks 'user'"]
     assert explain(write, "user=a\x1b", "plan=pro", "quota=7")[1] == (
-        "  plan: 7/day sliding_log for user=a\\x1B, at a cost of 1; the count is from 'quota'")
+        "  plan: 7/day sliding_log for user=a\\x1b, at a cost of 1; the count is from 'quota'")
 
 
 def test_a_request_that_a_server_would_refuse_is_an_error(write):
