@@ -131,7 +131,7 @@ Exit run_replay(const Flags& flags) {
     fmt::print("{}", flags.has("json") ? to_json(*summary) + "\n" : to_text(*summary));
   }
   if (report) write_report(*report, *summary);
-  return summary->lines.expectations_missed > 0 ? Exit::denied : Exit::done;
+  return summary->lines.is_failed_test() ? Exit::denied : Exit::done;
 }
 
 }  // namespace

@@ -13,6 +13,11 @@ namespace {
 constexpr std::chrono::minutes sorting_window(10);
 constexpr std::size_t most_examples = 5;
 
+bool has_expectation(std::string_view unreadable, const Failed& why) {
+  return (trim(unreadable).starts_with('{') && unreadable.find(R"("expect")") != std::string_view::npos) ||
+         why.message.find("did you mean 'expect'") != std::string::npos;
+}
+
 }  // namespace
 
 Recording::Recording(const std::vector<std::string>& files, const RuleSet& rules,
@@ -96,8 +101,7 @@ bool Recording::read_one(std::size_t index) {
     if (const auto failure = parser_.parse(*line, record)) {
       note_unreadable(source, source.lines.number(), *failure);
       // A test with a slip in it must not pass.
-      if (line->find(R"("expect")") != std::string_view::npos && trim(*line).starts_with('{'))
-        note_miss(source, source.lines.number(), failure->message);
+      if (has_expectation(*line, *failure)) note_miss(source, source.lines.number(), failure->message);
       continue;
     }
     if (record.lacks_forwarded_for) ++counts_.without_forwarded_for;

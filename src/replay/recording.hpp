@@ -24,6 +24,11 @@ struct LineCounts {
   std::uint64_t without_forwarded_for = 0;
   std::uint64_t expectations_met = 0;
   std::uint64_t expectations_missed = 0;
+
+  /// Any line of a test may be what a later expectation rests on.
+  [[nodiscard]] bool is_failed_test() const {
+    return expectations_missed > 0 || (expectations_met > 0 && unreadable > 0);
+  }
 };
 
 /// The records of several files as one stream, in time order with ties in file order. It holds only

@@ -99,7 +99,9 @@ def test_expectations_make_a_test_of_the_rules(write):
         "-:1: expected deny, but 'login' allowed it", "-:2: expected allow, but 'login' denied it",
         "-:3: expected deny, but no enforced limit applies"])
 
-    for slip, cause in [({"expect": "alow"}, "allow"), ({"expect": "deny", "cots": 2}, "'cost'"),
+    assert replay({"cots": 1}, {"expect": "allow"}).returncode == 1
+    for slip, cause in [({"expect": "alow"}, "allow"), ({"expects": "deny"}, "'expect'"),
+                        ({"expect": "deny", "cots": 2}, "'cost'"),
                         ({"expect": "deny", "limit": "other"}, "'other'"),
                         ({"expect": "deny", "op": "reset"}, "for a check")]:
         broken = replay({}, slip)
