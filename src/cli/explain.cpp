@@ -14,7 +14,7 @@
 namespace ratewell::cli {
 namespace {
 
-std::string how_it_applies(const Limit& limit, const PlannedCharge& planned,
+std::string how_it_applies(const RuleSet& rules, const Limit& limit, const PlannedCharge& planned,
                            const Attributes& attributes) {
   if (!planned.missing.empty()) {
     return fmt::format("{} the request, which lacks '{}'", limit.shadow ? "would deny" : "denies",
@@ -31,14 +31,15 @@ std::string how_it_applies(const Limit& limit, const PlannedCharge& planned,
   if (!limit.count_from.empty() && !attributes[limit.count_from].empty()) {
     text += fmt::format("; the count is from '{}'", limit.count_from);
   } else if (const Override* chosen = limit.override_for(attributes)) {
-    text += "; by the override for " + describe(chosen->match);
+    text += "; by the override for " + masked_text(chosen->match, rules);
   }
   if (demand.cost > demand.quota.capacity) text += "; that can never fit";
   if (demand.quota.is_concurrent()) text += "; only to a reservation, or the middleware";
   return limit.shadow ? text + "; in shadow" : text;
 }
 
-std::string why_not(const Limit& limit, const Plan& plan, const Attributes& attributes) {
+std::string why_not(const RuleSet& rules, const Limit& limit, const Plan& plan,
+                    const Attributes& attributes) {
   const auto skipped = std::ranges::find(plan.skipped, limit.name, &SkippedLimit::name);
   if (skipped != plan.skipped.end()) {
     return attributes[skipped->missing].empty()
@@ -46,11 +47,11 @@ std::string why_not(const Limit& limit, const Plan& plan, const Attributes& attr
                : fmt::format("its '{}' is malformed", skipped->missing);
   }
   if (!limit.unless.empty() && all_hold(limit.unless, attributes, PathFit::every_reading))
-    return "it exempts " + describe(limit.unless);
+    return "it exempts " + masked_text(limit.unless, rules);
   for (const Condition& condition : limit.match) {
     if (condition.holds(attributes, PathFit::any_reading)) continue;
     const std::string_view value = attributes[condition.attribute()];
-    return fmt::format("it is for {}, and the request has {}", describe({&condition, 1}),
+    return fmt::format("it is for {}, and the request has {}", masked_text({condition}, rules),
                        value.empty() ? "none" : quote(value));
   }
   return "the request names another limit, or brings its own";
@@ -72,7 +73,7 @@ Exit explain(const Flags& flags) {
     const Limit callers_own{.name = std::string(planned.charge.name), .quota = {}};
     const Limit* limit = rules.find(std::string(planned.charge.limit));
     fmt::print("  {}: {}\n", planned.charge.name,
-               how_it_applies(limit != nullptr ? *limit : callers_own, planned, attributes));
+               how_it_applies(rules, limit != nullptr ? *limit : callers_own, planned, attributes));
   }
   const char* heading = "Do not apply:\n";
   for (const Limit& limit : rules.limits()) {
@@ -81,7 +82,7 @@ Exit explain(const Flags& flags) {
     };
     if (std::ranges::any_of(plan.charges, is_its)) continue;
     fmt::print("{}  {}: {}\n", std::exchange(heading, ""), limit.name,
-               why_not(limit, plan, attributes));
+               why_not(rules, limit, plan, attributes));
   }
   return Exit::done;
 }

@@ -1,6 +1,7 @@
 from harness import ratewell
 
-RULES = """limits:
+RULES = """show: plan
+limits:
   - {name: login, match: {method: POST, path: /login}, per: ip, rate: 5/minute}
   - {name: api, match: {path: /api/*}, unless: {ip: 10.0.0.0/8}, per: ip, rate: 9/s, burst: 20}
   - name: plan
@@ -41,6 +42,11 @@ def test_an_exemption_a_missing_attribute_and_a_count_are_named(write):
         "  exports: the request lacks 'user'"]
     assert explain(write, "user=a\x1b", "plan=pro", "quota=7")[1] == (
         "  plan: 7/day sliding_log for user=a\\x1b, at a cost of 1; the count is from 'quota'")
+
+
+def test_a_pattern_that_may_be_a_key_is_masked(write):
+    rules = write("limits: [{name: a, match: {token: sk-vip}, rate: 1/s}]")
+    assert "it is for token=***," in ratewell("explain", "--rules", rules).stdout
 
 
 def test_a_request_that_a_server_would_refuse_is_an_error(write):

@@ -84,15 +84,6 @@ bool Condition::holds(const Attributes& attributes, PathFit path_fit) const {
   return fits(value, attributes) || (ip && ip->is_in_any(ranges_));
 }
 
-std::string describe(std::span<const Condition> conditions) {
-  std::string text;
-  for (const Condition& condition : conditions) {
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", condition.attribute(),
-                        fmt::join(condition.patterns(), "|"));
-  }
-  return printable(text);
-}
-
 bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
               PathFit path_fit) {
   return std::ranges::all_of(

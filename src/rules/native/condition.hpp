@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,9 +49,6 @@ class Condition {
   std::vector<IpRange> ranges_;
   std::vector<std::string> patterns_;
 };
-
-/// For people, as written: "method=GET|HEAD path=/login".
-std::string describe(std::span<const Condition> conditions);
 
 bool all_hold(const std::vector<Condition>& conditions, const Attributes& attributes,
               PathFit path_fit);

@@ -109,7 +109,8 @@ class RuleSet {
   std::set<std::string, std::less<>> shown_;
 };
 
-/// As `describe`, but short, and without the patterns that may be someone's key.
+/// For people: "method=GET|HEAD api_key=***". It is short, and without the patterns that may be
+/// someone's key.
 std::string masked_text(const std::vector<Condition>& conditions, const RuleSet& rules);
 
 }  // namespace ratewell
