@@ -27,7 +27,7 @@ bool is_address(std::string_view name, std::string_view value) {
 std::string label_of(const Subject& subject, const Digest& digest, std::string_view state_name,
                      const RuleSet& rules) {
   const Subject shorter = subject.abridged();
-  bool is_whole = shorter.bytes().size() < Subject::abridged_from;
+  bool is_whole = subject.bytes().size() < Subject::abridged_from;
   std::string text;
   std::string_view entry_key;
   for (auto [name, value] : shorter.parts()) {
@@ -37,7 +37,8 @@ std::string label_of(const Subject& subject, const Digest& digest, std::string_v
       if (name == "key" || name == "domain") continue;
       name = entry_key;
     }
-    const bool is_shown = is_address(name, value) || rules.shows(lower_case(name));
+    const bool is_shown = is_address(name, value) || (state_name == "@caller" && name == "name") ||
+                          rules.shows(lower_case(name));
     is_whole = is_whole && is_shown;
     text += fmt::format("{}{}={}", text.empty() ? "" : " ", printable(name),
                         is_shown ? printable(value) : masked(value));

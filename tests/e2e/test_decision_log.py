@@ -72,6 +72,13 @@ def test_it_follows_a_rotation_and_a_stop_loses_no_line(serve, tmp_path):
     assert len(lines_of(file, 200)) == 200
 
 
+def test_a_line_that_was_cut_short_spoils_no_other(serve, write):
+    server = serve("--decision-log", file := write('{"cut', "denials"))
+    server.post("/v1/check", {"key": "a", "rate": "0/s", "name": "mine"})
+    server.close()
+    assert json.loads(file.read_text().splitlines()[1])["subject"].startswith("key=*** name=mine #")
+
+
 def test_every_denial_of_a_flood_is_written_or_counted(serve):
     server = serve("--rate", "0/s", "--decision-log", "-")
     sent = 0

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -27,6 +29,13 @@ int open_for_appending(const std::string& file) {
   return open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
 }
 
+bool ends_in_mid_line(const std::string& file) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return false;
+  char last = '\n';
+  std::ifstream(file).seekg(-1, std::ios::end).get(last);
+  return last != '\n';
+}
+
 std::string why_unwritable(const std::string& file) {
   const int error = errno;
   return fmt::format("cannot write the decision log {}: {}", quote(file),
@@ -41,6 +50,8 @@ LineSink::LineSink(std::string file, Notices& notices, std::atomic<std::uint64_t
       dropped_(dropped),
       descriptor_(open_for_appending(file_)) {
   if (descriptor_ < 0) throw ConfigError(why_unwritable(file_));
+  // Or else the first line would join one that a full disk or a crash cut short.
+  if (file_ != "-" && ends_in_mid_line(file_)) unwritten_ = "\n";
   writer_.emplace(std::chrono::milliseconds(interval_ms), [this] { flush(); });
 }
 
