@@ -14,7 +14,8 @@ constexpr std::chrono::minutes sorting_window(10);
 constexpr std::size_t most_examples = 5;
 
 bool has_expectation(std::string_view unreadable, const Failed& why) {
-  return (trim(unreadable).starts_with('{') && unreadable.find(R"("expect")") != std::string_view::npos) ||
+  return (trim(unreadable).starts_with('{') &&
+          unreadable.find(R"("expect")") != std::string_view::npos) ||
          why.message.find("did you mean 'expect'") != std::string::npos;
 }
 
@@ -101,7 +102,8 @@ bool Recording::read_one(std::size_t index) {
     if (const auto failure = parser_.parse(*line, record)) {
       note_unreadable(source, source.lines.number(), *failure);
       // A test with a slip in it must not pass.
-      if (has_expectation(*line, *failure)) note_miss(source, source.lines.number(), failure->message);
+      if (has_expectation(*line, *failure))
+        note_miss(source, source.lines.number(), failure->message);
       continue;
     }
     if (record.lacks_forwarded_for) ++counts_.without_forwarded_for;
