@@ -30,7 +30,7 @@ std::string how_it_applies(const RuleSet& rules, const Limit& limit, const Plann
       fmt::format("{} for {}, at a cost of {}", describe(demand.quota), subject, demand.cost);
   if (!limit.count_from.empty() && !attributes[limit.count_from].empty()) {
     text += fmt::format("; the count is from '{}'", limit.count_from);
-  } else if (const Override* chosen = limit.override_for(attributes)) {
+  } else if (const FileOverride* chosen = limit.override_for(attributes)) {
     text += "; by the override for " + masked_text(chosen->match, rules);
   }
   if (demand.cost > demand.quota.capacity) text += "; that can never fit";

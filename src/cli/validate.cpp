@@ -21,7 +21,7 @@ std::string size_text(std::size_t bytes) {
 
 void print_footprint(const Limit& limit) {
   Quota largest = limit.quota;
-  for (const Override& each : limit.overrides)
+  for (const FileOverride& each : limit.overrides)
     largest.count = std::max(largest.count, each.quota.count);
   if (!limit.count_from.empty()) largest.count = max_amount;
   const Footprint most = most_for_a_subject(largest);
@@ -45,7 +45,7 @@ Exit validate(const Flags& flags) {
     if (!limit.match.empty()) fmt::print("    for {}\n", masked_text(limit.match, *rules.parsed()));
     if (!limit.unless.empty())
       fmt::print("    unless {}\n", masked_text(limit.unless, *rules.parsed()));
-    for (const Override& each : limit.overrides)
+    for (const FileOverride& each : limit.overrides)
       fmt::print("    or {} for {}\n", describe(each.quota),
                  masked_text(each.match, *rules.parsed()));
     print_footprint(limit);

@@ -126,7 +126,7 @@ void StoreFactory::set_limits(const RuleSet& rules, const std::set<std::string>&
     if (limit.lockout)
       limits.emplace(memory::limit_id_of(limit.name, Lockout::quota_of(*limit.lockout)),
                      limit.name);
-    for (const Override& each : limit.overrides)
+    for (const FileOverride& each : limit.overrides)
       limits.emplace(memory::limit_id_of(limit.name, each.quota), limit.name);
   }
   memory_->table().pressure.set_limits(std::move(limits));

@@ -21,16 +21,16 @@ std::string_view meant_by(const std::string& name) {
 
 /// Whether an earlier override takes all of its requests. Each pattern is tried as a value, since
 /// only a wildcard that covers as much fits the `*` in it.
-bool is_hidden(const Limit& limit, const Override& later) {
+bool is_hidden(const Limit& limit, const FileOverride& later) {
   if (std::ranges::any_of(later.match, &Condition::has_ranges)) return false;
   Request request;
   for (const Condition& condition : later.match)
     request.attributes.push_back({condition.attribute(), condition.patterns().front()});
-  const auto chosen = [&]() -> const Override* {
+  const auto chosen = [&]() -> const FileOverride* {
     Attributes attributes;
     return attributes.read(request) ? nullptr : limit.override_for(attributes);
   };
-  const Override* earlier = chosen();
+  const FileOverride* earlier = chosen();
   if (earlier == nullptr || earlier >= &later) return false;
   for (std::size_t i = 0; i < later.match.size(); ++i) {
     for (const std::string& pattern : later.match[i].patterns()) {
@@ -50,7 +50,7 @@ std::vector<std::string> likely_mistakes(const Limit& limit) {
       found.push_back(
           fmt::format("limit '{}' reads '{}'; did you mean '{}'?", limit.name, name, meant));
   }
-  for (const Override& each : limit.overrides) {
+  for (const FileOverride& each : limit.overrides) {
     if (!is_hidden(limit, each)) continue;
     found.push_back(
         fmt::format("in limit '{}', override {} is hidden by an earlier one; put it first",

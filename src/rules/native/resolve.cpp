@@ -132,7 +132,7 @@ class Resolver {
       plan_.skipped.push_back({limit.name, name});
       return std::nullopt;
     }
-    const Override* chosen = limit.override_for(attributes_);
+    const FileOverride* chosen = limit.override_for(attributes_);
     PlannedCharge& planned = add(limit, chosen, *cost);
     if (missing == nullptr) write_subject(limit, planned.subject);
     planned.compute_digest(digest_);
@@ -142,7 +142,7 @@ class Resolver {
     return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst);
   }
 
-  PlannedCharge& add(const Limit& limit, const Override* chosen, Amount cost) {
+  PlannedCharge& add(const Limit& limit, const FileOverride* chosen, Amount cost) {
     return plan_.charges.emplace_back(
         Charge{limit.name,
                {},

@@ -24,7 +24,7 @@ void compile_wildcards(std::vector<Limit>& limits) {
   for (Limit& limit : limits) {
     gather(limit.match);
     gather(limit.unless);
-    for (Override& each : limit.overrides) gather(each.match);
+    for (FileOverride& each : limit.overrides) gather(each.match);
   }
   for (const auto& [attribute, set] : by_attribute) set->compile();
 }
@@ -38,7 +38,7 @@ std::set<std::string> Limit::attributes_read() const {
   };
   add(match);
   add(unless);
-  for (const Override& each : overrides) add(each.match);
+  for (const FileOverride& each : overrides) add(each.match);
   for (const AttributeChoice& choice : per) names.insert(choice.begin(), choice.end());
   if (const auto* source = std::get_if<std::string>(&cost)) names.insert(*source);
   if (!count_from.empty()) names.insert(count_from);
@@ -79,10 +79,10 @@ std::string masked_text(const std::vector<Condition>& conditions, const RuleSet&
   return fmt::to_string(fmt::join(parts, " "));
 }
 
-const Override* Limit::override_for(const Attributes& attributes) const {
+const FileOverride* Limit::override_for(const Attributes& attributes) const {
   if (overrides.empty()) return nullptr;
   for (const std::size_t position : override_index.candidates(attributes)) {
-    const Override& candidate = overrides[position];
+    const FileOverride& candidate = overrides[position];
     // As with `unless`, dot segments must not earn a client more.
     const bool gives_more =
         candidate.quota.count > quota.count || candidate.quota.capacity > quota.capacity;

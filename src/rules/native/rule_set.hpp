@@ -30,7 +30,7 @@ using AttributeChoice = std::vector<std::string>;
 /// As messages show it: "api_key | ip".
 std::string describe(const AttributeChoice& names);
 
-struct Override {
+struct FileOverride {
   std::vector<Condition> match;
   Quota quota;
   std::optional<Amount> burst;
@@ -58,11 +58,11 @@ struct Limit {
   std::optional<LockoutPolicy> lockout{};
   std::vector<Condition> match{};
   std::vector<Condition> unless{};
-  std::vector<Override> overrides{};
+  std::vector<FileOverride> overrides{};
   MatchIndex override_index{};
 
   /// Null if none applies.
-  [[nodiscard]] const Override* override_for(const Attributes& attributes) const;
+  [[nodiscard]] const FileOverride* override_for(const Attributes& attributes) const;
   [[nodiscard]] std::set<std::string> attributes_read() const;
 };
 

@@ -127,7 +127,7 @@ CostSource read_cost(const YamlNode& node) {
   return node.or_fail(canonical_name(text));
 }
 
-Override read_override(const YamlNode& node, const QuotaSpec& base, Algorithm algorithm) {
+FileOverride read_override(const YamlNode& node, const QuotaSpec& base, Algorithm algorithm) {
   const YamlNode* match = node.find("match");
   if (algorithm == concurrent_kind) {
     node.expect_keys("an override of concurrent", {"match", "concurrent"});

@@ -8,8 +8,8 @@
 #include <fmt/ranges.h>
 
 #include "rules/native/rule_set.hpp"
+#include "rules/subject_label.hpp"
 #include "rules/syntax/quota_spec.hpp"
-#include "server/subject_label.hpp"
 
 namespace ratewell {
 namespace {
@@ -44,7 +44,7 @@ json::object json_of(const Limit& limit, const RuleSet& rules) {
   if (!limit.count_from.empty()) asks.insert(limit.count_from);
   if (!limit.anchor_from.empty()) asks.insert(limit.anchor_from);
   std::set<std::string> overrides;
-  for (const Override& each : limit.overrides) {
+  for (const FileOverride& each : limit.overrides) {
     overrides.insert(
         fmt::format("{} for {}", describe(each.quota), masked_text(each.match, rules)));
     for (const Condition& condition : each.match) asks.insert(condition.attribute());

@@ -6,7 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/text.hpp"
-#include "server/subject_label.hpp"
+#include "rules/subject_label.hpp"
 
 namespace ratewell {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/subject_label.hpp"
+#include "rules/subject_label.hpp"
 
 #include <span>
 
