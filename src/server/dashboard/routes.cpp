@@ -13,21 +13,6 @@
 namespace ratewell::http {
 namespace {
 
-struct PageFile {
-  std::string_view path;
-  std::string_view type;
-  const std::string_view* content;
-};
-
-constexpr std::array<PageFile, 6> page_files{{
-    {"/", "text/html; charset=utf-8", &pages::dashboard},
-    {"/dashboard/page.css", "text/css; charset=utf-8", &pages::page_css},
-    {"/dashboard/page.js", "text/javascript", &pages::page_js},
-    {"/dashboard/charts.js", "text/javascript", &pages::charts_js},
-    {"/dashboard/dashboard.js", "text/javascript", &pages::dashboard_js},
-    {"/dashboard/subjects.js", "text/javascript", &pages::subjects_js},
-}};
-
 HttpResponse private_reply(std::string_view type, std::string body) {
   return {Status::ok,
           "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
@@ -71,11 +56,14 @@ void serve_dashboard(const ConnectionContext& context, const HttpRequest& reques
   const bool acts = path == "/dashboard/peek" || path == "/dashboard/reset";
   if (acts && request.method != "POST") return respond(wrong_method(request, "POST"));
   if (!acts && !request.only_reads()) return respond(wrong_method(request, "GET, HEAD"));
-  if (const auto* file = std::ranges::find(page_files, path, &PageFile::path);
-      file != page_files.end()) {
-    return respond(private_reply(file->type, std::string(*file->content)));
+  if (path == "/")
+    return respond(private_reply("text/html; charset=utf-8", std::string(pages::dashboard)));
+  for (const pages::File& file : pages::assets()) {
+    if (path.substr(std::string_view("/dashboard/").size()) != file.name) continue;
+    return respond(
+        private_reply(file.name.ends_with(".css") ? "text/css; charset=utf-8" : "text/javascript",
+                      std::string(file.content)));
   }
-
   if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   if (acts) {
     return act_on_denied(context, path.ends_with("peek") ? Operation::peek : Operation::reset,
