@@ -27,7 +27,7 @@ ratewell_layer(io
 
 ratewell_layer(model
   USES algorithms
-  LIBRARIES absl::inlined_vector OpenSSL::Crypto PkgConfig::sodium)
+  LIBRARIES absl::btree absl::inlined_vector OpenSSL::Crypto PkgConfig::sodium)
 
 ratewell_layer(store
   USES io model

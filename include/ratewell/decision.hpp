@@ -31,7 +31,7 @@ struct Never {
 };
 
 /// Why a limit denies, where that is not its quota alone.
-enum class Reason : std::uint8_t { none, lockout, too_many_reservations };
+enum class Reason : std::uint8_t { none, lockout, too_many_reservations, blocked };
 
 /// One limit's own view of a request.
 struct LimitDecision {
@@ -67,10 +67,12 @@ struct LimitDecision {
 /// A limit that matched but did not judge the request.
 struct SkippedLimit {
   std::string name;
-  /// The attribute that the request lacks. Empty if there is an `error`.
+  /// The attribute that the request lacks. Empty if there is an `error`, or it `is_exempt`.
   std::string missing;
   /// Why the store could not judge a shadow limit.
   std::string error{};
+  /// An override exempts the request.
+  bool is_exempt = false;
   bool operator==(const SkippedLimit&) const = default;
 };
 
@@ -87,6 +89,8 @@ struct [[nodiscard]] Decision {
   Millis ttl{};
   /// For a renewal or a settlement: whether it changed anything.
   std::optional<bool> applied{};
+  /// An override denies the request, perhaps with no limit applying.
+  bool is_blocked = false;
 
   /// False for a failure too, so that an error is never taken for permission.
   [[nodiscard]] bool allowed() const { return std::holds_alternative<Allowed>(verdict); }

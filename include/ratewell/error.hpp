@@ -20,6 +20,7 @@ enum class Cause : std::uint8_t {
   foreign_state,      ///< The Redis key holds something this version did not write.
   deadline_exceeded,  ///< The caller's deadline passed before Redis answered or failed.
   conflict,           ///< The reservation's id has ended, or is open at another cost.
+  not_found,          ///< No override with that id is in force.
 };
 
 /// No decision was reached.

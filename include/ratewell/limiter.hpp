@@ -2,9 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <string_view>
+#include <vector>
 
 #include "ratewell/decision.hpp"
 #include "ratewell/options.hpp"
+#include "ratewell/override.hpp"
 #include "ratewell/request.hpp"
 #include "ratewell/reservation.hpp"
 #include "ratewell/rules.hpp"
@@ -50,7 +53,15 @@ class Limiter {
   /// Reserves, waiting as `acquire` does, and then renews and settles by itself.
   Reservation reservation(const Request& request, Millis timeout = {});
 
-  // The same calls without waiting for Redis. Calls in flight together share round trips. With
+  /// Blocks, exempts or changes a rate: here at once, and in every process on the same Redis within
+  /// a second. It fails if Redis cannot store it.
+  OverrideResult set_override(const OverrideRequest& request);
+  /// Ends the override with this id, and returns it.
+  OverrideResult lift(std::string_view id);
+  /// Those in force, newest first.
+  [[nodiscard]] std::vector<Override> overrides() const;
+
+  // The deciding calls without waiting for Redis. Calls in flight together share round trips. With
   // thousands in flight, a further one waits for room.
   void check_async(const Request& request, Callback done);
   void peek_async(const Request& request, Callback done);

@@ -68,7 +68,7 @@ bool IpAddress::is_in_any(std::span<const IpRange> ranges) const {
 
 IpAddress IpAddress::masked(int prefix) const {
   IpAddress network = *this;
-  for (std::uint8_t& byte : network.bytes_) {
+  for (std::uint8_t& byte : std::span(network.bytes_).first(bits() / 8)) {
     byte &= static_cast<std::uint8_t>(0xff00U >> static_cast<unsigned>(std::clamp(prefix, 0, 8)));
     prefix -= 8;
   }
@@ -94,6 +94,10 @@ Result<IpRange> IpRange::parse(std::string_view text) {
   }
   return bad_request(
       fmt::format("{} is not an IP address or a range such as 10.0.0.0/8", quote(text)));
+}
+
+std::string IpRange::text() const {
+  return prefix_ == base_.bits() ? base_.text() : fmt::format("{}/{}", base_.text(), prefix_);
 }
 
 bool IpRange::contains(const IpAddress& address) const { return address.masked(prefix_) == base_; }

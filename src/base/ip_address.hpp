@@ -29,6 +29,9 @@ class IpAddress {
   [[nodiscard]] IpAddress masked(int prefix) const;
   [[nodiscard]] std::string text() const;
 
+  /// An IPv4 address has the first four.
+  [[nodiscard]] const std::array<std::uint8_t, 16>& bytes() const { return bytes_; }
+
   bool operator==(const IpAddress&) const = default;
 
  private:
@@ -40,11 +43,15 @@ class IpAddress {
 class IpRange {
  public:
   static Result<IpRange> parse(std::string_view text);
-  [[nodiscard]] bool contains(const IpAddress& address) const;
-
- private:
   IpRange(const IpAddress& base, int prefix) : base_(base.masked(prefix)), prefix_(prefix) {}
 
+  [[nodiscard]] bool contains(const IpAddress& address) const;
+  [[nodiscard]] const IpAddress& base() const { return base_; }
+  [[nodiscard]] int prefix() const { return prefix_; }
+  /// A single address has no "/32".
+  [[nodiscard]] std::string text() const;
+
+ private:
   IpAddress base_;
   int prefix_;
 };

@@ -11,8 +11,10 @@ namespace {
 Millis rounded_up(Micros duration) { return std::chrono::ceil<Millis>(duration); }
 
 /// A `Never` overrides a `Later`, and the longest wait or delay is the one that counts.
-decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits) {
-  Millis wait{};
+decltype(Decision::verdict) combine(const std::vector<LimitDecision>& limits,
+                                    std::optional<Millis> least_wait) {
+  if (!least_wait) return Never{};
+  Millis wait = *least_wait;
   Millis delay{};
   for (const LimitDecision& limit : limits) {
     if (limit.shadow) continue;
@@ -51,6 +53,7 @@ void Call::start() {
     limit.missing = planned.missing;
     if (!limit.shadow) deny();
   }
+  if (plan.block.by) deny();
   amends(options_.operation) ? amend() : judge();
 }
 
@@ -58,7 +61,7 @@ void Call::start() {
 void Call::amend() {
   for (std::size_t i = 0; i < plan.charges.size(); ++i) add_job(i, options_.operation);
   run_jobs([this](const JobGroup::Members& jobs) {
-    decision_.applied = std::ranges::any_of(jobs, &Job::accepted);
+    decision_.applied = plan.is_exempt_renewal || std::ranges::any_of(jobs, &Job::accepted);
     for (const JobGroup::Member& job : jobs) {
       if (plan.charges[job.index].role == Role::enforced) merge_status(job);
       on_followed_up(job);
@@ -155,16 +158,32 @@ void Call::on_followed_up(const JobGroup::Member& job) {
 void Call::conclude() {
   if (failure_) return deliver({std::move(*failure_)});
   if (!plan.reservation.id.empty()) note_reservation();
+  if (plan.block.by) report_block();
   for (std::size_t i = plan.charges.size(); i-- > 0;) {
     if (is_denied_ && limit_at(i).allowed()) limit_at(i).verdict = Allowed{};
     if (plan.charges[i].is_unjudged)
       decision_.limits.erase(decision_.limits.begin() + static_cast<std::ptrdiff_t>(i));
   }
-  decision_.verdict = combine(decision_.limits);
+  decision_.verdict = combine(decision_.limits, plan.block.by ? plan.block.wait : Millis::zero());
   // The waits are worked out here, but the verdict is the store's.
   RATEWELL_ASSERT(decision_.allowed() == goes_ahead());
   if (is_denied_ && decision_.allowed()) decision_.verdict = Later{Millis(1)};
   deliver(std::move(decision_));
+}
+
+void Call::report_block() {
+  decision_.is_blocked = true;
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    LimitDecision& limit = limit_at(i);
+    if (!plan.charges[i].is_blocked && (!plan.block.is_total || limit.shadow)) continue;
+    limit.reason = Reason::blocked;
+    limit.remaining = 0;
+    const auto own_wait = limit.retry_after();
+    limit.verdict = Never{};
+    if (!plan.block.wait || !own_wait) continue;
+    limit.verdict = Later{std::max(*own_wait, *plan.block.wait)};
+    limit.reset_after = std::max(limit.reset_after, *plan.block.wait);
+  }
 }
 
 void Call::note_reservation() {

@@ -75,6 +75,7 @@ class Call {
   bool answer_repeat(const Job& job, std::size_t first, std::size_t position);
   bool find_repeats();
   void amend();
+  void report_block();
   void note_reservation();
   void on_enforced();
   void start_lockouts();

@@ -1,6 +1,7 @@
 #include "ratewell/limiter.hpp"
 
 #include <functional>
+#include <future>
 #include <utility>
 
 #include "limiter/callbacks.hpp"
@@ -8,6 +9,7 @@
 #include "limiter/leases.hpp"
 #include "limiter/store_factory.hpp"
 #include "rules/native/resolve.hpp"
+#include "rules/overrides/new_overrides.hpp"
 #include "rules/request/reservation.hpp"
 
 namespace ratewell {
@@ -31,7 +33,7 @@ class Limiter::Impl {
                              Millis patience = {}) const {
     return [this, operation, &request, patience](Plan& plan) {
       plan.patience = patience;
-      return resolve(*rules_, stores_.digester(), operation, request, plan);
+      return resolve(*rules_, stores_.digester(), operation, request, plan, &stores_.overrides());
     };
   }
 
@@ -43,6 +45,7 @@ class Limiter::Impl {
         store_(stores_.store_for_any_thread()) {
     stores_.set_limits(*rules_, {std::string(callers_limit)});
     stores_.keep_state_in(options.state_dir, std::chrono::seconds(5));
+    override_store_ = &stores_.open_overrides();
   }
 
   void wait_for_callbacks() {
@@ -88,7 +91,40 @@ class Limiter::Impl {
     return {decision, lease};
   }
 
+  OverrideResult set_override(const OverrideRequest& request) const {
+    const auto made = make_override(request, *rules_, stores_.overrides());
+    if (!made) return made.failure();
+    if (auto failure = check_name_sets({&*made, 1}, stores_.overrides())) return *failure;
+    return change_overrides(
+        [&](OverrideStore::Done done) { override_store_->put({*made}, std::move(done)); });
+  }
+
+  OverrideResult lift(std::string_view text) const {
+    const auto id = parse_override_id(text);
+    if (!id) return no_such_override(text);
+    return change_overrides(
+        [id = *id, this](OverrideStore::Done done) { override_store_->lift(id, std::move(done)); });
+  }
+
+  std::vector<Override> overrides() const {
+    std::vector<Override> all;
+    for (const SharedOverride& record : stores_.overrides().list())
+      all.push_back(record->summary());
+    return all;
+  }
+
  private:
+  static OverrideResult change_overrides(const std::function<void(OverrideStore::Done)>& change) {
+    if (Callbacks::any_running_on_this_thread())
+      return bad_request("a callback cannot change overrides, since that blocks");
+    const auto promise = std::make_shared<std::promise<OverrideResult>>();
+    auto outcome = promise->get_future();
+    change([promise](const Result<std::vector<OverrideRecord>>& changed) {
+      promise->set_value(changed ? OverrideResult(changed->front().summary()) : changed.failure());
+    });
+    return outcome.get();
+  }
+
   Decision wait_for_admission(Operation operation, Request request, Millis timeout) const {
     if (Callbacks::any_running_on_this_thread()) return {blocking_in_callback()};
     const Time started = clock_->now();
@@ -115,6 +151,7 @@ class Limiter::Impl {
   Callbacks callbacks_;
   StoreFactory stores_;
   std::shared_ptr<Store> store_;
+  OverrideStore* override_store_ = nullptr;
   Leases leases_{
       [this](Operation operation, const Request& request) { return run(operation, request); },
       std::bind_front(&Impl::submit, this)};
@@ -156,6 +193,12 @@ Reservation Limiter::reservation(const Request& request, Millis timeout) {
   auto [decision, lease] = impl_->hold(request, timeout);
   return {std::move(decision), std::move(lease)};
 }
+
+OverrideResult Limiter::set_override(const OverrideRequest& request) {
+  return impl_->set_override(request);
+}
+OverrideResult Limiter::lift(std::string_view id) { return impl_->lift(id); }
+std::vector<Override> Limiter::overrides() const { return impl_->overrides(); }
 
 void Limiter::check_async(const Request& request, Callback done) {
   impl_->submit(Operation::check, request, std::move(done));

@@ -87,6 +87,7 @@ StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
     : log_(options.log ? options.log : log_to_standard_error),
       key_secret_(options.key_secret.value_or(environment_variable("RATEWELL_KEY_SECRET"))),
       digester_(is_memory_store(options.store) ? Digester() : Digester(key_secret_)),
+      overrides_(key_secret_, options.clock),
       health_(log_) {
   Options with_log = options;
   with_log.log = log_;
@@ -134,7 +135,8 @@ void StoreFactory::set_limits(const RuleSet& rules, const std::set<std::string>&
 
 void StoreFactory::keep_state_in(const std::filesystem::path& folder, Millis patience) {
   if (!memory_ || folder.empty()) return;
-  persistence_ = std::make_unique<memory::Persistence>(*memory_, folder, patience, log_);
+  persistence_ =
+      std::make_unique<memory::Persistence>(*memory_, memory_overrides_, folder, patience, log_);
   digester_ = Digester(persistence_->salt(), key_secret_);
 }
 
@@ -143,9 +145,11 @@ std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<Ev
   if (!redis_) return stores;
   std::vector<std::future<MaybeFailed>> outcomes;
   for (std::size_t i = 0; i < loops.size(); ++i) {
-    stores[i] = std::make_shared<redis::RedisStore>(
+    const auto made = std::make_shared<redis::RedisStore>(
         *loops[i], redis::make_socket_dialer(*loops[i], redis_->location, tls_.get()), *redis_,
         health_, fallback_.get(), std::random_device()());
+    stores[i] = made;
+    if (i == 0) first_redis_store_ = made.get();
     const auto opened = std::make_shared<std::promise<MaybeFailed>>();
     outcomes.push_back(opened->get_future());
     loops[i]->post([&store = *stores[i], opened] {
@@ -159,6 +163,22 @@ std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<Ev
     }
   }
   return stores;
+}
+
+OverrideStore& StoreFactory::open_overrides() {
+  if (!redis_) return memory_overrides_;
+  const auto loaded = std::make_shared<std::promise<void>>();
+  const auto outcome = loaded->get_future();
+  OverrideStore* store = nullptr;
+  messenger()->context().scheduler.post([&, loaded] {
+    store = &first_redis_store_->follow_overrides(overrides_, [loaded] { loaded->set_value(); });
+  });
+  outcome.wait();
+  return *store;
+}
+
+redis::Messenger* StoreFactory::messenger() const {
+  return redis_ ? &first_redis_store_->messenger() : nullptr;
 }
 
 StoreStatus StoreFactory::status() const {

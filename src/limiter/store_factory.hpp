@@ -7,6 +7,7 @@
 
 #include "io/event_loop.hpp"
 #include "io/tls_context.hpp"
+#include "model/overrides/override_store.hpp"
 #include "model/subject.hpp"
 #include "ratewell/decision.hpp"
 #include "ratewell/options.hpp"
@@ -19,6 +20,11 @@
 #include "store/store.hpp"
 
 namespace ratewell {
+
+namespace redis {
+class Messenger;
+class RedisStore;
+}  // namespace redis
 
 inline constexpr std::int64_t most_nodes = 1'000'000;
 
@@ -61,6 +67,13 @@ class StoreFactory {
   /// For use on any thread.
   std::shared_ptr<Store> store_for_any_thread();
 
+  /// Loads the overrides, if Redis is there, and follows them from then on. Call it once, after the
+  /// stores are made; what it returns lasts as long as they do.
+  OverrideStore& open_overrides();
+  [[nodiscard]] const OverrideTable& overrides() const { return overrides_; }
+  /// Of the first loop's store. Null unless that is Redis.
+  [[nodiscard]] redis::Messenger* messenger() const;
+
   [[nodiscard]] const Digester& digester() const { return digester_; }
   [[nodiscard]] const Log& log() const { return log_; }
   [[nodiscard]] StoreStatus status() const;
@@ -73,7 +86,10 @@ class StoreFactory {
   Log log_;
   std::string key_secret_;
   Digester digester_;
+  OverrideTable overrides_;
+  memory::MemoryOverrides memory_overrides_{overrides_};
   redis::Health health_;
+  redis::RedisStore* first_redis_store_ = nullptr;
   std::optional<redis::Settings> redis_;
   std::unique_ptr<TlsContext> tls_;
   std::unique_ptr<outage::Fallback> fallback_;

@@ -9,6 +9,7 @@
 
 #include "base/result.hpp"
 #include "model/charge.hpp"
+#include "model/overrides/override_record.hpp"
 #include "model/subject.hpp"
 #include "ratewell/decision.hpp"
 
@@ -72,6 +73,8 @@ struct PlannedCharge {
   bool keeps_estimate = false;
   /// An earlier call has made this reservation.
   bool is_repeat = false;
+  /// An override blocks the request under this limit.
+  bool is_blocked = false;
   const LockoutPolicy* lockout = nullptr;
 };
 
@@ -85,6 +88,23 @@ struct PlannedReservation {
   bool covers_rates = false;
 };
 
+/// What overrides block of a request.
+struct Block {
+  /// The one that ends last. Null if nothing is blocked.
+  SharedOverride by;
+  /// Nothing if that has no end.
+  std::optional<Millis> wait;
+  /// One of them has no limit.
+  bool is_total = false;
+
+  void merge(const Block& other) {
+    if (!other.by) return;
+    const bool total = is_total || other.is_total;
+    if (!by || other.by->ends > by->ends) *this = other;
+    is_total = total;
+  }
+};
+
 /// What every dialect of rules resolves a request to. No two in one role address the same state,
 /// and all point into the rules.
 struct Plan {
@@ -96,6 +116,9 @@ struct Plan {
   /// The caller will sit out a wait this long, so such a denial starts no lockout.
   Millis patience{};
   PlannedReservation reservation;
+  Block block;
+  /// A renewal that an exemption covers may have nothing to renew, and has lost nothing.
+  bool is_exempt_renewal = false;
 
   /// The reservation under one of the charges' limits, if that has a part in it.
   [[nodiscard]] std::optional<Hold> hold_of(const PlannedCharge& planned) const {

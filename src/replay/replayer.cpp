@@ -43,7 +43,7 @@ void Replayer::judge(const Record& record, Observer observe) {
   clock_->set(record.time);
   const auto make_plan = [&](Plan& plan) {
     MaybeFailed failure = resolve(*rules_.parsed(), stores_.digester(), record.operation,
-                                  record.request, plan, record.unrecorded);
+                                  record.request, plan, /*overrides=*/nullptr, record.unrecorded);
     if (stores_.is_redis()) note_keys(plan);
     return failure;
   };

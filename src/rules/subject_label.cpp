@@ -25,7 +25,8 @@ bool is_address(std::string_view name, std::string_view value) {
 }  // namespace
 
 std::string label_of(const Subject& subject, const Digest& digest, std::string_view state_name,
-                     const RuleSet& rules) {
+                     const RuleSet& rules, Masking masking) {
+  const bool hints = masking == Masking::hints;
   const Subject shorter = subject.abridged();
   bool is_whole = subject.bytes().size() < Subject::abridged_from;
   std::string text;
@@ -37,11 +38,12 @@ std::string label_of(const Subject& subject, const Digest& digest, std::string_v
       if (name == "key" || name == "domain") continue;
       name = entry_key;
     }
-    const bool is_shown = is_address(name, value) || (state_name == "@caller" && name == "name") ||
+    const bool is_shown = (hints && is_address(name, value)) ||
+                          (state_name == "@caller" && name == "name") ||
                           rules.shows(lower_case(name));
     is_whole = is_whole && is_shown;
     text += fmt::format("{}{}={}", text.empty() ? "" : " ", printable(name),
-                        is_shown ? printable(value) : masked(value));
+                        is_shown ? printable(value) : masked(hints ? value : ""));
   }
   if (text.empty()) return "everyone";
   return is_whole ? text

@@ -8,10 +8,17 @@
 
 namespace ratewell {
 
+enum class Masking : std::uint8_t {
+  /// Leaves addresses, and a few characters of other values.
+  hints,
+  /// Leaves only what the rules show.
+  whole,
+};
+
 /// A subject as operators see it: `name=value` pairs in printable ASCII. All but a hint of a value
 /// is masked, unless it is an address or the rules show its attribute. Where anything is left out,
 /// the start of the digest follows, so that two subjects do not look alike.
 std::string label_of(const Subject& subject, const Digest& digest, std::string_view state_name,
-                     const RuleSet& rules);
+                     const RuleSet& rules, Masking masking = Masking::hints);
 
 }  // namespace ratewell

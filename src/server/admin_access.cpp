@@ -20,10 +20,11 @@ AdminAccess::Verdict AdminAccess::for_bearer(std::string_view authorization) con
 
 std::string_view AdminAccess::explain(Verdict refusal) {
   if (refusal == Verdict::wrong_token) {
-    return "giving capacity back or seeing subjects needs the server's RATEWELL_ADMIN_TOKEN, as a "
+    return "giving capacity back, overrides and seeing subjects need the server's "
+           "RATEWELL_ADMIN_TOKEN, as a "
            "bearer token or by AUTH";
   }
-  return "on a listener beyond loopback, giving capacity back or seeing subjects needs "
+  return "on a listener beyond loopback, giving capacity back, overrides and seeing subjects need "
          "RATEWELL_ADMIN_TOKEN to be set";
 }
 

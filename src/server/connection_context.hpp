@@ -13,6 +13,7 @@ struct ConnectionContext {
   Monitor& monitor;
   const AdminAccess& access;
   const ServerOptions& options;
+  OverrideStore& override_store;
 };
 
 }  // namespace ratewell

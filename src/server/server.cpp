@@ -76,6 +76,7 @@ class Server::Impl {
     }
     const auto on_loops = stores_.stores_on(pointers_to(loops_));
     first_store_ = on_loops.front();
+    override_store_ = &stores_.open_overrides();
     for (std::size_t i = 0; i < loops_.size(); ++i) {
       workers_.emplace_back(loops_[i], rules_.status().rules, stores_, on_loops[i],
                             monitor_.counts_of(i),
@@ -116,7 +117,8 @@ class Server::Impl {
                                 std::size_t loop,
                                 Transport& transport) -> std::shared_ptr<Protocol> {
       const auto make_plain = [&](Transport& plain) {
-        return make_protocol(endpoint.service, {workers_[loop], monitor_, access, options_}, plain);
+        return make_protocol(endpoint.service,
+                             {workers_[loop], monitor_, access, options_, *override_store_}, plain);
       };
       if (!endpoint.uses_tls || !tls_) return make_plain(transport);
       return std::make_shared<TlsProtocol>(
@@ -132,6 +134,7 @@ class Server::Impl {
   std::deque<AdminAccess> access_;
   std::deque<EventLoop> loops_;
   std::shared_ptr<Store> first_store_;
+  OverrideStore* override_store_ = nullptr;
   // One for each loop, so that a request never leaves its thread.
   std::deque<Worker> workers_;
   Listener listener_;

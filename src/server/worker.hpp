@@ -29,6 +29,7 @@ class Worker {
       : loop_(loop),
         rules_(with_own_refcount(rules)),
         digester_(stores.digester()),
+        overrides_(stores.overrides()),
         store_(std::move(store)),
         counts_(counts),
         denied_(denied),
@@ -37,6 +38,7 @@ class Worker {
 
   [[nodiscard]] Scheduler& scheduler() const { return loop_; }
   [[nodiscard]] const Digester& digester() const { return digester_; }
+  [[nodiscard]] const OverrideTable& overrides() const { return overrides_; }
   [[nodiscard]] const RuleSet& rules() const { return *rules_->native.parsed(); }
   [[nodiscard]] const envoy::Config& envoy_config() const { return rules_->envoy; }
   /// Thread-safe. Calls under way keep the rules that they started with.
@@ -64,7 +66,9 @@ class Worker {
   void decide(Operation operation, const Request& request, MaybeTrace trace, Done done) {
     decide_plan(
         operation,
-        [&](Plan& plan) { return resolve(rules(), digester(), operation, request, plan); },
+        [&](Plan& plan) {
+          return resolve(rules(), digester(), operation, request, plan, &overrides_);
+        },
         [done = std::move(done)](const Decision& decision, const Plan& /*plan*/) {
           done(decision);
         },
@@ -108,6 +112,7 @@ class Worker {
       if (planned.has_locked_out) counts_.add_lockout(planned.charge.name);
     }
     for (const SkippedLimit& skipped : decision.skipped) {
+      if (skipped.is_exempt) continue;
       // The notices have one lock for all loops.
       if (skipped.missing == missing_reservation) {
         if (checks(operation)) note_skipped_slots(skipped.name, start);
@@ -133,6 +138,7 @@ class Worker {
   EventLoop& loop_;
   std::shared_ptr<const RuleBook> rules_;
   const Digester& digester_;
+  const OverrideTable& overrides_;
   std::shared_ptr<Store> store_;
   DecisionCounts& counts_;
   /// Null with no dashboard.

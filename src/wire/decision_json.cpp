@@ -41,6 +41,7 @@ void append_json(std::string& json, const Decision& decision) {
     if (limit.reason == Reason::lockout) json += R"(,"reason":"lockout")";
     if (limit.reason == Reason::too_many_reservations)
       json += R"(,"reason":"too_many_reservations")";
+    if (limit.reason == Reason::blocked) json += R"(,"reason":"blocked")";
     json += limit.shadow ? R"(,"shadow":true})" : "}";
   }
   json += R"(],"skipped":[)";
@@ -49,9 +50,10 @@ void append_json(std::string& json, const Decision& decision) {
     absl::StrAppend(&json, std::exchange(comma, ","), R"({"name":")", skipped.name,
                     R"(","missing":")", skipped.missing, "\"");
     if (!skipped.error.empty()) absl::StrAppend(&json, R"(,"error":)", json_string(skipped.error));
-    json += "}";
+    json += skipped.is_exempt ? R"(,"reason":"exempt"})" : "}";
   }
   json += ']';
+  if (decision.is_blocked) json += R"(,"reason":"blocked")";
   if (!decision.reservation.empty()) {
     absl::StrAppend(&json, R"(,"reservation":)", json_string(decision.reservation), R"(,"ttl_ms":)",
                     decision.ttl.count());

@@ -1,6 +1,9 @@
 #include "wire/site_request.hpp"
 
+#include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include <fmt/format.h>
@@ -11,20 +14,37 @@
 namespace ratewell {
 namespace {
 
-/// The client's headers and query parameters that the rules read. Nothing for one with two values.
+/// Those that a rule or an override reads.
+struct WantedAttributes {
+  const RuleSet& rules;
+  std::set<std::vector<std::string>> of_overrides;
+
+  [[nodiscard]] bool has(std::string_view name) const {
+    return rules.reads(name) || std::ranges::any_of(of_overrides, [&](const auto& names) {
+             return std::ranges::count(names, name) > 0;
+           });
+  }
+
+  [[nodiscard]] bool overrides_read(std::string_view prefix) const {
+    return std::ranges::any_of(of_overrides | std::views::join,
+                               [&](const std::string& name) { return name.starts_with(prefix); });
+  }
+};
+
+/// The client's headers and query parameters that are wanted. Nothing for one with two values.
 std::map<std::string, std::optional<std::string>> chosen_by_client(std::span<const Header> headers,
                                                                    std::string_view query,
-                                                                   const RuleSet& rules) {
+                                                                   const WantedAttributes& wanted) {
   std::map<std::string, std::optional<std::string>> values;
   const auto add = [&](const std::string& name, const std::string& value) {
-    if (!rules.reads(name)) return;
+    if (!wanted.has(name)) return;
     std::optional<std::string>& kept = values.try_emplace(name, value).first->second;
     if (kept != value || value.size() > max_value_bytes) kept.reset();
   };
-  if (rules.reads_headers()) {
+  if (wanted.rules.reads_headers() || wanted.overrides_read("header.")) {
     for (const auto& [name, value] : headers) add("header." + name, value);
   }
-  if (!rules.reads_query()) return values;
+  if (!wanted.rules.reads_query() && !wanted.overrides_read("query.")) return values;
   while (const auto parameter = take_parameter(query)) {
     add("query." + lower_case(parameter->name), parameter->value.value_or(""));
   }
@@ -33,7 +53,10 @@ std::map<std::string, std::optional<std::string>> chosen_by_client(std::span<con
 
 }  // namespace
 
-MaybeFailed add_attributes(const SiteRequest& site, const RuleSet& rules, Request& request) {
+MaybeFailed add_attributes(const SiteRequest& site, const RuleSet& rules, Request& request,
+                           const OverrideTable* overrides) {
+  WantedAttributes wanted{rules, {}};
+  if (overrides != nullptr) wanted.of_overrides = overrides->name_sets();
   std::string_view query = site.target.substr(0, site.target.find('#'));
   const std::string_view path = take_until(query, "?");
   request.attributes.reserve(3);
@@ -42,16 +65,16 @@ MaybeFailed add_attributes(const SiteRequest& site, const RuleSet& rules, Reques
                                     {"host", site.host},
                                     {"path", path.empty() && !site.method.empty() ? "/" : path},
                                     {"user", site.user}}) {
-    if (!value.empty() && (name == "ip" || rules.reads(name))) {
+    if (!value.empty() && (name == "ip" || wanted.has(name))) {
       request.attributes.push_back({std::string(name), std::string(value)});
     }
   }
-  const auto chosen = chosen_by_client(site.headers, query, rules);
+  const auto chosen = chosen_by_client(site.headers, query, wanted);
   for (const auto& [name, value] : chosen) {
     if (value) request.attributes.push_back({name, *value});
   }
   for (const auto& [name, value] : chosen) {
-    if (value) continue;
+    if (value || !rules.reads(name)) continue;
     // The application may act on one value while we judge the other.
     Attributes others;
     if (!others.read(request) && rules.depends_on(name, others)) {

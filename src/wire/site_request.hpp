@@ -7,6 +7,7 @@
 
 #include "base/ip_address.hpp"
 #include "base/result.hpp"
+#include "model/overrides/override_table.hpp"
 #include "ratewell/request.hpp"
 #include "rules/native/rule_set.hpp"
 
@@ -32,7 +33,8 @@ struct SiteRequest {
 
 /// Gives `request` the address, and of the rest what `rules` read. Fails if the client made one of
 /// those ambiguous; the failure repeats nothing from the request.
-MaybeFailed add_attributes(const SiteRequest& site, const RuleSet& rules, Request& request);
+MaybeFailed add_attributes(const SiteRequest& site, const RuleSet& rules, Request& request,
+                           const OverrideTable* overrides = nullptr);
 
 struct ForwardedClient {
   IpAddress address;

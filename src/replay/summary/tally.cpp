@@ -68,7 +68,7 @@ void Tally::add(const Record& record, const Decision& decision, const Plan& plan
   if (is_check) {
     requests_.add(decision.allowed());
     add_outcome(traffic_, record.time, decision.allowed());
-    for (const auto& [name, missing, error] : decision.skipped) {
+    for (const auto& [name, missing, error, is_exempt] : decision.skipped) {
       LimitSummary& summary = by_name_.at(name)->summary;
       if (summary.not_judged++ == 0) summary.missing = missing;
     }

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "model/state_id.hpp"
 #include "rules/native/resolve.hpp"
+#include "rules/overrides/matched_overrides.hpp"
 #include "rules/request/canonical.hpp"
 
 namespace ratewell::envoy {
@@ -60,6 +61,18 @@ class DescriptorResolver {
     result_.matches.resize(asked.descriptors.size());
   }
 
+  void block_addresses(const OverrideTable& overrides, int ipv6_prefix) {
+    for (const Descriptor& descriptor : asked_.descriptors) {
+      for (const auto& [key, value] : descriptor.entries) {
+        if (key != "remote_address") continue;
+        const Request request{.attributes = {{"ip", std::string(value)}}};
+        if (Attributes address; !address.read(request))
+          result_.plan.block.merge(
+              MatchedOverrides(&overrides, address, ipv6_prefix).total_block());
+      }
+    }
+  }
+
   Resolution by_config(const Node& domain) && {
     std::vector<Found> found;
     absl::flat_hash_set<std::string_view> replaced;
@@ -83,15 +96,17 @@ class DescriptorResolver {
     return std::move(result_);
   }
 
-  Result<Resolution> by_rules(const RuleSet& rules) && {
+  Result<Resolution> by_rules(const RuleSet& rules, const OverrideTable* overrides) && {
     std::vector<std::pair<std::size_t, PlannedCharge>> lacking;
     for (std::size_t i = 0; i < asked_.descriptors.size() && !rules.limits().empty(); ++i) {
       if (add_own_limit(i)) continue;
       Plan plan;
       const Request request = as_request(asked_, asked_.descriptors[i]);
-      if (auto failure = ratewell::resolve(rules, digest_, Operation::check, request, plan)) {
+      if (auto failure =
+              ratewell::resolve(rules, digest_, Operation::check, request, plan, overrides)) {
         return *failure;
       }
+      result_.plan.block.merge(plan.block);
       for (PlannedCharge& planned : plan.charges) {
         // The descriptors describe one request, so a limit that several of them reach counts it
         // once.
@@ -167,6 +182,7 @@ class DescriptorResolver {
     result_.matches[i].charges.push_back(entry->second);
     if (is_new) return charges.push_back(std::move(planned));
 
+    charges[entry->second].is_blocked |= planned.is_blocked;
     Demand& earlier = charges[entry->second].charge.demand;
     const Demand& later = planned.charge.demand;
     earlier.cost = repeat == Repeat::adds ? std::min(earlier.cost + later.cost, max_amount + 1)
@@ -183,12 +199,14 @@ class DescriptorResolver {
 }  // namespace
 
 Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
-                           const DescriptorRequest& asked) {
+                           const DescriptorRequest& asked, const OverrideTable* overrides) {
   if (auto failure = check_ranges(asked)) return *failure;
   const auto domain = config.domains.find(for_abseil(asked.domain));
   DescriptorResolver resolver(digest, asked);
+  if (overrides != nullptr && !overrides->is_empty())
+    resolver.block_addresses(*overrides, rules.ipv6_prefix());
   if (domain != config.domains.end()) return std::move(resolver).by_config(domain->second);
-  return std::move(resolver).by_rules(rules);
+  return std::move(resolver).by_rules(rules, overrides);
 }
 
 }  // namespace ratewell::envoy

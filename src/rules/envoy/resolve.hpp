@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "model/overrides/override_table.hpp"
 #include "model/plan.hpp"
 #include "model/subject.hpp"
 #include "rules/envoy/config.hpp"
@@ -48,8 +49,10 @@ struct Resolution {
   std::vector<Match> matches;
 };
 
-/// Judges by `config` if it has the domain, and otherwise by `rules`.
+/// Judges by `config` if it has the domain, and otherwise by `rules`. Under `config`, the only
+/// overrides that hold are blocks by address.
 Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Digester& digest,
-                           const DescriptorRequest& asked);
+                           const DescriptorRequest& asked,
+                           const OverrideTable* overrides = nullptr);
 
 }  // namespace ratewell::envoy

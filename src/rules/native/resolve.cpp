@@ -7,6 +7,8 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "rules/overrides/matched_overrides.hpp"
+#include "rules/overrides/new_overrides.hpp"
 #include "rules/request/attributes.hpp"
 #include "rules/request/canonical.hpp"
 #include "rules/request/reservation.hpp"
@@ -18,17 +20,20 @@ namespace {
 class Resolver {
  public:
   Resolver(const RuleSet& rules, const Digester& digest, const Request& request,
-           const Attributes& attributes, Operation operation, Plan& plan, Unrecorded unrecorded)
+           const Attributes& attributes, Operation operation, Plan& plan,
+           const OverrideTable* overrides, Unrecorded unrecorded)
       : rules_(rules),
         digest_(digest),
         request_(request),
         attributes_(attributes),
         operation_(operation),
         plan_(plan),
+        overrides_(overrides, attributes, rules.ipv6_prefix()),
         unrecorded_(unrecorded),
         cost_(amends(operation) ? request.cost : request.cost.value_or(1)) {}
 
   MaybeFailed run() {
+    if (!overrides_.empty() && decides(operation_)) plan_.block = overrides_.total_block();
     if (auto failure = choose_limits()) return failure;
     if (operation_ == Operation::reset && plan_.charges.size() > 1) {
       return bad_request("several limits apply; a reset needs 'limit' to name one");
@@ -65,28 +70,34 @@ class Resolver {
     if (key.empty()) return bad_request("'rate' needs a 'key' that says whom to count");
     const auto quota = make_quota(request_.rate, request_.algorithm, request_.burst);
     if (!quota) return quota.failure();
+    if (!request_.name.empty()) {
+      if (auto failure = check_limit_name(request_.name)) return failure;
+      plan_.callers_name = request_.name;
+    }
+    if (!overrides_.empty() && skips_exempt(request_.name.empty() ? callers_limit : request_.name,
+                                            overrides_.exception_under(callers_limit_as_rule())))
+      return std::nullopt;
+
     // No rule can have this name, so the state is apart from theirs.
     PlannedCharge& planned = plan_.charges.emplace_back(
         Charge{"@caller", {}, {*quota, cost_.value_or(0), request_.max_delay}}, callers_limit);
     planned.keeps_estimate = !cost_;
     planned.subject.add("key", network_in("key").value_or(std::string(key)));
-    if (!request_.name.empty()) {
-      if (auto failure = check_limit_name(request_.name)) return failure;
-      planned.subject.add("name", request_.name);
-      plan_.callers_name = request_.name;
-    }
+    if (!request_.name.empty()) planned.subject.add("name", request_.name);
     planned.compute_digest(digest_);
     return std::nullopt;
   }
 
+  /// What exemptions see of the caller's own limit. Middleware passes the address as its key.
+  [[nodiscard]] Limit callers_limit_as_rule() const {
+    const bool is_per_address =
+        attributes_.ip() && IpAddress::parse(attributes_["key"]) == attributes_.ip();
+    return {.name = "@caller", .quota = {}, .per = {{"key", is_per_address ? "ip" : "key"}}};
+  }
+
   MaybeFailed use_named_limit() {
     const Limit* limit = rules_.find(request_.limit);
-    if (limit == nullptr) {
-      std::vector<std::string_view> names;
-      for (const Limit& known : rules_.limits()) names.push_back(known.name);
-      return bad_request(fmt::format("no limit is named {}; {}", quote(request_.limit),
-                                     suggest(request_.limit, names)));
-    }
+    if (limit == nullptr) return no_such_limit(request_.limit, rules_);
     if (const AttributeChoice* missing = first_missing(*limit)) {
       return bad_request(
           fmt::format("limit '{}' needs the attribute '{}'", limit->name, describe(*missing)));
@@ -106,6 +117,30 @@ class Resolver {
 
   MaybeFailed consider(const Limit& limit) {
     if (!applies(limit)) return std::nullopt;
+    if (overrides_.empty()) return plan_charge(limit, nullptr);
+
+    const Block block = decides(operation_) ? overrides_.block_under(limit) : Block();
+    plan_.block.merge(block);
+    const OverrideRecord* exception = overrides_.exception_under(limit);
+    if (!block.by && skips_exempt(limit.name, exception)) return std::nullopt;
+    const std::size_t position = plan_.charges.size();
+    auto failure = plan_charge(
+        limit,
+        exception != nullptr && exception->action == OverrideAction::rate ? exception : nullptr);
+    if (block.by && position < plan_.charges.size()) plan_.charges[position].is_blocked = true;
+    return failure;
+  }
+
+  /// What was reserved before an exemption must still end, and a reset is still wanted.
+  bool skips_exempt(std::string_view name, const OverrideRecord* exception) {
+    if (exception == nullptr || exception->action != OverrideAction::exempt) return false;
+    if (operation_ == Operation::renew) plan_.is_exempt_renewal = true;
+    if (amends(operation_) || operation_ == Operation::reset) return false;
+    plan_.skipped.push_back({.name = std::string(name), .missing = "", .is_exempt = true});
+    return true;
+  }
+
+  MaybeFailed plan_charge(const Limit& limit, const OverrideRecord* rate_override) {
     if (limit.quota.is_concurrent() && !reaches_slots()) {
       plan_.skipped.push_back({limit.name, std::string(missing_reservation)});
       return std::nullopt;
@@ -138,8 +173,17 @@ class Resolver {
     planned.compute_digest(digest_);
     planned.keeps_estimate = keeps_estimate;
     if (limit.lockout && !amends(operation_)) planned.lockout = &*limit.lockout;
+    const bool is_overridden = rate_override != nullptr && use_rate(*rate_override, limit, chosen);
     if (limit.count_from.empty() && limit.anchor_from.empty()) return std::nullopt;
-    return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst);
+    return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst, is_overridden);
+  }
+
+  /// False if the rules have changed since, so that the rate no longer fits its limit.
+  bool use_rate(const OverrideRecord& rate_override, const Limit& limit,
+                const FileOverride* chosen) {
+    const auto quota = overridden_quota(rate_override, limit, chosen);
+    if (quota) plan_.charges.back().charge.demand.quota = *quota;
+    return static_cast<bool>(quota);
   }
 
   PlannedCharge& add(const Limit& limit, const FileOverride* chosen, Amount cost) {
@@ -152,11 +196,11 @@ class Resolver {
   }
 
   /// Gives the last charge the count and the anchor that the request has for it.
-  MaybeFailed use_own_numbers(const Limit& limit, std::optional<Amount> burst) {
+  MaybeFailed use_own_numbers(const Limit& limit, std::optional<Amount> burst, bool has_count) {
     Quota& quota = plan_.charges.back().charge.demand.quota;
     for (const std::string* name : {&limit.count_from, &limit.anchor_from}) {
       const std::string_view text = attributes_[*name];
-      if (text.empty()) continue;
+      if (text.empty() || (has_count && name == &limit.count_from)) continue;
       const auto own = name == &limit.count_from ? with_count(quota, burst, *name, text)
                                                  : with_anchor(quota, *name, text);
       if (own) {
@@ -246,6 +290,7 @@ class Resolver {
   const Attributes& attributes_;
   Operation operation_;
   Plan& plan_;
+  MatchedOverrides overrides_;
   Unrecorded unrecorded_;
   std::optional<Amount> cost_;
 };
@@ -253,7 +298,8 @@ class Resolver {
 }  // namespace
 
 MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
-                    const Request& request, Plan& plan, Unrecorded unrecorded) {
+                    const Request& request, Plan& plan, const OverrideTable* overrides,
+                    Unrecorded unrecorded) {
   if (request.cost && (*request.cost < 0 || *request.cost > max_amount)) {
     return parse_cost(std::to_string(*request.cost)).failure();
   }
@@ -264,7 +310,7 @@ MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation oper
   }
   Attributes attributes;
   if (auto failure = attributes.read(request)) return failure;
-  return Resolver(rules, digest, request, attributes, operation, plan, unrecorded).run();
+  return Resolver(rules, digest, request, attributes, operation, plan, overrides, unrecorded).run();
 }
 
 }  // namespace ratewell

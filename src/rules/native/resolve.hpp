@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/result.hpp"
+#include "model/overrides/override_table.hpp"
 #include "model/plan.hpp"
 #include "model/subject.hpp"
 #include "ratewell/request.hpp"
@@ -21,6 +22,7 @@ constexpr bool nothing_unrecorded(std::string_view /*attribute*/) { return false
 
 /// Fills an empty plan with a charge for each limit that applies, or for the caller's own.
 MaybeFailed resolve(const RuleSet& rules, const Digester& digest, Operation operation,
-                    const Request& request, Plan& plan, Unrecorded unrecorded = nothing_unrecorded);
+                    const Request& request, Plan& plan, const OverrideTable* overrides = nullptr,
+                    Unrecorded unrecorded = nothing_unrecorded);
 
 }  // namespace ratewell

@@ -61,6 +61,13 @@ std::string describe(const Limit& limit) {
   return limit.shadow ? text + ", shadow" : text;
 }
 
+Failed no_such_limit(std::string_view name, const RuleSet& rules) {
+  std::vector<std::string_view> names;
+  for (const Limit& known : rules.limits()) names.push_back(known.name);
+  return bad_request(fmt::format("no limit is named {}; {}", quote(name),
+                                 names.empty() ? "the rules have none" : suggest(name, names)));
+}
+
 std::string masked_text(const std::vector<Condition>& conditions, const RuleSet& rules) {
   constexpr std::size_t most_patterns_shown = 4;
   std::vector<std::string> parts;

@@ -109,6 +109,9 @@ class RuleSet {
   std::set<std::string, std::less<>> shown_;
 };
 
+/// Suggests the name that was meant.
+Failed no_such_limit(std::string_view name, const RuleSet& rules);
+
 /// For people: "method=GET|HEAD api_key=***". It is short, and without the patterns that may be
 /// someone's key.
 std::string masked_text(const std::vector<Condition>& conditions, const RuleSet& rules);

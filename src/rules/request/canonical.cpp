@@ -137,9 +137,29 @@ std::string canonical_host(std::string_view host) {
   return lower_case(host);
 }
 
+std::string readable(std::string_view text) {
+  constexpr utf8proc_int32_t non_joiner = 0x200C;
+  constexpr utf8proc_int32_t joiner = 0x200D;
+  std::string shown;
+  while (!text.empty()) {
+    utf8proc_int32_t letter = -1;
+    const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()),
+                                       std::ssize(text), &letter);
+    const utf8proc_category_t kind = size > 0 ? utf8proc_category(letter) : UTF8PROC_CATEGORY_CC;
+    const bool steers = kind == UTF8PROC_CATEGORY_CC || kind == UTF8PROC_CATEGORY_ZL ||
+                        kind == UTF8PROC_CATEGORY_ZP ||
+                        (kind == UTF8PROC_CATEGORY_CF && letter != joiner && letter != non_joiner);
+    const std::string_view bytes = text.substr(0, size > 0 ? size : 1);
+    shown += steers ? printable(bytes) : bytes;
+    text.remove_prefix(bytes.size());
+  }
+  return shown;
+}
+
 std::string fold_case(std::string_view text) {
   namespace utf = boost::nowide::utf;
   text = trim(text);
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return lower_case(text);
   std::wstring letters = utf::convert_string<wchar_t>(text.data(), text.data() + text.size());
   // Through upper case, because some letters have two lower-case forms.
   for (wchar_t& letter : letters) letter = utf8proc_tolower(utf8proc_toupper(letter));

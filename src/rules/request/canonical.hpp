@@ -35,6 +35,9 @@ std::vector<std::string> other_readings(std::string_view target);
 std::string canonical_host(std::string_view host);
 std::string canonical_method(std::string_view method);
 
+/// Text in any script, in one line that cannot steer a terminal. What could is written as \xNN.
+std::string readable(std::string_view text);
+
 /// Trimmed, and in one letter case in every script. For `ignore_case`.
 std::string fold_case(std::string_view text);
 

@@ -45,16 +45,6 @@ MaybeFailed check_burst(const Quota& quota) {
                   quota.capacity, static_cast<Amount>(largest)));
 }
 
-std::string describe_period(const Quota& quota) {
-  if (quota.alignment == Alignment::month) return "month";
-  constexpr std::array<std::pair<Micros, std::string_view>, 5> units{
-      {{days(1), "day"}, {1h, "hour"}, {1min, "minute"}, {1s, "s"}, {1ms, "ms"}}};
-  const auto& [length, name] = *std::ranges::find_if(
-      units, [&](const auto& unit) { return quota.period % unit.first == 0us; });
-  if (quota.period == length) return std::string(name);
-  return fmt::format("{}{}", quota.period / length, length < 1s ? name : name.substr(0, 1));
-}
-
 }  // namespace
 
 Result<Quota> make_quota(const QuotaSpec& spec) {
@@ -168,6 +158,16 @@ Result<OnStoreFailure> parse_on_store_failure(std::string_view text) {
 }
 
 std::string_view name_of(Algorithm algorithm) { return kind_of(algorithm).name; }
+
+std::string describe_period(const Quota& quota) {
+  if (quota.alignment == Alignment::month) return "month";
+  constexpr std::array<std::pair<Micros, std::string_view>, 5> units{
+      {{days(1), "day"}, {1h, "hour"}, {1min, "minute"}, {1s, "s"}, {1ms, "ms"}}};
+  const auto& [length, name] = *std::ranges::find_if(
+      units, [&](const auto& unit) { return quota.period % unit.first == 0us; });
+  if (quota.period == length) return std::string(name);
+  return fmt::format("{}{}", quota.period / length, length < 1s ? name : name.substr(0, 1));
+}
 
 std::string describe(const Quota& quota) {
   if (quota.is_concurrent()) return fmt::format("{} concurrent", quota.count);

@@ -38,6 +38,9 @@ Result<OnStoreFailure> parse_on_store_failure(std::string_view text);
 
 std::string_view name_of(Algorithm algorithm);
 
+/// As a rate has it: "minute", "10s".
+std::string describe_period(const Quota& quota);
+
 /// For people: "100/s token_bucket, burst 200".
 std::string describe(const Quota& quota);
 

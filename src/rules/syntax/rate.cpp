@@ -137,6 +137,20 @@ Result<Rate> parse_plain(std::string_view text) {
 
 }  // namespace
 
+std::string describe_duration(Micros length) {
+  if (length < 1s)
+    return fmt::format("{}ms", std::chrono::ceil<std::chrono::milliseconds>(length).count());
+  length = std::chrono::round<std::chrono::seconds>(length);
+  // From a second to a day.
+  const auto* unit = &units[1];
+  while (unit->length < days(1) && (unit + 1)->length <= length) ++unit;
+  std::string text = fmt::format("{}{}", length / unit->length, unit->spellings[1]);
+  const Unit& smaller = *(unit - 1);
+  if (const auto rest = length % unit->length / smaller.length; rest > 0)
+    text += fmt::format(" {}{}", rest, smaller.spellings[1]);
+  return text;
+}
+
 Result<Micros> parse_duration(std::string_view what, std::string_view text) {
   const auto parsed = parse_period(plain(text));
   if (parsed && !parsed->is_month) return parsed->period;

@@ -19,6 +19,9 @@ struct Rate {
 };
 
 Result<Rate> parse_rate(std::string_view text);
+/// For people, to the nearest second and in up to two units: "1h 30m".
+std::string describe_duration(Micros length);
+
 /// A length of time, written as a rate's period is. `what` names it in the message.
 Result<Micros> parse_duration(std::string_view what, std::string_view text);
 

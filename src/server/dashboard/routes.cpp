@@ -13,14 +13,6 @@
 namespace ratewell::http {
 namespace {
 
-HttpResponse private_reply(std::string_view type, std::string body) {
-  return {Status::ok,
-          "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
-          "Content-Security-Policy: default-src 'self'; img-src data:; base-uri 'none'; "
-          "form-action 'none'; frame-ancestors 'none'\r\n",
-          type, std::move(body)};
-}
-
 /// By its id, so that an operator can free a subject whose values are masked.
 void act_on_denied(const ConnectionContext& context, Operation operation, std::string_view id,
                    Responder respond) {

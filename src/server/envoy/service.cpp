@@ -48,7 +48,8 @@ Result<Resolution> resolve_request(const Worker& worker, const RateLimitRequest&
     if (!descriptor) return descriptor.failure();
     asked.descriptors.push_back(std::move(*descriptor));
   }
-  return resolve(worker.envoy_config(), worker.rules(), worker.digester(), asked);
+  return resolve(worker.envoy_config(), worker.rules(), worker.digester(), asked,
+                 &worker.overrides());
 }
 
 /// The protocol has only whole units, so any other period is scaled up to the next.

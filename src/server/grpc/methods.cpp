@@ -18,6 +18,7 @@ Code code_for(Cause cause) {
   switch (cause) {
     case Cause::bad_request:
     case Cause::conflict:
+    case Cause::not_found:
       return Code::invalid_argument;
     case Cause::store_full:
       return Code::resource_exhausted;

@@ -8,6 +8,7 @@
 #include "server/envoy/service.hpp"
 #include "server/http/admin_guard.hpp"
 #include "server/http/batch.hpp"
+#include "server/http/override_routes.hpp"
 #include "server/http/replies.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
@@ -49,7 +50,8 @@ void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpReque
                   const IpAddress& peer, Responder respond) {
   auto forwarded =
       peer.is_in_any(context.options.trusted_proxies)
-          ? read_forwarded(question, proxy, context.options.trusted_proxies, context.worker.rules())
+          ? read_forwarded(question, proxy, context.options.trusted_proxies, context.worker.rules(),
+                           context.worker.overrides())
           : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
   if (!forwarded) {
     // nginx shows nobody the body of our reply.
@@ -121,6 +123,7 @@ void handle(const ConnectionContext& context, const HttpRequest& request, const 
     return decide(context, *operation, request, std::move(respond));
   }
   if (path == batch_route) return serve_batch(context, request, std::move(respond));
+  if (is_overrides_route(path)) return serve_overrides(context, request, peer, std::move(respond));
   if (const auto proxy = proxy_of(path))
     return forward_auth(context, *proxy, request, peer, std::move(respond));
   if (path == "/json") return ask_as_envoy(context, request, std::move(respond));

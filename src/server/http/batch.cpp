@@ -109,7 +109,8 @@ void run_call(const ConnectionContext& context, const HttpRequest& batch, std::s
   worker.decide_plan(
       *operation,
       [&](Plan& plan) {
-        auto failure = resolve(worker.rules(), worker.digester(), *operation, call->request, plan);
+        auto failure = resolve(worker.rules(), worker.digester(), *operation, call->request, plan,
+                               &worker.overrides());
         return failure ? failure : deduct(extra("after", ""), plan);
       },
       [done = std::move(done), operation = *operation, style = context.options.headers](

@@ -69,7 +69,8 @@ std::optional<Proxy> proxy_of(std::string_view path) {
 }
 
 Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy,
-                                        std::span<const IpRange> trusted, const RuleSet& rules) {
+                                        std::span<const IpRange> trusted, const RuleSet& rules,
+                                        const OverrideTable& overrides) {
   const auto client = client_of(question, trusted);
   if (!client) return client.failure();
   const auto line = original_request_line(question, proxy);
@@ -78,7 +79,7 @@ Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy
   ForwardedRequest forwarded{{}, client->has_entries_before && client->address.is_private()};
   forwarded.clients_fault = add_attributes(
       {client->address.text(), line->method, line->host, line->target, question.headers}, rules,
-      forwarded.request);
+      forwarded.request, &overrides);
   return forwarded;
 }
 

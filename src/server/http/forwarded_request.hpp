@@ -30,6 +30,7 @@ struct ForwardedRequest {
 /// they do not set, so this reads exactly those of the proxy named. Of the client's own headers
 /// and query, it takes only what `rules` read. No failure repeats anything from the request.
 Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy,
-                                        std::span<const IpRange> trusted, const RuleSet& rules);
+                                        std::span<const IpRange> trusted, const RuleSet& rules,
+                                        const OverrideTable& overrides);
 
 }  // namespace ratewell::http

@@ -19,13 +19,27 @@ std::string quota_exceeded(const Decision& decision) {
   for (const LimitDecision& limit : decision.limits) {
     if (!limit.allowed() && !limit.shadow) violated.push_back(limit.name);
   }
-  return fmt::format(R"({{"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
-                     R"("title":"Too Many Requests","status":429,"violated-policies":["{}"]}})"
-                     "\n",
-                     fmt::join(violated, R"(",")"));
+  return fmt::format(
+      R"({{"type":"https://iana.org/assignments/http-problem-types#quota-exceeded",)"
+      R"("title":"Too Many Requests","status":429,"violated-policies":[{0}{1}{0}]{2}}})"
+      "\n",
+      violated.empty() ? "" : "\"", fmt::join(violated, R"(",")"),
+      decision.is_blocked ? R"(,"reason":"blocked")" : "");
 }
 
 }  // namespace
+
+HttpResponse private_reply(std::string_view type, std::string body) {
+  return {Status::ok,
+          "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+          "Content-Security-Policy: default-src 'self'; img-src data:; base-uri 'none'; "
+          "form-action 'none'; frame-ancestors 'none'\r\n",
+          type, std::move(body)};
+}
+
+HttpResponse private_json(const boost::json::object& body) {
+  return private_reply(json_type, boost::json::serialize(body) + '\n');
+}
 
 HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed) {
   return problem(Status::method_not_allowed,
@@ -44,6 +58,8 @@ HttpResponse failure_reply(const Failed& failure) {
       return problem(Status::bad_request, failure.message);
     case Cause::conflict:
       return problem(Status::conflict, failure.message);
+    case Cause::not_found:
+      return problem(Status::not_found, failure.message);
     case Cause::foreign_state:
       return problem(Status::internal_error, failure.message);
     case Cause::store_unavailable:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/json.hpp>
+
 #include "algorithms/state.hpp"
 #include "ratewell/decision.hpp"
 #include "server/http/forwarded_request.hpp"
@@ -11,6 +13,10 @@
 namespace ratewell::http {
 
 inline constexpr std::string_view json_type = "application/json";
+
+/// For what only an operator may see.
+HttpResponse private_reply(std::string_view type, std::string body);
+HttpResponse private_json(const boost::json::object& body);
 
 HttpResponse wrong_method(const HttpRequest& request, std::string_view allowed);
 HttpResponse no_such_route(const HttpRequest& request);

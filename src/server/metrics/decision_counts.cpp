@@ -38,7 +38,8 @@ void DecisionCounts::add(Operation operation, const Decision& decision, Micros d
   if (!checks(operation)) return;
 
   const Outcome verdict = decision.allowed() ? allowed : denied;
-  ++own_.requests.at(decision.limits.empty() ? unjudged : verdict);
+  ++own_.requests.at(decision.limits.empty() && !decision.is_blocked ? unjudged : verdict);
+  if (decision.is_blocked) ++own_.blocked;
   for (const LimitDecision& limit : decision.limits) {
     const Outcome refusal = limit.shadow ? shadow_denied : denied;
     OfLimit& counts = own_.limits[for_abseil(counted_as.value_or(limit.name))];
@@ -56,6 +57,7 @@ void DecisionCounts::add_to(Totals& totals) const {
   durations_.add_to(totals.durations);
   const std::scoped_lock lock(mutex_);
   add_each(totals.requests, own_.requests);
+  totals.blocked += own_.blocked;
   add_each(totals.failures, own_.failures);
   add_each(totals.renewals, own_.renewals);
   add_each(totals.settlements, own_.settlements);

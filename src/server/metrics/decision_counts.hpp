@@ -22,7 +22,7 @@ class DecisionCounts {
                                                                   "shadow_denied", "skipped"};
   static constexpr std::array<std::string_view, 3> request_outcomes{"allowed", "denied",
                                                                     "unjudged"};
-  /// In the order of `Cause`.
+  /// In the order of `Cause`, as far as a decision can have it.
   static constexpr std::array<std::string_view, 7> causes{
       "bad_request",   "store_unavailable", "overloaded", "store_full",
       "foreign_state", "deadline_exceeded", "conflict"};
@@ -37,6 +37,8 @@ class DecisionCounts {
     /// Those started, by limit.
     absl::flat_hash_map<std::string, std::uint64_t> lockouts;
     std::array<std::uint64_t, request_outcomes.size()> requests{};
+    /// Among the denied.
+    std::uint64_t blocked = 0;
     std::array<std::uint64_t, causes.size()> failures{};
     std::array<std::uint64_t, amendment_outcomes.size()> renewals{};
     std::array<std::uint64_t, amendment_outcomes.size()> settlements{};

@@ -11,6 +11,21 @@
 namespace ratewell {
 namespace {
 
+std::string time_now() {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone());
+}
+
+boost::json::object line_for(const Block& block) {
+  return {{"time", time_now()},
+          {"limit",
+           block.by->limit.empty() ? boost::json::value() : boost::json::value(block.by->limit)},
+          {"reason", "blocked"},
+          {"subject", block.by->whom.label},
+          {"override", text_of(block.by->id)},
+          {"retry_after_ms",
+           block.wait ? boost::json::value(block.wait->count()) : boost::json::value()}};
+}
+
 std::string_view reason_of(const LimitDecision& limit) {
   if (!limit.missing.empty()) return "missing";
   if (limit.reason == Reason::lockout) return "lockout";
@@ -21,9 +36,7 @@ std::string_view reason_of(const LimitDecision& limit) {
 boost::json::object line_for(const LimitDecision& limit, const PlannedCharge& planned,
                              const RuleSet& rules) {
   boost::json::object line{
-      {"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone())},
-      {"limit", limit.name},
-      {"reason", reason_of(limit)}};
+      {"time", time_now()}, {"limit", limit.name}, {"reason", reason_of(limit)}};
   if (limit.missing.empty()) {
     line["subject"] =
         label_of(planned.subject, planned.charge.subject, planned.charge.limit, rules);
@@ -41,23 +54,26 @@ boost::json::object line_for(const LimitDecision& limit, const PlannedCharge& pl
 
 void DecisionLog::add(const Decision& decision, const Plan& plan, const RuleSet& rules,
                       const Trace* trace) {
-  const auto limits = limits_by_charge(plan, decision);
-  for (std::size_t i = 0; i < limits.size(); ++i) {
-    const PlannedCharge& planned = plan.charges[i];
-    // One of Envoy's quotas that is used up denies nothing while another has room.
-    const bool denies =
-        limits[i] != nullptr && !limits[i]->allowed() && (limits[i]->shadow || !decision.allowed());
-    if (!denies) continue;
+  const auto write = [&](const auto& make_line) {
     if (!is_within_rate()) {
       ++dropped_;
-      continue;
+      return;
     }
-    boost::json::object line = line_for(*limits[i], planned, rules);
+    boost::json::object line = make_line();
     if (decision.degraded) line["degraded"] = true;
     if (trace != nullptr && !trace->request_id.empty())
       line["request_id"] = printable(trace->request_id);
     if (trace != nullptr && !trace->trace_id.empty()) line["trace_id"] = trace->trace_id;
     sink_.add(boost::json::serialize(line) + '\n');
+  };
+  if (decision.is_blocked) return write([&] { return line_for(plan.block); });
+
+  const auto limits = limits_by_charge(plan, decision);
+  for (std::size_t i = 0; i < limits.size(); ++i) {
+    // One of Envoy's quotas that is used up denies nothing while another has room.
+    const bool denies =
+        limits[i] != nullptr && !limits[i]->allowed() && (limits[i]->shadow || !decision.allowed());
+    if (denies) write([&] { return line_for(*limits[i], plan.charges[i], rules); });
   }
 }
 

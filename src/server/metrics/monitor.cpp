@@ -147,6 +147,14 @@ std::string Monitor::metrics_text() const {
   }
   out.counters("requests_total", "Checks, by their verdict. No limit applied to the unjudged.",
                "outcome", DecisionCounts::request_outcomes, totals.requests);
+  out.start("blocked_total", "counter",
+            "Checks that an override blocked. They count as denied too.");
+  out.sample("", totals.blocked);
+  out.start("overrides", "gauge", "Overrides in force.");
+  const OverrideTable::Counts overrides = stores_.overrides().counts();
+  for (std::size_t i = 0; i < override_actions.size(); ++i)
+    out.sample(fmt::format(R"({{action="{}"}})", override_actions.at(i)),
+               overrides.by_action.at(i));
   out.counters("renewals_total", "Renewals. The ignored came after their reservation's end.",
                "outcome", DecisionCounts::amendment_outcomes, totals.renewals);
   out.counters("settlements_total", "Settlements. The ignored were repeated, or came too late.",

@@ -40,6 +40,11 @@ class Monitor {
   [[nodiscard]] DecisionCounts::Totals totals() const;
   /// Over all loops, most denied first.
   [[nodiscard]] std::vector<DeniedSubjects::Entry> denied_most(Instant now);
+  /// Says what an operator has done, and from where.
+  void log_change(const IpAddress& peer, std::string_view change) const {
+    stores_.log()(LogLevel::info, fmt::format("{} {}", peer.text(), change));
+  }
+
   [[nodiscard]] const StoreFactory& stores() const { return stores_; }
   [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "store/redis/context.hpp"
 #include "store/redis/heartbeat.hpp"
 #include "store/redis/ledger_writer.hpp"
+#include "store/redis/messenger.hpp"
+#include "store/redis/overrides/redis_overrides.hpp"
 #include "store/redis/routing/topology.hpp"
 #include "store/store.hpp"
 
@@ -25,6 +28,13 @@ class RedisStore final : public Store, private Node::Owner {
   void open(const std::function<void(MaybeFailed)>& done) override;
   void close(const std::function<void()>& done) override;
   void submit(Job& job) override { route({&job}); }
+
+  Messenger& messenger() { return messenger_; }
+  /// Keeps the table up to date from now on. One store of a process does.
+  OverrideStore& follow_overrides(OverrideTable& table, Task on_loaded) {
+    overrides_.emplace(messenger_, table).follow(std::move(on_loaded));
+    return *overrides_;
+  }
 
  private:
   /// Jobs that are routed again after a pause.
@@ -53,6 +63,8 @@ class RedisStore final : public Store, private Node::Owner {
   Topology topology_;
   LedgerWriter ledger_writer_;
   Heartbeat heartbeat_;
+  Messenger messenger_{context_, topology_};
+  std::optional<RedisOverrides> overrides_;
   /// Until the nodes agree on a slot.
   Paused redirected_;
   /// Until another loop's write-back of their ledger has arrived.

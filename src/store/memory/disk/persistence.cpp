@@ -21,6 +21,7 @@ constexpr int promised_changes_a_second = 10'000;
 constexpr int idle_to_saving = 100;
 /// Shards tend to go out of date together. Copying them all in one save would hold up its changes.
 constexpr std::size_t most_bytes_copied = std::size_t{32} << 20U;
+constexpr std::uint32_t overrides_shard = 0xFFFF'FFFF;
 
 std::filesystem::path with_suffix(std::filesystem::path file, std::string_view suffix) {
   return file += suffix;
@@ -28,9 +29,10 @@ std::filesystem::path with_suffix(std::filesystem::path file, std::string_view s
 
 }  // namespace
 
-Persistence::Persistence(MemoryStore& store, std::filesystem::path folder,
-                         std::chrono::milliseconds patience, Log log)
+Persistence::Persistence(MemoryStore& store, MemoryOverrides& overrides,
+                         std::filesystem::path folder, std::chrono::milliseconds patience, Log log)
     : store_(store),
+      overrides_(overrides),
       folder_path_(std::move(folder)),
       file_path_(absolute(folder_path_) / "state.db"),
       log_(std::move(log)),
@@ -71,11 +73,15 @@ void Persistence::load() {
                     lead / std::chrono::seconds(1), folder_path_.string()));
   }
   const Time now = store_.now();
+  overrides_.table().set_time(now);
   bool is_well_formed = true;
   const std::uint64_t whole =
       file_->read_segments([&](std::uint32_t shard, std::string_view segment) {
         is_well_formed =
-            read_segment(segment, [&](Slot<State>&& record) { restore(std::move(record), now); }) &&
+            (shard == overrides_shard
+                 ? overrides_.load(segment)
+                 : read_segment(segment,
+                                [&](Slot<State>&& record) { restore(std::move(record), now); })) &&
             is_well_formed;
         if (shard < bytes_on_disk_.size()) bytes_on_disk_[shard] += segment.size();
       });
@@ -134,6 +140,7 @@ void Persistence::set_aside() {
 
 /// Only above the rate of change for which the interval is promised.
 bool Persistence::can_put_off_saving() {
+  if (overrides_.needs_saving()) return false;
   const Micros waited = unsaved_for();
   if (waited >= std::min<Micros>(last_save_took_ * idle_to_saving, longest_save_interval))
     return false;
@@ -178,8 +185,9 @@ void Persistence::save_changes() {
     const std::scoped_lock lock(shard.mutex);
     return shard.unsaved.has_changes;
   });
-  if (!has_changes) return;
+  if (!has_changes && !overrides_.needs_saving()) return;
   file_->begin();
+  save_overrides(/*must_copy=*/false);
   std::size_t copied = 0;
   const std::size_t first = next_to_copy_;
   for (std::size_t i = 0; i < shards.size(); ++i) {
@@ -198,6 +206,7 @@ void Persistence::save_to_a_new_file() {
   remove(with_suffix(fresh, "-journal"), ignored);
   file_ = std::make_unique<StateFile>(fresh, StateFile::Mode::create);
   file_->begin();
+  save_overrides(/*must_copy=*/true);
   for (std::uint32_t index = 0; index < bytes_on_disk_.size(); ++index) {
     save_shard(index, /*must_copy=*/true, /*may_copy=*/true);
   }
@@ -242,6 +251,12 @@ std::size_t Persistence::save_shard(std::uint32_t index, bool must_copy, bool ma
   if (!segment.empty()) file_->append(index, segment);
   bytes_on_disk_[index] += segment.size();
   return copies ? segment.size() : 0;
+}
+
+void Persistence::save_overrides(bool must_copy) {
+  const auto [segment, is_whole] = overrides_.take_segment(must_copy);
+  if (is_whole) file_->erase_segments_of(overrides_shard);
+  if (!segment.empty()) file_->append(overrides_shard, segment);
 }
 
 void Persistence::set_problem(const std::optional<std::string>& problem) {

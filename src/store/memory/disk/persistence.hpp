@@ -12,6 +12,7 @@
 #include "base/periodic_thread.hpp"
 #include "store/memory/disk/state_file.hpp"
 #include "store/memory/disk/state_folder.hpp"
+#include "store/memory/memory_overrides.hpp"
 #include "store/memory/memory_store.hpp"
 
 namespace ratewell::memory {
@@ -20,13 +21,13 @@ namespace ratewell::memory {
 /// its own, and once more when it is destroyed.
 ///
 /// A save appends one segment for each shard, with the states that changed. Once a shard's segments
-/// are mostly out of date, a whole copy replaces them.
+/// are mostly out of date, a whole copy replaces them. The overrides count as one more shard.
 class Persistence {
  public:
   /// Throws `ConfigError` if another process keeps the folder for longer than `patience`, if the
   /// format is newer, or if what may not be forgotten does not fit. Any other trouble is a warning.
-  Persistence(MemoryStore& store, std::filesystem::path folder, std::chrono::milliseconds patience,
-              Log log);
+  Persistence(MemoryStore& store, MemoryOverrides& overrides, std::filesystem::path folder,
+              std::chrono::milliseconds patience, Log log);
   ~Persistence();
 
   [[nodiscard]] const DigestSalt& salt() const { return header_.salt; }
@@ -46,10 +47,12 @@ class Persistence {
   /// Returns the size of a whole copy if it made one, and else 0.
   std::size_t save_shard(std::uint32_t index, bool must_copy, bool may_copy);
 
+  void save_overrides(bool must_copy);
   void set_problem(const std::optional<std::string>& problem);
   void add_warning(const std::string& warning);
 
   MemoryStore& store_;
+  MemoryOverrides& overrides_;
   std::filesystem::path folder_path_;
   std::filesystem::path file_path_;
   Log log_;

@@ -1,0 +1,136 @@
+#include "rules/overrides/new_overrides.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.hpp"
+#include "rules/overrides/matched_overrides.hpp"
+#include "rules/overrides/selectors.hpp"
+#include "rules/request/canonical.hpp"
+#include "rules/syntax/quota_spec.hpp"
+
+namespace ratewell {
+namespace {
+
+constexpr std::size_t most_note_bytes = 200;
+constexpr std::size_t most_rate_bytes = 64;
+constexpr std::size_t most_name_sets = 32;
+
+MaybeFailed check_fields(const OverrideRequest& request) {
+  if (request.action > OverrideAction::rate)
+    return bad_request("the action is block, exempt or rate");
+  if (request.duration && (*request.duration <= Millis::zero() ||
+                           *request.duration > std::chrono::floor<Millis>(max_period)))
+    return bad_request("an override lasts from 1 ms to 366 days, or until it is lifted");
+  if (request.action != OverrideAction::rate) {
+    if (request.rate.empty() && !request.burst) return std::nullopt;
+    return bad_request(
+        fmt::format("'rate' and 'burst' are for the action rate, not {}", name_of(request.action)));
+  }
+  if (request.rate.empty())
+    return bad_request("the action rate needs a 'rate', such as 5000/month");
+  if (request.rate.size() > most_rate_bytes) return bad_request("that is too long for a rate");
+  if (request.limit.empty()) return bad_request("a rate needs the 'limit' that it is for");
+  return std::nullopt;
+}
+
+/// An exemption that covers nothing is a mistake, such as `user` for `username`.
+MaybeFailed check_reach(const OverrideRecord& record, const RuleSet& rules) {
+  const Selector& whom = record.whom;
+  if (whom.attribute_count() == 0)
+    return bad_request("an override needs attributes, such as user=alice, or a limit");
+  // A caller's own limit is in no rule.
+  if (record.action != OverrideAction::exempt || whom.range ||
+      std::ranges::count(whom.names, "key") > 0 ||
+      std::ranges::any_of(rules.limits(),
+                          [&](const Limit& limit) { return counts_by(limit, whom); })) {
+    return std::nullopt;
+  }
+  return bad_request(
+      fmt::format("no limit counts per {}, so this would exempt nobody; name the limit",
+                  fmt::join(whom.names, " or ")));
+}
+
+MaybeFailed check_limit(const OverrideRecord& record, const RuleSet& rules) {
+  const Limit* limit = rules.find(record.limit);
+  if (limit == nullptr) return no_such_limit(record.limit, rules);
+  if (record.action != OverrideAction::rate) return std::nullopt;
+  const auto quota = overridden_quota(record, *limit, nullptr);
+  return quota ? MaybeFailed() : quota.failure();
+}
+
+}  // namespace
+
+Result<NewOverride> make_override(const OverrideRequest& request, const RuleSet& rules,
+                                  const OverrideTable& table, std::optional<Selector> whom) {
+  if (auto failure = check_fields(request)) return *failure;
+  auto selector = whom ? Result(std::move(*whom)) : make_selector(request.attributes, rules, table);
+  if (!selector) return selector.failure();
+  OverrideRecord record{.id = id_of(request.action, *selector, request.limit, table),
+                        .action = request.action,
+                        .whom = std::move(*selector),
+                        .limit = request.limit,
+                        .rate = readable(trim(request.rate)),
+                        .burst = request.burst,
+                        .note = readable(trim(request.note))};
+  if (record.note.size() > most_note_bytes)
+    return bad_request(fmt::format("a note has at most {} bytes", most_note_bytes));
+  if (auto failure = record.limit.empty() ? check_reach(record, rules) : check_limit(record, rules))
+    return *failure;
+  return NewOverride{std::move(record), request.duration};
+}
+
+MaybeFailed check_name_sets(std::span<const NewOverride> overrides, const OverrideTable& table) {
+  auto sets = table.name_sets();
+  for (const NewOverride& each : overrides) {
+    if (sets.insert(each.record.whom.names).second && sets.size() > most_name_sets)
+      return bad_request(fmt::format(
+          "overrides may name {} different sets of attributes, and no more", most_name_sets));
+  }
+  return std::nullopt;
+}
+
+Result<Quota> overridden_quota(const OverrideRecord& record, const Limit& limit,
+                               const FileOverride* chosen) {
+  const auto with = [&](const auto& base, std::string_view count) {
+    return with_count(base.quota, record.burst ? record.burst : base.burst, "the rate", count);
+  };
+  if (parse_digits(record.rate))
+    return chosen != nullptr ? with(*chosen, record.rate) : with(limit, record.rate);
+  if (limit.quota.is_concurrent())
+    return bad_request(fmt::format(
+        "'{}' is a concurrency limit, so its rate is a count alone, such as 5", limit.name));
+
+  const auto rate = parse_rate(record.rate);
+  if (!rate) return rate.failure();
+  const std::string count = std::to_string(rate->count);
+  const auto has_period = [&](const auto& base) {
+    return base.quota.period == rate->period &&
+           (base.quota.alignment == Alignment::month) == rate->is_month;
+  };
+  if (chosen != nullptr && has_period(*chosen)) return with(*chosen, count);
+  if (has_period(limit)) return with(limit, count);
+  const auto other = std::ranges::find_if(limit.overrides, has_period);
+  if (other != limit.overrides.end()) return with(*other, count);
+  return bad_request(
+      fmt::format("an override keeps its limit's period, and '{}' is {}; give a count for each {}",
+                  limit.name, describe(limit.quota), describe_period(limit.quota)));
+}
+
+std::string describe(const Override& which) {
+  std::string text = fmt::format("{} {}", name_of(which.action), which.subject);
+  if (!which.limit.empty()) text += " under " + which.limit;
+  if (!which.rate.empty()) text += " at " + which.rate;
+  if (which.burst) text += fmt::format(", burst {}", *which.burst);
+  return readable(text);
+}
+
+}  // namespace ratewell

@@ -1,0 +1,99 @@
+#include "store/redis/messenger.hpp"
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "store/redis/script/keys.hpp"
+
+namespace ratewell::redis {
+namespace {
+
+constexpr std::chrono::milliseconds message_tick(25);
+/// How long a message may wait for a connection, or for the nodes to agree on its slot.
+constexpr int message_ticks = 80;
+
+}  // namespace
+
+std::string Messenger::key(std::string_view name, std::string_view tag) const {
+  return fmt::format("{}{}:@{}:{{{}}}", context_.settings.prefix, format_version, name, tag);
+}
+
+std::string Messenger::time_argument() const {
+  const auto& clock = context_.settings.clock;
+  return clock ? std::to_string(clock->now().time_since_epoch().count()) : "";
+}
+
+void Messenger::send(std::string_view tag, std::string command, Handler done) {
+  if (messages_.empty()) ticker_->set(message_tick, [this] { tick(); });
+  try_to_send(*messages_
+                   .emplace(++last_number_, Message{slot_of(tag), std::move(command),
+                                                    std::move(done), message_ticks})
+                   .first);
+}
+
+Node* Messenger::node_for(const Message& message) const {
+  return message.ask_at ? &topology_.node_at(*message.ask_at) : topology_.node_for(message.slot);
+}
+
+void Messenger::try_to_send(Messages::value_type& entry) {
+  Message& message = entry.second;
+  const Node* node = node_for(message);
+  Session* session = node != nullptr ? node->session() : nullptr;
+  if (session == nullptr) return;
+  const auto token = std::make_shared<int>();
+  message.session = session;
+  message.token = token;
+  if (message.ask_at) session->send(command({"ASKING"}), [](const Reply& /*reply*/) {});
+  session->send(message.command, [this, token, number = entry.first, sender = node->address()](
+                                     const Reply& reply) { on_reply(number, sender, reply); });
+}
+
+void Messenger::on_reply(std::uint64_t number, const HostPort& sender, const Reply& reply) {
+  const auto entry = messages_.find(number);
+  if (entry == messages_.end()) return;
+  if (!reply.is_error()) return finish(number, reply);
+  const std::string_view code = reply.error_code();
+  if (code != "MOVED" && code != "ASK" && code != "TRYAGAIN")
+    return finish(number, Failed{Cause::store_unavailable, "Redis answered " + quote(reply.text)});
+
+  Message& message = entry->second;
+  const auto target = code == "TRYAGAIN" ? std::nullopt : parse_redirect(reply, sender);
+  message.session = nullptr;
+  message.ask_at = code == "ASK" ? target : std::nullopt;
+  if (target && code == "MOVED") topology_.on_moved(message.slot, *target);
+}
+
+void Messenger::finish(std::uint64_t number, const Result<Reply>& outcome) {
+  messages_.extract(number).mapped().done(outcome);
+}
+
+void Messenger::tick() {
+  std::vector<std::pair<std::uint64_t, const char*>> failed;
+  for (auto& entry : messages_) {
+    Message& message = entry.second;
+    const Node* node = node_for(message);
+    if (message.session != nullptr) {
+      if (message.token.expired() || node == nullptr || node->session() != message.session)
+        failed.emplace_back(entry.first,
+                            "Redis did not answer, so it may or may not have the change");
+    } else if (node == nullptr || (node->is_down() && node->session() == nullptr) ||
+               --message.ticks_left == 0) {
+      failed.emplace_back(entry.first, "Redis cannot be reached");
+    } else {
+      try_to_send(entry);
+    }
+  }
+  for (const auto& [number, why] : failed) finish(number, Failed{Cause::store_unavailable, why});
+  if (!messages_.empty()) ticker_->set(message_tick, [this] { tick(); });
+}
+
+}  // namespace ratewell::redis

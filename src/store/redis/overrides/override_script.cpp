@@ -1,0 +1,102 @@
+#include "store/redis/overrides/override_script.hpp"
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/text.hpp"
+#include "store/redis/script/scripts.hpp"
+
+namespace ratewell::redis {
+namespace {
+
+constexpr std::string_view overrides_tag = "overrides";
+/// The head is first in every call, since some proxies route by the first key.
+constexpr std::array<std::string_view, 4> override_keys{"overrides:head", "overrides:records",
+                                                        "overrides:changes", "overrides:ends"};
+
+Time take_time(std::string_view& text) {
+  return Time(Micros(parse_digits(take_until(text, " ")).value_or(0)));
+}
+
+OverrideScript::Head head_from(std::string_view text) {
+  return {take_time(text), take_time(text), take_time(text)};
+}
+
+/// Nothing for what a later release has written, or for a record that Redis has evicted.
+std::optional<OverrideRecord> record_from(std::string_view text) {
+  const auto id = parse_override_id(take_until(text, " "));
+  if (!id) return std::nullopt;
+  OverrideRecord record{.id = *id, .created = take_time(text), .ends = take_time(text)};
+  // A lift, which has ended whatever this process's clock says.
+  if (text.empty()) return OverrideRecord{.id = *id};
+  return unpack_terms(text, record) ? std::optional(std::move(record)) : std::nullopt;
+}
+
+Result<OverrideScript::Answer> answer_from(const Reply& reply) {
+  if (reply.items.size() != 4)
+    return Failed{Cause::foreign_state, "Redis gave an answer about overrides that makes no sense"};
+  OverrideScript::Answer answer{
+      .now = Time(Micros(reply.items[0].integer)),
+      .head = head_from(reply.items[1].text),
+      .up_to = Time(Micros(reply.items[2].integer)),
+      .is_full = reply.items[3].items.size() == OverrideScript::page_size};
+  for (const Reply& item : reply.items[3].items) {
+    if (auto record = record_from(item.text)) answer.records.push_back(std::move(*record));
+  }
+  return answer;
+}
+
+}  // namespace
+
+void OverrideScript::read_head(std::function<void(Result<Head>)> done) {
+  messenger_.send(overrides_tag, command({"MGET", messenger_.key(override_keys[0], overrides_tag)}),
+                  [done = std::move(done)](const Result<Reply>& reply) {
+                    reply ? done(head_from(reply->items.empty() ? "" : reply->items[0].text))
+                          : done(reply.failure());
+                  });
+}
+
+void OverrideScript::read(Time after, Handler done) {
+  call("read", {std::to_string(after.time_since_epoch().count()), std::to_string(page_size)},
+       std::move(done));
+}
+
+void OverrideScript::put(std::span<const NewOverride> overrides, Handler done) {
+  std::vector arguments{std::to_string(max_overrides)};
+  for (const auto& [record, length] : overrides) {
+    arguments.insert(arguments.end(),
+                     {text_of(record.id), length ? std::to_string(length->count()) : "",
+                      record.action == OverrideAction::block ? "1" : "0", pack_terms(record)});
+  }
+  call("put", arguments, std::move(done));
+}
+
+void OverrideScript::lift(OverrideId id, Handler done) {
+  call("lift", {text_of(id)}, std::move(done));
+}
+
+void OverrideScript::call(std::string_view verb, const std::vector<std::string>& arguments,
+                          Handler done) {
+  std::string text;
+  append_array_header(text, 5 + override_keys.size() + arguments.size());
+  append_argument(text, "EVAL");
+  append_argument(text, overrides_script);
+  append_argument(text, std::to_string(override_keys.size()));
+  for (const std::string_view name : override_keys)
+    append_argument(text, messenger_.key(name, overrides_tag));
+  append_argument(text, verb);
+  append_argument(text, messenger_.time_argument());
+  for (const std::string& argument : arguments) append_argument(text, argument);
+  messenger_.send(overrides_tag, std::move(text),
+                  [done = std::move(done)](const Result<Reply>& reply) {
+                    done(reply ? answer_from(*reply) : reply.failure());
+                  });
+}
+
+}  // namespace ratewell::redis
