@@ -8,6 +8,7 @@
 
 #include "algorithms/state.hpp"
 #include "cli/flags.hpp"
+#include "ratewell/override.hpp"
 
 namespace ratewell::cli {
 
@@ -42,6 +43,9 @@ Command serve_command();
 Command embed_command();
 Command call_command(Operation operation);
 Command run_command();
+Command override_command(OverrideAction action);
+Command overrides_command();
+Command lift_command();
 Command validate_command();
 Command explain_command();
 Command replay_command();

@@ -20,7 +20,8 @@ std::string seconds(Millis duration) {
 
 std::string headline(std::string_view when_done, const Decision& decision) {
   const auto wait = decision.retry_after();
-  if (!wait) return "denied; waiting will not help";
+  if (!wait) return decision.is_blocked ? "blocked" : "denied; waiting will not help";
+  if (decision.is_blocked) return "blocked; retry after " + seconds(*wait);
   if (!decision.allowed()) return "denied; retry after " + seconds(*wait);
   if (decision.delay() > Millis::zero()) return "allowed after " + seconds(decision.delay());
   return std::string(when_done);
@@ -37,6 +38,15 @@ std::string why_nothing_applies(const Decision& decision) {
 
 }  // namespace
 
+std::pair<std::string_view, std::string_view> split_attribute(std::string_view word) {
+  const std::size_t equals = word.find('=');
+  if (equals == std::string_view::npos) {
+    throw ConfigError(
+        fmt::format("write attributes as NAME=VALUE, as in key=alice; not {}", quote(word)));
+  }
+  return {word.substr(0, equals), word.substr(equals + 1)};
+}
+
 Request request_from(const Flags& flags, Operation operation) {
   RequestFields fields;
   const auto add = [&](std::string_view name, std::string_view value) {
@@ -47,12 +57,8 @@ Request request_from(const Flags& flags, Operation operation) {
     if (const auto value = flags.text(name)) add(name, *value);
   }
   for (const std::string_view pair : flags.operands) {
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string_view::npos) {
-      throw ConfigError(
-          fmt::format("write attributes as NAME=VALUE, as in key=alice; not {}", quote(pair)));
-    }
-    add(pair.substr(0, equals), pair.substr(equals + 1));
+    const auto [name, value] = split_attribute(pair);
+    add(name, value);
   }
   return std::move(fields).take();
 }
@@ -73,6 +79,8 @@ Limiter one_shot_limiter(const Flags& flags, const Request& request) {
 
 void expect_judged(const Decision& decision) {
   if (const Failed* failure = decision.failure()) throw ConfigError(failure->message);
+  if (decision.is_blocked || std::ranges::any_of(decision.skipped, &SkippedLimit::is_exempt))
+    return;
   if (decision.limits.empty()) throw ConfigError(why_nothing_applies(decision));
 }
 
@@ -90,6 +98,10 @@ void print_for_people(std::FILE* out, std::string_view when_done, const Decision
                limit.allowed() ? "" : refusal);
   }
   for (const SkippedLimit& skipped : decision.skipped) {
+    if (skipped.is_exempt) {
+      fmt::print(out, "  {}: exempt\n", skipped.name);
+      continue;
+    }
     fmt::print(out, "  {}: skipped{}\n", skipped.name,
                skipped.error.empty() ? fmt::format(" without '{}'", skipped.missing)
                                      : ": " + skipped.error);

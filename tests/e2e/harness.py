@@ -135,7 +135,7 @@ class Redis(Process):
     def states(self):
         """The keys that hold a subject's state, without the servers' own."""
         return [key for key in self.client.scan_iter(count=10_000)
-                if b":@fleet:" not in key and b"probe:{" not in key]
+                if not re.search(rb":@fleet:|:@overrides:|probe:{", key)]
 
     def state_count(self):
         """Quicker than `states`, under the default prefix."""
