@@ -24,17 +24,20 @@ class HeavyHitters {
 
   explicit HeavyHitters(std::size_t capacity) : capacity_(capacity) {}
 
+  /// Counts the key `weight` times. Returns its note, or null if it is not held.
   template <class MakeNote>
-  void add(std::uint64_t key, const MakeNote& make_note) {
+  Note* add(std::uint64_t key, const MakeNote& make_note, std::uint64_t weight = 1) {
     if (const auto place = places_.find(key); place != places_.end()) {
-      ++entries_[place->second].count;
-      ++entries_[place->second].credit;
-    } else if (entries_.size() < capacity_) {
-      places_.emplace(key, entries_.size());
-      entries_.push_back({key, make_note()});
-    } else {
-      decrement_all();
+      Entry& entry = entries_[place->second];
+      entry.count += weight;
+      entry.credit += weight;
+      return &entry.note;
     }
+    const std::uint64_t credit =
+        entries_.size() < capacity_ ? weight : weight - decrement_all(weight);
+    if (credit == 0) return nullptr;
+    places_.emplace(key, entries_.size());
+    return &entries_.emplace_back(Entry{key, make_note(), weight, credit}).note;
   }
 
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
@@ -43,13 +46,17 @@ class HeavyHitters {
 
  private:
   /// Each credit taken was given by an `add`, so this costs a constant on average.
-  void decrement_all() {
+  /// Returns how much each has lost.
+  std::uint64_t decrement_all(std::uint64_t most) {
     is_exact_ = false;
-    for (Entry& entry : entries_) --entry.credit;
+    std::uint64_t taken = most;
+    for (const Entry& entry : entries_) taken = std::min(taken, entry.credit);
+    for (Entry& entry : entries_) entry.credit -= taken;
     std::erase_if(entries_, [](const Entry& entry) { return entry.credit == 0; });
     places_.clear();
     places_.reserve(capacity_);
     for (std::size_t i = 0; i < entries_.size(); ++i) places_.emplace(entries_[i].key, i);
+    return taken;
   }
 
   std::size_t capacity_;

@@ -30,9 +30,7 @@ constexpr std::size_t most_bytes_in_a_call = 60'000;
 constexpr std::size_t most_imported_bytes = std::size_t{512} << 20U;
 
 std::string field_of(const json::value& item, std::string_view name) {
-  const json::value* value = item.is_object() ? item.get_object().if_contains(name) : nullptr;
-  const auto text = value != nullptr ? scalar_text(*value, name) : std::string();
-  return text ? readable(*text) : "";
+  return readable(text_in(item, name));
 }
 
 std::string line_for(const json::value& item) {

@@ -24,20 +24,25 @@ bool is_address(std::string_view name, std::string_view value) {
 
 }  // namespace
 
+std::vector<Subject::Part> attributes_of(const Subject& subject, std::string_view state_name) {
+  if (state_name != envoy::state_name) return subject.parts();
+  // Envoy's subject is the domain, and then each entry's key and value apart.
+  std::vector<Subject::Part> entries;
+  std::string_view entry_key;
+  for (const auto& [name, value] : subject.parts()) {
+    if (name == "key") entry_key = value;
+    if (name != "key" && name != "domain") entries.push_back({entry_key, value});
+  }
+  return entries;
+}
+
 std::string label_of(const Subject& subject, const Digest& digest, std::string_view state_name,
                      const RuleSet& rules, Masking masking) {
   const bool hints = masking == Masking::hints;
   const Subject shorter = subject.abridged();
   bool is_whole = subject.bytes().size() < Subject::abridged_from;
   std::string text;
-  std::string_view entry_key;
-  for (auto [name, value] : shorter.parts()) {
-    // Envoy's subject is the domain, and then each entry's key and value apart.
-    if (state_name == envoy::state_name) {
-      if (name == "key") entry_key = value;
-      if (name == "key" || name == "domain") continue;
-      name = entry_key;
-    }
+  for (const auto& [name, value] : attributes_of(shorter, state_name)) {
     const bool is_shown = (hints && is_address(name, value)) ||
                           (state_name == "@caller" && name == "name") ||
                           rules.shows(lower_case(name));

@@ -8,6 +8,9 @@
 
 namespace ratewell {
 
+/// Its names and values, as its request had them.
+std::vector<Subject::Part> attributes_of(const Subject& subject, std::string_view state_name);
+
 enum class Masking : std::uint8_t {
   /// Leaves addresses, and a few characters of other values.
   hints,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "server/admin_access.hpp"
+#include "server/fleet/fleet_view.hpp"
 #include "server/metrics/monitor.hpp"
 #include "server/server_options.hpp"
 #include "server/worker.hpp"
@@ -14,6 +15,7 @@ struct ConnectionContext {
   const AdminAccess& access;
   const ServerOptions& options;
   OverrideStore& override_store;
+  FleetView& fleet;
 };
 
 }  // namespace ratewell

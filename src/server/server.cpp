@@ -80,9 +80,11 @@ class Server::Impl {
     for (std::size_t i = 0; i < loops_.size(); ++i) {
       workers_.emplace_back(loops_[i], rules_.status().rules, stores_, on_loops[i],
                             monitor_.counts_of(i),
-                            options_.has_dashboard ? &monitor_.denied_on(i) : nullptr,
+                            options_.has_dashboard ? &monitor_.subjects_on(i) : nullptr,
                             monitor_.decision_log.get(), monitor_.notices);
     }
+    fleet_ =
+        std::make_unique<FleetView>(loops_.front(), monitor_, options_.endpoints.front().address);
     listener_.start();
     rules_.follow([this](const auto& rules) {
       set_limits(*rules);
@@ -95,6 +97,7 @@ class Server::Impl {
     listener_.drain();
     listener_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay +
                                shutdown_grace);
+    fleet_->say_goodbye();
     close_on(loops_.front(), *first_store_);
   }
 
@@ -117,8 +120,9 @@ class Server::Impl {
                                 std::size_t loop,
                                 Transport& transport) -> std::shared_ptr<Protocol> {
       const auto make_plain = [&](Transport& plain) {
-        return make_protocol(endpoint.service,
-                             {workers_[loop], monitor_, access, options_, *override_store_}, plain);
+        return make_protocol(
+            endpoint.service,
+            {workers_[loop], monitor_, access, options_, *override_store_, *fleet_}, plain);
       };
       if (!endpoint.uses_tls || !tls_) return make_plain(transport);
       return std::make_shared<TlsProtocol>(
@@ -137,6 +141,7 @@ class Server::Impl {
   OverrideStore* override_store_ = nullptr;
   // One for each loop, so that a request never leaves its thread.
   std::deque<Worker> workers_;
+  std::unique_ptr<FleetView> fleet_;
   Listener listener_;
   LoopStopper stopper_{loops_};
 };

@@ -12,7 +12,7 @@
 #include "limiter/decide.hpp"
 #include "limiter/store_factory.hpp"
 #include "rules/native/resolve.hpp"
-#include "server/dashboard/denied_subjects.hpp"
+#include "server/dashboard/top_subjects.hpp"
 #include "server/metrics/decision_counts.hpp"
 #include "server/metrics/decision_log.hpp"
 #include "server/metrics/notices.hpp"
@@ -24,7 +24,7 @@ namespace ratewell {
 class Worker {
  public:
   Worker(EventLoop& loop, const std::shared_ptr<const RuleBook>& rules, const StoreFactory& stores,
-         std::shared_ptr<Store> store, DecisionCounts& counts, DeniedSubjects* denied,
+         std::shared_ptr<Store> store, DecisionCounts& counts, TopSubjects* subjects,
          DecisionLog* decision_log, Notices& notices)
       : loop_(loop),
         rules_(with_own_refcount(rules)),
@@ -32,7 +32,7 @@ class Worker {
         overrides_(stores.overrides()),
         store_(std::move(store)),
         counts_(counts),
-        denied_(denied),
+        subjects_(subjects),
         decision_log_(decision_log),
         notices_(notices) {}
 
@@ -43,11 +43,7 @@ class Worker {
   [[nodiscard]] const envoy::Config& envoy_config() const { return rules_->envoy; }
   /// Thread-safe. Calls under way keep the rules that they started with.
   void set_rules(const std::shared_ptr<const RuleBook>& rules) {
-    loop_.post([this, rules] {
-      rules_ = with_own_refcount(rules);
-      // The list of denied subjects points to states and quotas that these rules may not have.
-      if (denied_ != nullptr) denied_->clear();
-    });
+    loop_.post([this, rules] { rules_ = with_own_refcount(rules); });
   }
 
   [[nodiscard]] bool has_decision_log() const { return decision_log_ != nullptr; }
@@ -107,7 +103,7 @@ class Worker {
   void count(Operation operation, const Decision& decision, const Plan& plan, Instant start) {
     counts_.add(operation, decision, std::chrono::ceil<Micros>(loop_.now() - start),
                 plan.callers_name.empty() ? std::nullopt : std::optional(callers_limit));
-    if (denied_ != nullptr && checks(operation)) denied_->add(decision, plan, start);
+    if (subjects_ != nullptr) subjects_->add(operation, decision, plan, rules(), start);
     for (const PlannedCharge& planned : plan.charges) {
       if (planned.has_locked_out) counts_.add_lockout(planned.charge.name);
     }
@@ -142,7 +138,7 @@ class Worker {
   std::shared_ptr<Store> store_;
   DecisionCounts& counts_;
   /// Null with no dashboard.
-  DeniedSubjects* denied_;
+  TopSubjects* subjects_;
   /// Null if there is none.
   DecisionLog* decision_log_;
   Notices& notices_;

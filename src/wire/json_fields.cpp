@@ -48,6 +48,36 @@ void JsonFields::refuse(std::string why) {
   if (!failure_) failure_ = bad_request(std::move(why));
 }
 
+const boost::json::value& field_in(const boost::json::value& object, std::string_view name) {
+  static const boost::json::value absent;
+  const auto* value = object.is_object() ? object.get_object().if_contains(name) : nullptr;
+  return value != nullptr ? *value : absent;
+}
+
+std::string text_in(const boost::json::value& object, std::string_view name) {
+  const boost::json::value& value = field_in(object, name);
+  return value.is_string() || value.is_int64() || value.is_uint64() ? *scalar_text(value, name)
+                                                                    : "";
+}
+
+std::int64_t number_in(const boost::json::value& object, std::string_view name) {
+  boost::system::error_code error;
+  return std::clamp<std::int64_t>(field_in(object, name).to_number<std::int64_t>(error), 0,
+                                  std::int64_t{1} << 50U);
+}
+
+const boost::json::object& object_in(const boost::json::value& object, std::string_view name) {
+  static const boost::json::object empty;
+  const auto* found = field_in(object, name).if_object();
+  return found != nullptr ? *found : empty;
+}
+
+const boost::json::array& array_in(const boost::json::value& object, std::string_view name) {
+  static const boost::json::array empty;
+  const auto* found = field_in(object, name).if_array();
+  return found != nullptr ? *found : empty;
+}
+
 Result<boost::json::value> parse_json(std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   boost::system::error_code error;

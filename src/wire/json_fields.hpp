@@ -52,6 +52,13 @@ Result<boost::json::value> parse_json(std::string_view text);
 /// A string, or an integer's digits. `name` is for the message.
 Result<std::string> scalar_text(const boost::json::value& value, std::string_view name);
 
+// For what another process has written. Whatever is absent or of another type reads as empty.
+const boost::json::value& field_in(const boost::json::value& object, std::string_view name);
+std::string text_in(const boost::json::value& object, std::string_view name);
+std::int64_t number_in(const boost::json::value& object, std::string_view name);
+const boost::json::object& object_in(const boost::json::value& object, std::string_view name);
+const boost::json::array& array_in(const boost::json::value& object, std::string_view name);
+
 template <class Bytes>
 std::string hex_of(const Bytes& bytes) {
   return fmt::format("{:02x}",

@@ -54,6 +54,8 @@ def test_the_commands_set_list_and_lift(start, store):
     assert [line.split()[1] for line in command(server, "overrides").stdout.splitlines()] == [
         "rate", "exempt", "block"]
     metrics = server.metrics()
+    assert metrics[
+        'ratewell_decisions_total{limit="monthly",outcome="exempt",degraded="false"}'] == 1
     assert metrics['ratewell_overrides{action="rate"}'] == metrics["ratewell_blocked_total"] == 1
 
     assert command(server, "lift", made.stdout[:16]).returncode == 0

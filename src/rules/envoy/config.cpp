@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/files.hpp"
+#include "base/stable_hash.hpp"
 #include "base/text.hpp"
 #include "rules/native/rule_set.hpp"
 #include "rules/request/canonical.hpp"
@@ -190,7 +191,9 @@ void add_domain(Config& config, std::string_view yaml, std::string source) {
 Config load_config(const std::filesystem::path& folder) {
   Config config;
   for (const auto& file : config_files(folder)) {
-    add_domain(config, read_file(file, max_rules_bytes + 1).or_throw(), file.string());
+    const std::string yaml = read_file(file, max_rules_bytes + 1).or_throw();
+    add_domain(config, yaml, file.string());
+    config.version = stable_hash(yaml, config.version + 1);
   }
   if (config.domains.empty()) {
     throw ConfigError(fmt::format("{} is not a readable folder with configuration files in it",

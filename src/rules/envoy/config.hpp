@@ -76,6 +76,8 @@ struct Config {
   /// The rules' shown names, which need not be unique, with the quotas of each for people.
   std::map<std::string, std::set<std::string>> names;
   std::size_t rule_count = 0;
+  /// A hash of its files.
+  std::uint64_t version = 0;
 };
 
 /// Every file under a folder, in order, but for hidden ones and editors' backups.

@@ -173,17 +173,18 @@ class Resolver {
     planned.compute_digest(digest_);
     planned.keeps_estimate = keeps_estimate;
     if (limit.lockout && !amends(operation_)) planned.lockout = &*limit.lockout;
-    const bool is_overridden = rate_override != nullptr && use_rate(*rate_override, limit, chosen);
+    const std::optional<Amount> burst = chosen != nullptr ? chosen->burst : limit.burst;
+    const bool is_overridden = rate_override != nullptr && use_rate(*rate_override, burst);
     if (limit.count_from.empty() && limit.anchor_from.empty()) return std::nullopt;
-    return use_own_numbers(limit, chosen != nullptr ? chosen->burst : limit.burst, is_overridden);
+    return use_own_numbers(limit, burst, is_overridden);
   }
 
-  /// False if the rules have changed since, so that the rate no longer fits its limit.
-  bool use_rate(const OverrideRecord& rate_override, const Limit& limit,
-                const FileOverride* chosen) {
-    const auto quota = overridden_quota(rate_override, limit, chosen);
-    if (quota) plan_.charges.back().charge.demand.quota = *quota;
-    return static_cast<bool>(quota);
+  /// False if the rules have changed since, so that the rate no longer fits the last charge.
+  bool use_rate(const OverrideRecord& rate_override, std::optional<Amount> burst) {
+    Quota& quota = plan_.charges.back().charge.demand.quota;
+    const auto overridden = overridden_quota(rate_override, quota, burst);
+    if (overridden) quota = *overridden;
+    return static_cast<bool>(overridden);
   }
 
   PlannedCharge& add(const Limit& limit, const FileOverride* chosen, Amount cost) {

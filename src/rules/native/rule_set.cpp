@@ -138,7 +138,7 @@ std::optional<std::string> RuleSet::warning() const {
 RuleSet RuleSet::of_one(const Quota& quota) {
   const Limit limit{
       .name = "default", .quota = quota, .per = {{"key", "ip"}}, .falls_back_to_all = true};
-  return {{limit}, default_ipv6_prefix};
+  return RuleSet({limit}, default_ipv6_prefix).made_from(describe(quota));
 }
 
 const Limit* RuleSet::find(const std::string& name) const {

@@ -12,6 +12,7 @@
 
 #include "algorithms/lockout.hpp"
 #include "algorithms/quota.hpp"
+#include "base/stable_hash.hpp"
 #include "base/text.hpp"
 #include "ratewell/options.hpp"
 #include "rules/native/condition.hpp"
@@ -97,6 +98,13 @@ class RuleSet {
 
   [[nodiscard]] int ipv6_prefix() const { return ipv6_prefix_; }
 
+  /// A hash of what it was made from, by which servers compare their rules.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  RuleSet made_from(std::string_view source) && {
+    version_ = stable_hash(source);
+    return std::move(*this);
+  }
+
  private:
   std::vector<Limit> limits_;
   absl::flat_hash_map<std::string, std::size_t> positions_;
@@ -106,6 +114,7 @@ class RuleSet {
   bool reads_headers_ = false;
   bool reads_query_ = false;
   int ipv6_prefix_ = default_ipv6_prefix;
+  std::uint64_t version_ = 0;
   std::set<std::string, std::less<>> shown_;
 };
 

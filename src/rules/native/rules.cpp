@@ -15,7 +15,8 @@ Rules::Rules() : Rules(RuleSet()) {}
 Rules::Rules(RuleSet parsed) : parsed_(std::make_shared<const RuleSet>(std::move(parsed))) {}
 
 Rules Rules::from_file(const std::filesystem::path& file) {
-  return Rules(parse_rules(read_file(file, max_rules_bytes + 1).or_throw(), file.string()));
+  const std::string yaml = read_file(file, max_rules_bytes + 1).or_throw();
+  return Rules(parse_rules(yaml, file.string()).made_from(yaml));
 }
 
 Rules Rules::from_yaml(std::string_view yaml) { return Rules(parse_rules(yaml, "rules")); }

@@ -13,6 +13,11 @@
 namespace ratewell {
 namespace {
 
+bool holds_now_at(const OverrideRecord& record, Time now, const std::optional<IpAddress>& ip) {
+  const auto& range = record.whom.range;
+  return record.ends > now && (!range || (ip && range->contains(*ip)));
+}
+
 /// The greater wins.
 auto rank_of(const OverrideRecord& record) {
   const Selector& whom = record.whom;
@@ -48,10 +53,9 @@ void MatchedOverrides::find(const OverrideTable& table, const Attributes& attrib
   if (candidates.empty()) return;
 
   now_ = table.now();
-  const auto& ip = attributes.ip();
   for (SharedOverride& record : candidates) {
     const Selector& whom = record->whom;
-    if (record->ends <= now_ || (whom.range && (!ip || !whom.range->contains(*ip)))) continue;
+    if (!holds_now_at(*record, now_, attributes.ip())) continue;
     const auto has = [&](const Digest& wanted, Folding folding) {
       const auto subject = subject_of(whom.names, folding);
       return subject && table.digest(*subject) == wanted;
@@ -60,6 +64,35 @@ void MatchedOverrides::find(const OverrideTable& table, const Attributes& attrib
     if (is_exact || has(whom.values.folded, Folding::folded))
       matches_.push_back({std::move(record), is_exact});
   }
+}
+
+MatchedOverrides::MatchedOverrides(const OverrideTable& table, const Selector& subject)
+    : now_(table.now()) {
+  const auto ip = subject.range ? std::optional(subject.range->base()) : std::nullopt;
+  OverrideCandidates candidates;
+  table.find(
+      ip,
+      [&](std::span<const std::string> names) {
+        return std::ranges::equal(names, subject.names) ? std::optional(subject.values.hint)
+                                                        : std::nullopt;
+      },
+      candidates);
+  for (SharedOverride& record : candidates) {
+    const Selector& whom = record->whom;
+    if (!holds_now_at(*record, now_, ip) ||
+        (!whom.names.empty() && whom.values.folded != subject.values.folded))
+      continue;
+    const bool is_exact = whom.names.empty() || whom.values.exact == subject.values.exact;
+    matches_.push_back({std::move(record), is_exact});
+  }
+}
+
+std::vector<SharedOverride> MatchedOverrides::all_under(const Limit& limit) const {
+  std::vector<SharedOverride> all;
+  for (const Match& match : matches_) {
+    if (match.holds_under(limit)) all.push_back(match.record);
+  }
+  return all;
 }
 
 bool MatchedOverrides::Match::holds_under(const Limit& limit) const {

@@ -16,6 +16,9 @@ class MatchedOverrides {
     if (table != nullptr && !table->is_empty()) find(*table, attributes, ipv6_prefix);
   }
 
+  /// For a subject that is known only by its digests.
+  MatchedOverrides(const OverrideTable& table, const Selector& subject);
+
   [[nodiscard]] bool empty() const { return matches_.empty(); }
 
   /// What blocks the request whichever limits apply.
@@ -24,6 +27,8 @@ class MatchedOverrides {
   [[nodiscard]] Block block_under(const Limit& limit) const;
   /// The exemption or rate that wins under this limit, if there is one.
   [[nodiscard]] const OverrideRecord* exception_under(const Limit& limit) const;
+  /// All that have a bearing under this limit.
+  [[nodiscard]] std::vector<SharedOverride> all_under(const Limit& limit) const;
 
  private:
   struct Match {

@@ -63,7 +63,7 @@ MaybeFailed check_limit(const OverrideRecord& record, const RuleSet& rules) {
   const Limit* limit = rules.find(record.limit);
   if (limit == nullptr) return no_such_limit(record.limit, rules);
   if (record.action != OverrideAction::rate) return std::nullopt;
-  const auto quota = overridden_quota(record, *limit, nullptr);
+  const auto quota = overridden_quota(record, limit->quota, limit->burst);
   return quota ? MaybeFailed() : quota.failure();
 }
 
@@ -98,31 +98,22 @@ MaybeFailed check_name_sets(std::span<const NewOverride> overrides, const Overri
   return std::nullopt;
 }
 
-Result<Quota> overridden_quota(const OverrideRecord& record, const Limit& limit,
-                               const FileOverride* chosen) {
-  const auto with = [&](const auto& base, std::string_view count) {
-    return with_count(base.quota, record.burst ? record.burst : base.burst, "the rate", count);
-  };
-  if (parse_digits(record.rate))
-    return chosen != nullptr ? with(*chosen, record.rate) : with(limit, record.rate);
-  if (limit.quota.is_concurrent())
+Result<Quota> overridden_quota(const OverrideRecord& record, const Quota& quota,
+                               std::optional<Amount> burst) {
+  if (record.burst) burst = record.burst;
+  if (parse_digits(record.rate)) return with_count(quota, burst, "the rate", record.rate);
+  if (quota.is_concurrent())
     return bad_request(fmt::format(
-        "'{}' is a concurrency limit, so its rate is a count alone, such as 5", limit.name));
+        "'{}' is a concurrency limit, so its rate is a count alone, such as 5", record.limit));
 
   const auto rate = parse_rate(record.rate);
   if (!rate) return rate.failure();
-  const std::string count = std::to_string(rate->count);
-  const auto has_period = [&](const auto& base) {
-    return base.quota.period == rate->period &&
-           (base.quota.alignment == Alignment::month) == rate->is_month;
-  };
-  if (chosen != nullptr && has_period(*chosen)) return with(*chosen, count);
-  if (has_period(limit)) return with(limit, count);
-  const auto other = std::ranges::find_if(limit.overrides, has_period);
-  if (other != limit.overrides.end()) return with(*other, count);
-  return bad_request(
-      fmt::format("an override keeps its limit's period, and '{}' is {}; give a count for each {}",
-                  limit.name, describe(limit.quota), describe_period(limit.quota)));
+  if (quota.period != rate->period || (quota.alignment == Alignment::month) != rate->is_month) {
+    return bad_request(fmt::format(
+        "an override keeps its limit's period, and '{}' is {}; give a count for each {}",
+        record.limit, describe(quota), describe_period(quota)));
+  }
+  return with_count(quota, burst, "the rate", std::to_string(rate->count));
 }
 
 std::string describe(const Override& which) {

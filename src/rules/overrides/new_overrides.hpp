@@ -17,10 +17,9 @@ Result<NewOverride> make_override(const OverrideRequest& request, const RuleSet&
 /// Every check tries each set of attributes that an override names, so there may be only so many.
 MaybeFailed check_name_sets(std::span<const NewOverride> overrides, const OverrideTable& table);
 
-/// The limit's quota under a rate override, where the file would give it `chosen`, which may be
-/// null.
-Result<Quota> overridden_quota(const OverrideRecord& record, const Limit& limit,
-                               const FileOverride* chosen);
+/// What a rate override makes of the quota and the burst that the file gives.
+Result<Quota> overridden_quota(const OverrideRecord& record, const Quota& quota,
+                               std::optional<Amount> burst);
 
 /// For people, in one line: "block ip=203.0.113.0/24 under login".
 std::string describe(const Override& which);

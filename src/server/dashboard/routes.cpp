@@ -6,35 +6,24 @@
 #include <utility>
 
 #include "pages/pages.hpp"
-#include "server/dashboard/data.hpp"
+#include "server/dashboard/rules_json.hpp"
+#include "server/dashboard/subject_routes.hpp"
 #include "server/http/admin_guard.hpp"
 #include "server/http/replies.hpp"
+#include "wire/json_fields.hpp"
 
 namespace ratewell::http {
 namespace {
 
-/// By its id, so that an operator can free a subject whose values are masked.
-void act_on_denied(const ConnectionContext& context, Operation operation, std::string_view id,
-                   Responder respond) {
-  auto entries = context.monitor.denied_most(context.worker.scheduler().now());
-  const auto found = std::ranges::find(entries, id, id_of);
-  if (found == entries.end()) {
-    return respond(problem(Status::not_found, "that subject is no longer among the denied"));
-  }
-  const auto note = std::make_shared<DeniedSubjects::Note>(std::move(found->note));
-  const auto make_plan = [&](Plan& plan) {
-    PlannedCharge& planned = plan.charges.emplace_back(
-        Charge{note->state_name, note->digest, {note->quota, 1}}, note->name);
-    const Limit* rule = context.worker.rules().find(note->state_name);
-    if (rule != nullptr && rule->lockout) planned.lockout = &*rule->lockout;
-    return MaybeFailed();
-  };
-  context.worker.decide_plan(operation, make_plan,
-                             [note, operation, respond = std::move(respond)](
-                                 const Decision& decision, const Plan& /*plan*/) {
-                               respond(api_reply(operation, decision, HeaderStyle::none));
-                             });
-}
+struct SubjectRoute {
+  std::string_view path;
+  decltype(&peek_subjects) serve;
+};
+
+constexpr std::array<SubjectRoute, 4> subject_routes{{{"/dashboard/peek", peek_subjects},
+                                                      {"/dashboard/reset", reset_subject},
+                                                      {"/dashboard/reveal", reveal_subject},
+                                                      {"/dashboard/override", override_subject}}};
 
 }  // namespace
 
@@ -43,9 +32,10 @@ bool is_dashboard_route(std::string_view path) {
 }
 
 void serve_dashboard(const ConnectionContext& context, const HttpRequest& request,
-                     Responder respond) {
+                     const IpAddress& peer, Responder respond) {
   const std::string_view path = request.path();
-  const bool acts = path == "/dashboard/peek" || path == "/dashboard/reset";
+  const auto* action = std::ranges::find(subject_routes, path, &SubjectRoute::path);
+  const bool acts = action != subject_routes.end();
   if (acts && request.method != "POST") return respond(wrong_method(request, "POST"));
   if (!acts && !request.only_reads()) return respond(wrong_method(request, "GET, HEAD"));
   if (path == "/")
@@ -58,12 +48,18 @@ void serve_dashboard(const ConnectionContext& context, const HttpRequest& reques
   }
   if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   if (acts) {
-    return act_on_denied(context, path.ends_with("peek") ? Operation::peek : Operation::reset,
-                         request.query(), std::move(respond));
+    const auto body = parse_json(request.body);
+    return body ? action->serve(context, *body, peer, std::move(respond))
+                : respond(failure_reply(body.failure()));
   }
   if (path == "/dashboard/live") {
-    return respond(
-        private_reply(json_type, live_json(context.monitor, context.worker.scheduler().now())));
+    // The answer comes on another loop, and the connection belongs to this one.
+    return context.fleet.describe([&scheduler = context.worker.scheduler(),
+                                   respond = std::move(respond)](std::string json) mutable {
+      scheduler.post([respond = std::move(respond), json = std::move(json)] {
+        respond(private_reply(json_type, json));
+      });
+    });
   }
   if (path != "/dashboard/rules") return respond(no_such_route(request));
   respond(private_reply(json_type, rules_json(*context.monitor.rules().rules)));

@@ -11,6 +11,6 @@ bool is_dashboard_route(std::string_view path);
 
 /// The page and its files are open to all. What it shows needs the access that a reset does.
 void serve_dashboard(const ConnectionContext& context, const HttpRequest& request,
-                     Responder respond);
+                     const IpAddress& peer, Responder respond);
 
 }  // namespace ratewell::http

@@ -4,6 +4,7 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "rules/subject_label.hpp"
 #include "server/dashboard/routes.hpp"
 #include "server/envoy/service.hpp"
 #include "server/http/admin_guard.hpp"
@@ -31,14 +32,37 @@ void refuse(const ConnectionContext& context, const Failed& failure, const Respo
   respond(failure_reply(failure));
 }
 
+void reset_and_log(const ConnectionContext& context, const Request& asked, const IpAddress& peer,
+                   Responder respond) {
+  Worker& worker = context.worker;
+  worker.decide_plan(
+      Operation::reset,
+      [&](Plan& plan) {
+        return resolve(worker.rules(), worker.digester(), Operation::reset, asked, plan,
+                       &worker.overrides());
+      },
+      [context, peer, respond = std::move(respond)](const Decision& decision, const Plan& plan) {
+        for (const PlannedCharge& planned : plan.charges) {
+          context.monitor.log_reset(peer,
+                                    label_of(planned.subject, planned.charge.subject,
+                                             planned.charge.limit, context.worker.rules()),
+                                    decision);
+        }
+        respond(api_reply(Operation::reset, decision, context.options.headers));
+      });
+}
+
 void decide(const ConnectionContext& context, Operation operation, const HttpRequest& request,
-            Responder respond) {
+            const IpAddress& peer, Responder respond) {
   if (request.method != "POST") return respond(wrong_method(request, "POST"));
   if (operation == Operation::refund || operation == Operation::reset) {
     if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   }
   const auto asked = read_request(request, operation);
   if (!asked) return refuse(context, asked.failure(), respond);
+  // Applications reset all the time, as after a login. Only a person's, from a page, is logged.
+  if (operation == Operation::reset && request.header("origin"))
+    return reset_and_log(context, *asked, peer, std::move(respond));
   context.worker.decide(
       operation, *asked, context.worker.trace_of(request),
       [context, operation, respond = std::move(respond)](const Decision& decision) {
@@ -120,7 +144,7 @@ void handle(const ConnectionContext& context, const HttpRequest& request, const 
   const std::string_view path = request.path();
   if (const auto operation =
           parse_operation(path.starts_with(version) ? path.substr(version.size()) : "")) {
-    return decide(context, *operation, request, std::move(respond));
+    return decide(context, *operation, request, peer, std::move(respond));
   }
   if (path == batch_route) return serve_batch(context, request, std::move(respond));
   if (is_overrides_route(path)) return serve_overrides(context, request, peer, std::move(respond));
@@ -128,7 +152,7 @@ void handle(const ConnectionContext& context, const HttpRequest& request, const 
     return forward_auth(context, *proxy, request, peer, std::move(respond));
   if (path == "/json") return ask_as_envoy(context, request, std::move(respond));
   if (context.options.has_dashboard && is_dashboard_route(path)) {
-    return serve_dashboard(context, request, std::move(respond));
+    return serve_dashboard(context, request, peer, std::move(respond));
   }
   respond(describe_server(context, request));
 }

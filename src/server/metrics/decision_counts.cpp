@@ -14,6 +14,7 @@ enum Outcome : std::uint8_t {
   denied = 1,
   shadow_denied = 2,
   skipped = 3,
+  exempt = 4,
   unjudged = 2
 };
 
@@ -44,8 +45,11 @@ void DecisionCounts::add(Operation operation, const Decision& decision, Micros d
     const Outcome refusal = limit.shadow ? shadow_denied : denied;
     OfLimit& counts = own_.limits[for_abseil(counted_as.value_or(limit.name))];
     ++counts.at(limit.allowed() ? allowed : refusal).at(decision.degraded ? 1 : 0);
+    if (!limit.missing.empty()) ++own_.missing[limit.name];
   }
-  for (const SkippedLimit& limit : decision.skipped) ++own_.limits[limit.name][skipped][0];
+  for (const SkippedLimit& limit : decision.skipped)
+    ++own_.limits[for_abseil(counted_as.value_or(limit.name))].at(limit.is_exempt ? exempt
+                                                                                  : skipped)[0];
 }
 
 void DecisionCounts::add_lockout(std::string_view limit) {
@@ -62,6 +66,7 @@ void DecisionCounts::add_to(Totals& totals) const {
   add_each(totals.renewals, own_.renewals);
   add_each(totals.settlements, own_.settlements);
   for (const auto& [name, count] : own_.lockouts) totals.lockouts[name] += count;
+  for (const auto& [name, count] : own_.missing) totals.missing[name] += count;
   for (const auto& [name, counts] : own_.limits) {
     OfLimit& total = totals.limits[name];
     for (std::size_t i = 0; i < counts.size(); ++i) add_each(total.at(i), counts.at(i));

@@ -18,8 +18,8 @@ namespace ratewell {
 /// What one event loop has decided. Each has its own, so the lock waits only for a scrape.
 class DecisionCounts {
  public:
-  static constexpr std::array<std::string_view, 4> limit_outcomes{"allowed", "denied",
-                                                                  "shadow_denied", "skipped"};
+  static constexpr std::array<std::string_view, 5> limit_outcomes{
+      "allowed", "denied", "shadow_denied", "skipped", "exempt"};
   static constexpr std::array<std::string_view, 3> request_outcomes{"allowed", "denied",
                                                                     "unjudged"};
   /// In the order of `Cause`, as far as a decision can have it.
@@ -36,6 +36,8 @@ class DecisionCounts {
     absl::flat_hash_map<std::string, OfLimit> limits;
     /// Those started, by limit.
     absl::flat_hash_map<std::string, std::uint64_t> lockouts;
+    /// Denials for a missing attribute, by limit.
+    absl::flat_hash_map<std::string, std::uint64_t> missing;
     std::array<std::uint64_t, request_outcomes.size()> requests{};
     /// Among the denied.
     std::uint64_t blocked = 0;

@@ -67,7 +67,7 @@ void write_limit(Exposition& out, const std::string& name, const DecisionCounts:
   for (std::size_t i = 0; i < counts.size(); ++i) {
     const std::string_view outcome = DecisionCounts::limit_outcomes.at(i);
     for (const bool degraded : {false, true}) {
-      if (degraded && outcome == "skipped") continue;
+      if (degraded && (outcome == "skipped" || outcome == "exempt")) continue;
       out.sample(
           fmt::format(R"({{limit="{}",outcome="{}",degraded="{}"}})", name, outcome, degraded),
           counts.at(i).at(degraded ? 1 : 0));
@@ -83,21 +83,17 @@ DecisionCounts::Totals Monitor::totals() const {
   return totals;
 }
 
-std::vector<DeniedSubjects::Entry> Monitor::denied_most(Instant now) {
-  using Entry = DeniedSubjects::Entry;
-  std::vector<Entry> all;
-  for (DeniedSubjects& denied : denied_) denied.append_to(all, now);
-  std::ranges::stable_sort(all, {}, &Entry::key);
-  std::vector<Entry> merged;
-  for (Entry& entry : all) {
-    if (!merged.empty() && merged.back().key == entry.key) {
-      merged.back().count += entry.count;
-    } else {
-      merged.push_back(std::move(entry));
-    }
-  }
-  std::ranges::stable_sort(merged, std::greater(), &Entry::count);
-  return merged;
+TopSubjects::Rows Monitor::top_subjects(Instant now) {
+  TopSubjects::Rows rows;
+  for (TopSubjects& subjects : subjects_) subjects.append_to(rows, now);
+  return rows;
+}
+
+void Monitor::log_reset(const IpAddress& peer, std::string_view subject,
+                        const Decision& decision) const {
+  for (const LimitDecision& limit : decision.limits)
+    log_change(peer, fmt::format("reset {} under {}{}", subject, limit.name,
+                                 decision.degraded ? ", while the store was failing" : ""));
 }
 
 std::vector<std::string> Monitor::warnings(const StoreStatus& store) const {

@@ -9,7 +9,7 @@
 #include <boost/json/object.hpp>
 
 #include "limiter/store_factory.hpp"
-#include "server/dashboard/denied_subjects.hpp"
+#include "server/dashboard/top_subjects.hpp"
 #include "server/metrics/decision_counts.hpp"
 #include "server/metrics/decision_log.hpp"
 #include "server/metrics/notices.hpp"
@@ -27,7 +27,7 @@ class Monitor {
         rules_(rules),
         tls_(tls),
         counts_(loops),
-        denied_(loops) {}
+        subjects_(loops) {}
 
   const Instant started = std::chrono::steady_clock::now();
   Notices notices;
@@ -35,15 +35,17 @@ class Monitor {
   std::unique_ptr<DecisionLog> decision_log;
   std::atomic<std::int64_t> connections = 0;
   DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
-  DeniedSubjects& denied_on(std::size_t loop) { return denied_.at(loop); }
+  TopSubjects& subjects_on(std::size_t loop) { return subjects_.at(loop); }
 
   [[nodiscard]] DecisionCounts::Totals totals() const;
-  /// Over all loops, most denied first.
-  [[nodiscard]] std::vector<DeniedSubjects::Entry> denied_most(Instant now);
+  /// Of all loops.
+  [[nodiscard]] TopSubjects::Rows top_subjects(Instant now);
   /// Says what an operator has done, and from where.
   void log_change(const IpAddress& peer, std::string_view change) const {
     stores_.log()(LogLevel::info, fmt::format("{} {}", peer.text(), change));
   }
+
+  void log_reset(const IpAddress& peer, std::string_view subject, const Decision& decision) const;
 
   [[nodiscard]] const StoreFactory& stores() const { return stores_; }
   [[nodiscard]] LiveRules::Status rules() const { return rules_.status(); }
@@ -59,7 +61,7 @@ class Monitor {
   const LiveRules& rules_;
   TlsContext* tls_;
   std::vector<DecisionCounts> counts_;
-  std::vector<DeniedSubjects> denied_;
+  std::vector<TopSubjects> subjects_;
 };
 
 }  // namespace ratewell

@@ -1,5 +1,6 @@
 #include "server/reload/rule_book.hpp"
 
+#include "base/stable_hash.hpp"
 #include "rules/envoy/resolve.hpp"
 #include "rules/native/resolve.hpp"
 #include "server/resp/commands.hpp"
@@ -8,6 +9,11 @@ namespace ratewell {
 
 std::size_t RuleBook::limit_count() const {
   return native.parsed()->limits().size() + envoy.rule_count;
+}
+
+std::string RuleBook::version() const {
+  return fmt::format(
+      "{:08x}", static_cast<std::uint32_t>(stable_hash(envoy.version, native.parsed()->version())));
 }
 
 std::set<std::string> RuleBook::limit_names() const {

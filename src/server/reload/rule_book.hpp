@@ -18,6 +18,9 @@ struct RuleBook {
   envoy::Config envoy{};
 
   [[nodiscard]] std::size_t limit_count() const;
+  /// The same on servers with the same rules.
+  [[nodiscard]] std::string version() const;
+
   /// Every name that a decision can have.
   [[nodiscard]] std::set<std::string> limit_names() const;
 };

@@ -27,9 +27,20 @@ std::string Messenger::key(std::string_view name, std::string_view tag) const {
   return fmt::format("{}{}:@{}:{{{}}}", context_.settings.prefix, format_version, name, tag);
 }
 
-std::string Messenger::time_argument() const {
+void Messenger::run(std::string_view script, std::string_view tag,
+                    std::span<const std::string_view> key_names, std::string_view verb,
+                    std::span<const std::string> arguments, Handler done) {
   const auto& clock = context_.settings.clock;
-  return clock ? std::to_string(clock->now().time_since_epoch().count()) : "";
+  std::string text;
+  append_array_header(text, 5 + key_names.size() + arguments.size());
+  append_argument(text, "EVAL");
+  append_argument(text, script);
+  append_argument(text, std::to_string(key_names.size()));
+  for (const std::string_view name : key_names) append_argument(text, key(name, tag));
+  append_argument(text, verb);
+  append_argument(text, clock ? std::to_string(clock->now().time_since_epoch().count()) : "");
+  for (const std::string& argument : arguments) append_argument(text, argument);
+  send(tag, std::move(text), std::move(done));
 }
 
 void Messenger::send(std::string_view tag, std::string command, Handler done) {

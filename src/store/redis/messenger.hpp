@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,12 +28,16 @@ class Messenger {
 
   /// Such as "ratewell:1:@fleet:history:{fleet}". Keys with one tag may share a command.
   [[nodiscard]] std::string key(std::string_view name, std::string_view tag) const;
-  /// What a script takes for the time: empty, unless a clock stands in for Redis's.
-  [[nodiscard]] std::string time_argument() const;
 
   /// A command that may have run is not sent again. `done` is called once, and not before this
   /// returns.
   void send(std::string_view tag, std::string command, Handler done);
+
+  /// Sends a script whose arguments start with a verb and the time. That is empty, unless a clock
+  /// stands in for Redis's.
+  void run(std::string_view script, std::string_view tag,
+           std::span<const std::string_view> key_names, std::string_view verb,
+           std::span<const std::string> arguments, Handler done);
 
  private:
   struct Message {

@@ -83,20 +83,10 @@ void OverrideScript::lift(OverrideId id, Handler done) {
 
 void OverrideScript::call(std::string_view verb, const std::vector<std::string>& arguments,
                           Handler done) {
-  std::string text;
-  append_array_header(text, 5 + override_keys.size() + arguments.size());
-  append_argument(text, "EVAL");
-  append_argument(text, overrides_script);
-  append_argument(text, std::to_string(override_keys.size()));
-  for (const std::string_view name : override_keys)
-    append_argument(text, messenger_.key(name, overrides_tag));
-  append_argument(text, verb);
-  append_argument(text, messenger_.time_argument());
-  for (const std::string& argument : arguments) append_argument(text, argument);
-  messenger_.send(overrides_tag, std::move(text),
-                  [done = std::move(done)](const Result<Reply>& reply) {
-                    done(reply ? answer_from(*reply) : reply.failure());
-                  });
+  messenger_.run(overrides_script, overrides_tag, override_keys, verb, arguments,
+                 [done = std::move(done)](const Result<Reply>& reply) {
+                   done(reply ? answer_from(*reply) : reply.failure());
+                 });
 }
 
 }  // namespace ratewell::redis

@@ -15,6 +15,7 @@ extern const std::string_view single_value_main;
 extern const std::string_view probe_script;
 extern const std::string_view heartbeat_script;
 extern const std::string_view overrides_script;
+extern const std::string_view bulletin_script;
 
 struct ScriptSource {
   std::string text;
