@@ -1,11 +1,11 @@
 """Our Node and Python clients, installed from their packages."""
 
-import json
 import socket
 import subprocess
 import time
 
 import pytest
+from callers import CLIENTS, Caller, program_of
 from harness import PATIENCE, ROOT, Client, environment, eventually, free_port
 from installed import run
 from proxies import Rechunker
@@ -13,7 +13,6 @@ from topologies import Relay
 
 APPS = ROOT / "tests/e2e/apps"
 RULES = "limits: [{name: user, per: user, rate: 3/hour}]"
-CLIENTS = ["node", "Ratewell", "AsyncRatewell"]
 ANN = {"attributes": {"user": "ann é", "absent": None}}
 
 
@@ -22,13 +21,11 @@ def url_of(port):
 
 
 @pytest.fixture(params=CLIENTS)
-def calls(request, node_app, python):
-    program = ["node", node_app / "calls.mjs"] if request.param == "node" else [
-        python, APPS / "calls.py", request.param]
-
-    def make(port, *sequence, env=None, **options):
-        task = {"options": {"url": url_of(port), "timeout": PATIENCE, **options}, "calls": sequence}
-        return json.loads(run(*program, json.dumps(task), env=env))
+def calls(request, launch, node_app, python):
+    def make(port, *sequence, **options):
+        client = launch(Caller, program_of(request.param, node_app, python),
+                        **{"url": url_of(port), **options})
+        return [client(*call) for call in sequence]
     return make
 
 

@@ -1,4 +1,4 @@
-"""Makes the calls in its argument with the class that it names, and prints what each gave."""
+"""As calls.mjs, with the class that its first argument names."""
 
 import asyncio
 import dataclasses
@@ -7,8 +7,7 @@ import sys
 
 import ratewell
 
-task = json.loads(sys.argv[2])
-client = getattr(ratewell, sys.argv[1])(**task["options"])
+client = getattr(ratewell, sys.argv[1])(**json.loads(sys.argv[2]))
 
 
 def result_of(name, request):
@@ -21,4 +20,5 @@ def result_of(name, request):
     return dataclasses.asdict(decision)
 
 
-print(json.dumps([result_of(*call) for call in task["calls"]]))
+for line in sys.stdin:
+    print(json.dumps(result_of(*json.loads(line))), flush=True)
