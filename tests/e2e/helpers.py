@@ -1,9 +1,15 @@
-"""Finds the helpers that `ratewell embed` has started."""
+"""Finds and watches the helpers that `ratewell embed` has started."""
 
 import contextlib
+import os
+import select
+import signal
 import socket
 import struct
+import subprocess
 from pathlib import Path
+
+from harness import PATIENCE, eventually
 
 
 def process_of(socket_path):
@@ -21,3 +27,22 @@ def running_under(temporary_folder):
                     f"TMPDIR={temporary_folder}\0".encode() in (process / "environ").read_bytes()):
                 found.append(int(process.name))
     return found
+
+
+def kill(process):
+    """Waits until its sockets are closed, which is some time after its command line has gone."""
+    with open(os.pidfd_open(process)) as end:
+        os.kill(process, signal.SIGKILL)
+        assert select.select([end], [], [], PATIENCE)[0]
+
+
+def freeze(process):
+    os.kill(process, signal.SIGSTOP)
+    eventually(lambda: all("(stopped)" in thread.read_text()
+                           for thread in Path(f"/proc/{process}/task").glob("*/status")))
+
+
+def unread_bytes(socket_path):
+    """What clients have sent to it, and it has not read."""
+    listing = subprocess.check_output(["ss", "--unix", "--no-header"], text=True)
+    return sum(int(line.split()[2]) for line in listing.splitlines() if str(socket_path) in line)

@@ -2,16 +2,27 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Client, Process, UnixClient, accepts, environment, eventually, free_port
-from helpers import running_under
+from callers import CLIENTS, Caller, program_of
+from harness import (
+    BUILD,
+    PATIENCE,
+    Client,
+    Process,
+    UnixClient,
+    accepts,
+    environment,
+    eventually,
+    free_port,
+)
+from helpers import freeze, kill, process_of, running_under, unread_bytes
 from installed import run
+from topologies import Relay
 
 EXPRESS = """import express from 'express';
 import { rateLimit } from 'ratewell';
@@ -35,6 +46,7 @@ app.add_middleware(ratewell.RateLimitMiddleware, embedded=True, rate="100/hour")
 @app.get("/")
 def hello(): return "Hi"
 """
+OWN_LIMIT = {"key": "a", "rate": "9/day"}
 UNSAVED = "ratewell_state_unsaved_seconds"
 PATH = os.pathsep.join(folder for folder in os.environ["PATH"].split(os.pathsep)
                        if not Path(folder, "ratewell").exists())
@@ -91,13 +103,51 @@ def test_workers_share_an_exact_limit_that_outlives_their_helper(site, short_pat
 
     [helper] = eventually(lambda: len(found := running_under(short_path)) == 1 and found)
     wait_until_saved(short_path)
-    os.kill(helper, signal.SIGKILL)
-    eventually(lambda: helper not in running_under(short_path))
+    kill(helper)
     with ThreadPoolExecutor(16) as clients:
         assert {reply.status for reply in clients.map(app.get, range(50))} == {429}
 
     app.kill()
     eventually(lambda: not running_under(short_path))
+
+
+@pytest.fixture(params=CLIENTS)
+def attach(request, launch, node_app, python, short_path):
+    """Gives a client that has an open connection to its helper, and the helper's socket."""
+    def start(store):
+        client = launch(Caller, program_of(request.param, node_app, python),
+                        embedded={"store": store},
+                        env={"PATH": f"{BUILD}{os.pathsep}{PATH}", "TMPDIR": str(short_path),
+                             "RATEWELL_STORE_TIMEOUT": f"{PATIENCE}s"})
+        assert client("check", OWN_LIMIT)["limits"][0]["used"] == 1
+        return client, next(short_path.glob("*/*.sock"))
+    yield start
+    for helper in running_under(short_path):
+        kill(helper)
+
+
+def test_a_call_that_a_killed_helper_never_read_goes_to_its_successor(attach, redis):
+    client, socket_path = attach(redis.url)
+    freeze(helper := process_of(socket_path))
+    client.start("check", OWN_LIMIT)
+    eventually(lambda: unread_bytes(socket_path))
+    kill(helper)
+    assert "error" not in (result := client.result()), result
+    assert result["limits"][0]["used"] == 2
+
+
+def test_a_call_that_a_killed_helper_had_read_is_not_sent_again(attach, launch, redis):
+    relay = launch(Relay, redis.port)
+    client, socket_path = attach(relay.url)
+    doomed = [process_of(socket_path)]
+
+    def kill_once_charged(reply):
+        if relay.reply_mark in reply and doomed:
+            kill(doomed.pop())
+        return reply
+    relay.rewrite = kill_once_charged
+    assert client("check", OWN_LIMIT)["error"] == "RatewellUnavailableError"
+    assert client("peek", OWN_LIMIT)["limits"][0]["used"] == 2
 
 
 def test_the_program_needs_only_glibc_and_is_a_command(project):

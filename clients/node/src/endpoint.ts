@@ -25,6 +25,7 @@ function dialerOf({ protocol, hostname, port }: URL, tls?: SecureContextOptions)
 /** One server, and the connections to it. */
 export class Endpoint {
   readonly name: string;
+  readonly #isUnix: boolean;
   readonly #dial: () => Socket;
   readonly #head: string;
   readonly #timeoutMs: number;
@@ -34,6 +35,7 @@ export class Endpoint {
     const socketPath = /^unix:(.*)/is.exec(url)?.[1];
     const target = new URL('v1/batch', socketPath ? 'http://localhost' : url.replace(/\/?$/, '/'));
     this.name = socketPath ? url : target.origin;
+    this.#isUnix = socketPath !== undefined;
     this.#dial = socketPath ? () => connect({ path: socketPath }) : dialerOf(target, tls);
     this.#head = `POST ${target.pathname} HTTP/1.1\r\nHost: ${target.host}\r\nContent-Type: application/jsonl\r\n`;
     this.#timeoutMs = timeoutMs;
@@ -87,6 +89,12 @@ export class Endpoint {
     if (!isNetworkFault(cause)) return new RatewellError(`Ratewell at ${this.name} cannot be used: ${why}`, 500, { cause });
     if (!hasCalls) return new Fault(why, cause.code === 'ETIMEDOUT' ? 'silent' : 'refused', { cause });
     // The server runs nothing of a batch until it has all of it.
-    return new Fault(why, cause.syscall === 'write' || cause.syscall === 'connect' ? 'closed' : 'lost', { cause });
+    return new Fault(why, this.#wasUnread(cause) ? 'closed' : 'lost', { cause });
+  }
+
+  #wasUnread({ syscall, code }: NodeJS.ErrnoException): boolean {
+    // Linux resets a Unix socket only if its peer closed with bytes unread. Over TCP, a reset says no such thing.
+    if (syscall === 'read') return this.#isUnix && code === 'ECONNRESET' && process.platform === 'linux';
+    return syscall === 'write' || syscall === 'connect';
   }
 }

@@ -1,6 +1,8 @@
+import errno
 import os
 import re
 import ssl
+import sys
 from collections import deque
 from typing import Literal
 from urllib.parse import quote, urlsplit
@@ -98,6 +100,8 @@ class Endpoint:
                 error, ssl.SSLEOFError | ssl.SSLZeroReturnError
             ):
                 raise RatewellError(f"Ratewell at {self.name} cannot be used: {error}") from error
+            if fate == "lost" and self._was_unread(error):
+                fate = "closed"
             is_silent = isinstance(error, TimeoutError) and fate != "lost"
             raise Fault(str(error), "silent" if is_silent else fate) from error
         if status == 408:
@@ -105,3 +109,11 @@ class Endpoint:
         if 502 <= status <= 504:
             raise Fault(f"a proxy answered {status}", fate)
         return status, content
+
+    def _was_unread(self, error: Exception) -> bool:
+        """Linux resets a Unix socket only if its peer closed with bytes unread.
+
+        Over TCP a reset says no such thing, and our own error for a plain end has no errno.
+        """
+        is_reset = isinstance(error, OSError) and error.errno == errno.ECONNRESET
+        return is_reset and isinstance(self._address, str) and sys.platform == "linux"
