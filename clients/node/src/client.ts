@@ -5,6 +5,8 @@ import { type Decision, decisionFrom, type Request, type Result } from './decisi
 import { RatewellDeniedError, RatewellUnavailableError } from './errors';
 import { Lease } from './lease';
 import { LONGEST_TIMER_MS, type Options } from './options';
+import type { Override, OverrideRequest, RateOverrideRequest } from './override';
+import { liftOverride, listOverrides, setOverride } from './override-calls';
 import { type CallFields, Transport } from './transport';
 
 export interface AcquireOptions {
@@ -128,6 +130,31 @@ export class Ratewell {
     const result = await waitForAdmission(() => this.#send('check', request), options.timeoutMs, options.signal);
     await sleep(result.delay_ms, options.signal);
     return { ...decisionFrom(result), delayMs: 0 };
+  }
+
+  /** Denies the requests that match, on every server. Blocking them again keeps the later end. */
+  block(request: OverrideRequest): Promise<Override> {
+    return setOverride(this.#transport, 'block', request);
+  }
+
+  /** Lets the requests that match pass uncharged, unless they are blocked. */
+  exempt(request: OverrideRequest): Promise<Override> {
+    return setOverride(this.#transport, 'exempt', request);
+  }
+
+  /** Gives the requests that match another rate under one limit. What they have used stays. */
+  override(request: RateOverrideRequest): Promise<Override> {
+    return setOverride(this.#transport, 'rate', request);
+  }
+
+  /** All that are in force, newest first. */
+  overrides(): Promise<Override[]> {
+    return listOverrides(this.#transport);
+  }
+
+  /** Ends an override and returns it, or null if there is none with this id. */
+  lift(id: string): Promise<Override | null> {
+    return liftOverride(this.#transport, id);
   }
 
   /** Closes the connections, and lets a helper go. Idle ones do not keep a process alive. */

@@ -1,4 +1,4 @@
-// As much HTTP as a batch needs. Node's own client would double what a limiter adds to a request.
+// As much HTTP as our calls need. Node's own client would double what a limiter adds to a request.
 
 import type { Socket } from 'node:net';
 

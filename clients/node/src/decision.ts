@@ -36,19 +36,29 @@ export interface LimitDecision {
   /** The attribute whose absence made it deny. */
   missing?: string;
   /** Why it denies, where that is not its quota alone. */
-  reason?: 'lockout' | 'too_many_reservations';
+  reason?: 'blocked' | 'lockout' | 'too_many_reservations';
+}
+
+export interface SkippedLimit {
+  name: string;
+  /** The attribute that the request lacks. It is empty under an exemption. */
+  missing: string;
+  error?: string;
+  reason?: 'exempt';
 }
 
 export interface Decision {
   allowed: boolean;
-  /** 0 if the cost fits, and null if it never can. */
+  /** A block denies even where no limit applies, so `limits` may then be empty. */
+  reason?: 'blocked';
+  /** 0 if the cost fits, and null if it never can, or a block has no end. */
   retryAfterMs: number | null;
   /** How long a leaky bucket wants an admitted request held. */
   delayMs: number;
   /** Redis, or under `onUnavailable: 'allow'` Ratewell itself, should have answered and did not. */
   degraded: boolean;
   limits: LimitDecision[];
-  skipped: { name: string; missing: string; error?: string }[];
+  skipped: SkippedLimit[];
   /** The RateLimit and Retry-After fields, for your own response. */
   headers: Record<string, string>;
   /** The id of the reservation that the call has made. */
@@ -58,7 +68,7 @@ export interface Decision {
 }
 
 /** A decision as the server sends it. */
-export interface Result extends Pick<Decision, 'allowed' | 'degraded' | 'skipped' | 'headers' | 'reservation' | 'applied'> {
+export interface Result extends Pick<Decision, 'allowed' | 'reason' | 'degraded' | 'skipped' | 'headers' | 'reservation' | 'applied'> {
   retry_after_ms: number | null;
   delay_ms: number;
   limits: (Omit<LimitDecision, 'retryAfterMs' | 'resetAfterMs'> & { retry_after_ms: number | null; reset_after_ms: number })[];
@@ -77,6 +87,7 @@ export function decisionFrom(result: Result): Decision {
   const limits = result.limits.map(({ retry_after_ms, reset_after_ms, ...limit }) =>
     ({ ...limit, retryAfterMs: retry_after_ms, resetAfterMs: reset_after_ms }));
   const decision: Decision = { allowed, retryAfterMs, delayMs, degraded, limits, skipped, headers };
+  if (result.reason !== undefined) decision.reason = result.reason;
   if (result.reservation !== undefined) decision.reservation = result.reservation;
   if (result.applied !== undefined) decision.applied = result.applied;
   return decision;

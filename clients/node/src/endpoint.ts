@@ -1,10 +1,11 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely, type SecureContextOptions } from 'node:tls';
 
+import { parsed } from './answer';
 import { Connection, type Reply } from './connection';
 import { RatewellError } from './errors';
 
-/** `closed` is an old connection that ended first. Only a `lost` batch may have run. */
+/** `closed` is an old connection that ended first. Only a `lost` message may have run. */
 export type Fate = 'closed' | 'refused' | 'silent' | 'lost';
 
 export class Fault extends Error {
@@ -12,6 +13,20 @@ export class Fault extends Error {
     super(message, options);
   }
 }
+
+export interface Message {
+  method: 'GET' | 'POST' | 'DELETE';
+  /** Under the server's URL, and escaped. */
+  target: string;
+  /** Whole lines. */
+  headers: string;
+  body: string;
+}
+
+export const batchOf = (body: string, headers: string): Message =>
+  ({ method: 'POST', target: 'v1/batch', headers: `Content-Type: application/jsonl\r\n${headers}`, body });
+
+const GREETING = batchOf('', '');
 
 /** Not a bad certificate or a server of another kind, which no waiting will mend. */
 const isNetworkFault = ({ code }: NodeJS.ErrnoException): boolean => /^E(?!RR_|PROTO)/.test(code ?? '');
@@ -27,35 +42,36 @@ export class Endpoint {
   readonly name: string;
   readonly #isUnix: boolean;
   readonly #dial: () => Socket;
-  readonly #head: string;
+  readonly #root: string;
+  readonly #host: string;
   readonly #timeoutMs: number;
   readonly #idle: Connection[] = [];
 
   constructor(url: string, timeoutMs: number, tls?: SecureContextOptions) {
     const socketPath = /^unix:(.*)/is.exec(url)?.[1];
-    const target = new URL('v1/batch', socketPath ? 'http://localhost' : url.replace(/\/?$/, '/'));
+    const target = new URL('.', socketPath ? 'http://localhost' : url.replace(/\/?$/, '/'));
     this.name = socketPath ? url : target.origin;
     this.#isUnix = socketPath !== undefined;
     this.#dial = socketPath ? () => connect({ path: socketPath }) : dialerOf(target, tls);
-    this.#head = `POST ${target.pathname} HTTP/1.1\r\nHost: ${target.host}\r\nContent-Type: application/jsonl\r\n`;
+    this.#root = target.pathname;
+    this.#host = target.host;
     this.#timeoutMs = timeoutMs;
   }
 
-  /** `headers` are whole lines. */
-  async post(body: string, headers: string): Promise<Reply> {
+  async send(message: Message): Promise<Reply> {
     let connection = this.#takeIdle();
     if (!connection) {
       // A new connection first carries an empty batch. A server that is stopping or stuck then fails
-      // that, and the real one is known not to have run.
+      // that, and the real message is known not to have run.
       connection = new Connection(this.#dial());
-      const greeted = await this.#exchange(connection, '', '');
+      const greeted = await this.#exchange(connection, GREETING);
       if (greeted.status !== 200) {
         connection.close();
         return greeted;
       }
       if (!connection.isUsable) connection = new Connection(this.#dial());
     }
-    const reply = await this.#exchange(connection, body, headers);
+    const reply = await this.#exchange(connection, message);
     this.#idle.push(connection);
     return reply;
   }
@@ -72,23 +88,27 @@ export class Endpoint {
     }
   }
 
-  async #exchange(connection: Connection, body: string, headers: string): Promise<Reply> {
-    const request = `${this.#head}${headers}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
+  async #exchange(connection: Connection, message: Message): Promise<Reply> {
+    const { method, target, headers, body } = message;
+    const request = `${method} ${this.#root}${target} HTTP/1.1\r\nHost: ${this.#host}\r\n`
+      + `${headers}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
     const reply = await connection.exchange(request, this.#timeoutMs).catch((cause) => {
-      throw this.#errorOf(cause, body !== '');
+      throw this.#errorOf(cause, message !== GREETING);
     });
     const { status } = reply;
     if (status !== 408 && (status < 502 || status > 504)) return reply;
+    // A batch has its problems inside it, but other routes say with a 503 that Redis has failed.
+    if (status === 503 && target !== GREETING.target && 'detail' in parsed(reply.content)) return reply;
     connection.close();
     if (status === 408) throw new Fault('it closed the connection', 'closed');
-    throw new Fault(`a proxy answered ${status}`, body ? 'lost' : 'refused');
+    throw new Fault(`a proxy answered ${status}`, message === GREETING ? 'refused' : 'lost');
   }
 
   #errorOf(cause: NodeJS.ErrnoException, hasCalls: boolean): Error {
     const why = cause.message || String(cause.code);
     if (!isNetworkFault(cause)) return new RatewellError(`Ratewell at ${this.name} cannot be used: ${why}`, 500, { cause });
     if (!hasCalls) return new Fault(why, cause.code === 'ETIMEDOUT' ? 'silent' : 'refused', { cause });
-    // The server runs nothing of a batch until it has all of it.
+    // The server runs nothing of a message until it has all of it.
     return new Fault(why, this.#wasUnread(cause) ? 'closed' : 'lost', { cause });
   }
 

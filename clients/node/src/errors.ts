@@ -27,7 +27,8 @@ export class RatewellDeniedError extends Error {
   readonly headers: Record<string, string>;
 
   constructor(readonly decision: Decision) {
-    super(`denied by ${decision.limits.filter((limit) => !limit.allowed && !limit.shadow).map(({ name }) => name).join(', ')}`);
+    const names = decision.limits.filter((limit) => !limit.allowed && !limit.shadow).map(({ name }) => name);
+    super(`denied by ${decision.reason === 'blocked' ? 'a block' : names.join(', ')}`);
     this.headers = decision.headers;
   }
 }

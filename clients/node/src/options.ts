@@ -14,7 +14,7 @@ export interface Options {
   url?: string | readonly string[];
   /** Runs Ratewell as a helper of this application, in place of a server at `url`. */
   embedded?: boolean | Embedded;
-  /** For refund and reset. By default RATEWELL_ADMIN_TOKEN. */
+  /** For refund, reset and overrides. By default RATEWELL_ADMIN_TOKEN. */
   token?: string;
   /** How long Ratewell may stay silent. 1,000 by default. */
   timeoutMs?: number;

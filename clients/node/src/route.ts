@@ -1,5 +1,5 @@
-import type { Reply } from './connection';
-import { Endpoint, Fault } from './endpoint';
+import { Answer } from './answer';
+import { Endpoint, Fault, type Message } from './endpoint';
 import { RatewellUnavailableError } from './errors';
 import { Helper } from './helper';
 import { type Options, urlsOf } from './options';
@@ -8,7 +8,7 @@ const MOST_CLOSED_CONNECTIONS = 16;
 // A helper may be leaving just as we find it.
 const TRIES_OF_A_HELPER = 3;
 
-/** Takes a batch to a server that will have it. One that may have run is never sent again. */
+/** Takes a message to a server that will have it. One that may have run is never sent again. */
 export class Route {
   /** The same for routes to the same servers. */
   readonly destination: string;
@@ -25,15 +25,15 @@ export class Route {
   }
 
   /** `onAllFailed` hears of a failure after which there is no other server to try. */
-  async post(body: string, headers: string, onAllFailed: (error: Error) => void): Promise<Reply & { from: string }> {
+  async send(message: Message, onAllFailed?: (error: Error) => void): Promise<Answer> {
     const causes = new Map<string, string>();
     let [position, refusals, closures] = [this.#current, 0, 0];
     for (;;) {
       const endpoint = this.#endpoints[position];
       if (this.#helper && (refusals > 0 || !this.#helper.isAttached)) await this.#helper.attach();
       try {
-        const { status, content } = await endpoint.post(body, headers);
-        return { status, content, from: endpoint.name };
+        const { status, content } = await endpoint.send(message);
+        return new Answer(endpoint.name, status, content);
       } catch (fault) {
         if (!(fault instanceof Fault)) throw fault;
         if (fault.fate === 'closed' && ++closures <= MOST_CLOSED_CONNECTIONS) continue;
@@ -41,7 +41,7 @@ export class Route {
         causes.set(endpoint.name, `Ratewell at ${endpoint.name} is unreachable: ${fault.message}`);
         if (fault.fate !== 'lost' && ++refusals < this.#mostTries(fault)) continue;
         const error = new RatewellUnavailableError([...causes.values()].join('; '), { cause: fault.cause }, fault.fate === 'lost');
-        if (causes.size === this.#endpoints.length && (this.#helper?.isAttached ?? true)) onAllFailed(error);
+        if (causes.size === this.#endpoints.length && (this.#helper?.isAttached ?? true)) onAllFailed?.(error);
         throw error;
       }
     }

@@ -1,5 +1,7 @@
+import { type Answer, type Problem, refusal } from './answer';
 import { type Request, type Result, unjudged } from './decision';
-import { RatewellError, RatewellUnavailableError } from './errors';
+import { batchOf, type Message } from './endpoint';
+import { RatewellUnavailableError } from './errors';
 import { type Options, validate } from './options';
 import { Route } from './route';
 
@@ -10,11 +12,6 @@ export interface CallFields extends Request {
   // For the decision log.
   request_id?: string;
   traceparent?: string;
-}
-
-interface Problem {
-  status?: number;
-  detail?: string;
 }
 
 interface Call {
@@ -30,27 +27,15 @@ interface Call {
 const MOST_CALLS = 128;
 const MOST_BYTES = 64 * 1024;
 const MOST_UNDER_WAY = 8;
-// Only the calls on reservations are safe to repeat.
-const REPEATS: Record<string, number> = { reserve: 2, renew: 2, settle: 2 };
+const MOST_REPEATS = 2;
+// Of a batch's calls, only those on reservations are safe to repeat.
+const REPEATS: Record<string, number> = { reserve: MOST_REPEATS, renew: MOST_REPEATS, settle: MOST_REPEATS };
 
 function lineOf(fields: object): string {
   const line = JSON.stringify(fields);
   // JSON writes NaN as null, which means the default.
   return !line.includes('null') ? line : JSON.stringify(fields, (_, value: unknown) =>
     (typeof value === 'number' && !Number.isFinite(value) ? String(value) : value));
-}
-
-function parsed(json: string): Problem | (Result | Problem)[] {
-  try {
-    return JSON.parse(json) ?? {};
-  } catch {
-    return {};
-  }
-}
-
-function refusal(from: string, { status, detail = 'that is no decision; is the URL right?' }: Problem): RatewellError {
-  return new RatewellError(`Ratewell at ${from} answered ${status}: ${detail}`,
-    status === 400 || status === 409 || status === 503 ? status : 500);
 }
 
 /** Sends the calls of one turn of the event loop as one batch. */
@@ -85,6 +70,23 @@ export class Transport {
     });
   }
 
+  /** Sends a request with the token, outside any batch. It must be safe to repeat. */
+  async administer(method: Message['method'], target: string, fields?: object): Promise<Answer> {
+    const headers = this.#authorization + (fields ? 'Content-Type: application/json\r\n' : '');
+    const message = { method, target, headers, body: fields ? lineOf(fields) : '' };
+    let lost: RatewellUnavailableError | undefined;
+    for (let repeats = 0; ; repeats += 1) {
+      try {
+        return await this.#route.send(message);
+      } catch (error) {
+        if (!(error instanceof RatewellUnavailableError)) throw error;
+        // Whatever stops a repeat, the first may have run.
+        if (!error.mayHaveRun || repeats === MOST_REPEATS) throw lost ?? error;
+        lost = error;
+      }
+    }
+  }
+
   close(): void {
     this.#route.close();
   }
@@ -115,16 +117,16 @@ export class Transport {
     const headers = batch.some((call) => call.needsToken) ? this.#authorization : '';
     const answers = this.#answers;
     // A queue that is moving is no silence, or under 'allow' a flood would switch the limits off.
-    const { status, content, from } = await this.#route.post(batch.map((call) => call.line).join('\n'), headers,
+    const answer = await this.#route.send(batchOf(batch.map((call) => call.line).join('\n'), headers),
       (error) => answers === this.#answers && this.#fail(this.#queue.splice(0), error));
     this.#answers += 1;
     this.#hasWarned = false;
 
-    const results = parsed(content);
-    if (!Array.isArray(results) || results.length !== batch.length) throw refusal(from, { ...results, status });
-    results.forEach((result, position) => {
+    const results = answer.json;
+    if (!Array.isArray(results) || results.length !== batch.length) throw answer.refusal;
+    results.forEach((result: Result | Problem, position) => {
       if ('limits' in result) batch[position].resolve(result);
-      else batch[position].reject(refusal(from, result));
+      else batch[position].reject(refusal(answer.from, result));
     });
   }
 

@@ -4,6 +4,7 @@ from ._client import AsyncRatewell, Ratewell
 from ._middleware.asgi import RateLimitMiddleware
 from ._middleware.gate import MiddlewareOptions
 from ._middleware.wsgi import WSGIRateLimitMiddleware
+from ._override import Override, OverrideRequest, RateOverrideRequest
 from ._scope import Reservation
 from ._types import (
     Decision,
@@ -24,7 +25,10 @@ __all__ = [
     "LimitDecision",
     "MiddlewareOptions",
     "Options",
+    "Override",
+    "OverrideRequest",
     "RateLimitMiddleware",
+    "RateOverrideRequest",
     "Ratewell",
     "RatewellDeniedError",
     "RatewellError",

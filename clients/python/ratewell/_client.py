@@ -9,7 +9,10 @@ from typing_extensions import Self, Unpack
 
 from ._batcher import Batcher
 from ._leases import Leases, new_id
+from ._override import Override, OverrideRequest, RateOverrideRequest
+from ._override_calls import lift_override, list_overrides, set_override
 from ._scope import Reservation, real_cost_of
+from ._steps import Steps, Value, run, run_async
 from ._transport import Result, Transport, call_of, decision_of
 from ._types import Decision, Options, RatewellDeniedError, Request
 
@@ -115,6 +118,26 @@ class Ratewell:
         time.sleep(decision.delay_ms / 1000)
         return dataclasses.replace(decision, delay_ms=0)
 
+    def block(self, **request: Unpack[OverrideRequest]) -> Override:
+        """Denies the requests that match, on every server. Doing so again keeps the later end."""
+        return self._run(set_override(self._transport, "block", request))
+
+    def exempt(self, **request: Unpack[OverrideRequest]) -> Override:
+        """Lets the requests that match pass uncharged, unless they are blocked."""
+        return self._run(set_override(self._transport, "exempt", request))
+
+    def override(self, **request: Unpack[RateOverrideRequest]) -> Override:
+        """Gives the requests that match another rate under one limit. What they have used stays."""
+        return self._run(set_override(self._transport, "rate", request))
+
+    def overrides(self) -> list[Override]:
+        """All that are in force, newest first."""
+        return self._run(list_overrides(self._transport))
+
+    def lift(self, id: str) -> Override | None:
+        """Ends an override and returns it, or None if there is none with this id."""
+        return self._run(lift_override(self._transport, id))
+
     def close(self) -> None:
         self._transport.route.close()
 
@@ -126,6 +149,9 @@ class Ratewell:
 
     def _call(self, operation: str, request: Request) -> Decision:
         return decision_of(self._transport.call(call_of({**request, "call": operation})))
+
+    def _run(self, steps: Steps[Value]) -> Value:
+        return run(steps, self._transport.timeout)
 
 
 class AsyncRatewell:
@@ -188,6 +214,21 @@ class AsyncRatewell:
         await asyncio.sleep(decision.delay_ms / 1000)
         return dataclasses.replace(decision, delay_ms=0)
 
+    async def block(self, **request: Unpack[OverrideRequest]) -> Override:
+        return await self._run(set_override(self._transport, "block", request))
+
+    async def exempt(self, **request: Unpack[OverrideRequest]) -> Override:
+        return await self._run(set_override(self._transport, "exempt", request))
+
+    async def override(self, **request: Unpack[RateOverrideRequest]) -> Override:
+        return await self._run(set_override(self._transport, "rate", request))
+
+    async def overrides(self) -> list[Override]:
+        return await self._run(list_overrides(self._transport))
+
+    async def lift(self, id: str) -> Override | None:
+        return await self._run(lift_override(self._transport, id))
+
     async def aclose(self) -> None:
         self._transport.route.close()
 
@@ -199,3 +240,6 @@ class AsyncRatewell:
 
     async def _call(self, operation: str, request: Request) -> Decision:
         return decision_of(await self._batcher.call(call_of({**request, "call": operation})))
+
+    async def _run(self, steps: Steps[Value]) -> Value:
+        return await run_async(steps, self._transport.timeout)

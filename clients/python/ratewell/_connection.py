@@ -1,4 +1,4 @@
-"""As much HTTP as a batch needs. The stock clients take longer than the rest of a call."""
+"""As much HTTP as our calls need. The stock clients take longer than the rest of a call."""
 
 import functools
 import os

@@ -4,9 +4,10 @@ import re
 import ssl
 import sys
 from collections import deque
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import quote, urlsplit
 
+from ._answer import detail_of, parsed
 from ._connection import Address, Connection
 from ._steps import Steps
 from ._types import RatewellError
@@ -14,13 +15,29 @@ from ._types import RatewellError
 MOST_IDLE_CONNECTIONS = 32
 
 Fate = Literal["closed", "refused", "silent", "lost"]
-"""`closed` is an old connection that ended first. Only a `lost` batch may have run."""
+"""`closed` is an old connection that ended first. Only a `lost` message may have run."""
 
 
 class Fault(Exception):
     def __init__(self, message: str, fate: Fate) -> None:
         super().__init__(message)
         self.fate = fate
+
+
+class Message(NamedTuple):
+    method: bytes
+    target: bytes
+    """Under the server's URL, and escaped."""
+    headers: bytes
+    """Whole lines."""
+    body: bytes
+
+
+def batch_of(body: bytes, headers: bytes) -> Message:
+    return Message(b"POST", b"v1/batch", b"Content-Type: application/jsonl\r\n" + headers, body)
+
+
+GREETING = batch_of(b"", b"")
 
 
 class Endpoint:
@@ -39,26 +56,24 @@ class Endpoint:
             url[5:] if is_unix else (parts.hostname or "", parts.port or (443 if uses_tls else 80))
         )
         self._tls = (tls or ssl.create_default_context()) if uses_tls else None
-        self._head = (
-            f"POST {quote(parts.path.rstrip('/'), safe='/%')}/v1/batch HTTP/1.1\r\n"
-            f"Host: {host}\r\nContent-Type: application/jsonl\r\n"
-        ).encode()
+        self._root = quote(parts.path.rstrip("/"), safe="/%").encode()
+        self._host = host.encode()
         self._idle: deque[Connection] = deque(maxlen=MOST_IDLE_CONNECTIONS)
         self._process = os.getpid()
 
-    def post(self, body: bytes, headers: bytes) -> Steps[tuple[int, bytes]]:
+    def send(self, message: Message) -> Steps[tuple[int, bytes]]:
         """Returns the status and the body, or raises a Fault or RatewellError."""
         connection = self._take_idle()
         if connection is None:
             # A new connection first carries an empty batch. A server that is stopping or stuck
-            # then fails that, and the real one is known not to have run.
+            # then fails that, and the real message is known not to have run.
             connection = yield from self._open()
-            greeted = yield from self._exchange(connection, b"", b"")
+            greeted = yield from self._exchange(connection, GREETING)
             if greeted[0] != 200:
                 return greeted
             if not connection.stays_open:
                 connection = yield from self._open()
-        reply = yield from self._exchange(connection, body, headers)
+        reply = yield from self._exchange(connection, message)
         self._idle.append(connection)
         return reply
 
@@ -82,16 +97,16 @@ class Endpoint:
         except OSError as error:
             raise Fault(str(error), "refused") from error
 
-    def _exchange(
-        self, connection: Connection, body: bytes, headers: bytes
-    ) -> Steps[tuple[int, bytes]]:
-        # The server runs nothing of a batch until it has all of it.
-        fate: Fate = "closed" if body else "refused"
+    def _exchange(self, connection: Connection, message: Message) -> Steps[tuple[int, bytes]]:
+        method, target, headers, body = message
+        # The server runs nothing of a message until it has all of it.
+        fate: Fate = "refused" if message is GREETING else "closed"
         try:
             yield from connection.send(
-                b"%b%bContent-Length: %d\r\n\r\n%b" % (self._head, headers, len(body), body)
+                b"%b %b/%b HTTP/1.1\r\nHost: %b\r\n%bContent-Length: %d\r\n\r\n%b"
+                % (method, self._root, target, self._host, headers, len(body), body)
             )
-            fate = "lost" if body else "refused"
+            fate = "refused" if message is GREETING else "lost"
             status, content = yield from connection.receive()
         except (OSError, ValueError) as error:
             connection.close()
@@ -106,6 +121,9 @@ class Endpoint:
             raise Fault(str(error), "silent" if is_silent else fate) from error
         if status == 408:
             raise Fault("it closed the connection", "closed")
+        # A batch has its problems inside it, but other routes say with a 503 that Redis has failed.
+        if status == 503 and target != GREETING.target and detail_of(parsed(content)):
+            return status, content
         if 502 <= status <= 504:
             raise Fault(f"a proxy answered {status}", fate)
         return status, content

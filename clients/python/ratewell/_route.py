@@ -1,7 +1,8 @@
 import os
 from collections.abc import Callable
 
-from ._endpoint import Endpoint, Fault
+from ._answer import Answer, parsed
+from ._endpoint import Endpoint, Fault, Message
 from ._helper import Helper
 from ._steps import Steps
 from ._types import Options, RatewellError, RatewellUnavailableError
@@ -18,7 +19,7 @@ def _urls_of(options: Options) -> list[str]:
 
 
 class Route:
-    """Takes a batch to a server that will have it. One that may have run is never sent again."""
+    """Takes a message to a server that will have it. One that may have run is never sent again."""
 
     def __init__(self, options: Options) -> None:
         embedded = options.get("embedded")
@@ -35,13 +36,10 @@ class Route:
         self.destination = ",".join(sorted(urls))
         """The same for routes to the same servers."""
 
-    def post(
-        self, body: bytes, headers: bytes, on_all_failed: Callable[[RatewellError], None]
-    ) -> Steps[tuple[str, int, bytes]]:
-        """Returns who answered, the status and the body.
-
-        `on_all_failed` hears of a failure after which there is no other server to try.
-        """
+    def send(
+        self, message: Message, on_all_failed: Callable[[RatewellError], None] = lambda _: None
+    ) -> Steps[Answer]:
+        """`on_all_failed` hears of a failure after which there is no other server to try."""
         causes: dict[str, str] = {}
         position, refusals, closures = self._current, 0, 0
         while True:
@@ -49,7 +47,8 @@ class Route:
             if self._helper and (refusals or not self._helper.is_attached()):
                 yield self._helper.attach
             try:
-                return endpoint.name, *(yield from endpoint.post(body, headers))
+                status, content = yield from endpoint.send(message)
+                return Answer(endpoint.name, status, parsed(content))
             except Fault as fault:
                 if fault.fate == "closed" and (closures := closures + 1) <= MOST_CLOSED_CONNECTIONS:
                     continue

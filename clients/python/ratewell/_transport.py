@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ._answer import Answer
+from ._endpoint import Message, batch_of
 from ._route import Route
 from ._steps import Steps, run
 from ._types import (
@@ -29,7 +31,6 @@ def _as_dict(value: object) -> dict[object, object]:
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_as_dict).encode
-_decode = json.JSONDecoder().raw_decode
 
 Call = tuple[str, str | None]
 """A line of a batch, and the name of its call."""
@@ -51,20 +52,12 @@ def decision_of(result: Result) -> Decision:
         for each in result["limits"]
     ]
     skipped = [
-        SkippedLimit(each["name"], each["missing"], each.get("error")) for each in result["skipped"]
+        SkippedLimit(each["name"], each["missing"], each.get("error"), each.get("reason"))
+        for each in result["skipped"]
     ]
     return Decision(result["allowed"], result["retry_after_ms"], result["delay_ms"],
                     result["degraded"], limits, skipped, result["headers"],
-                    result.get("reservation"), result.get("applied"))
-
-
-def _refusal(source: str, status: int, problem: object) -> RatewellError:
-    detail = problem.get("detail") if isinstance(problem, dict) else None
-    return RatewellError(
-        f"Ratewell at {source} answered {status}: "
-        f"{detail or 'that is no decision; is the URL right?'}",
-        status if status in (400, 409, 503) else 500,
-    )
+                    result.get("reservation"), result.get("applied"), result.get("reason"))
 
 
 class Transport:
@@ -102,7 +95,7 @@ class Transport:
         body = "\n".join(lines).encode()
         headers = b"" if NEED_THE_TOKEN.isdisjoint(names) else self._authorization
         try:
-            source, status, content = yield from self.route.post(body, headers, on_all_failed)
+            answer = yield from self.route.send(batch_of(body, headers), on_all_failed)
         except RatewellError as error:
             is_lost = isinstance(error, RatewellUnavailableError) and error.may_have_run
             again = [call for call in calls if is_lost and repeats and call[1] in SAFE_TO_REPEAT]
@@ -115,16 +108,30 @@ class Transport:
             return outcomes
         self.answers += 1
         self._has_warned = False
-        try:
-            results, _ = _decode(content.decode())
-        except ValueError:
-            results = None
+        results = answer.json
         if not isinstance(results, list) or len(results) != len(calls):
-            return [_refusal(source, status, results) for _ in calls]
+            return [answer.refusal() for _ in calls]
         return [
-            result if "limits" in result else _refusal(source, result["status"], result)
-            for result in results
+            each if "limits" in each else Answer(answer.source, each["status"], each).refusal()
+            for each in results
         ]
+
+    def administer(
+        self, method: str, target: str, fields: Mapping[str, object] | None = None
+    ) -> Steps[Answer]:
+        """Sends a request with the token, outside any batch. It must be safe to repeat."""
+        headers = self._authorization + (b"Content-Type: application/json\r\n" if fields else b"")
+        body = _encode(fields).encode() if fields else b""
+        message = Message(method.encode(), target.encode(), headers, body)
+        failures: list[RatewellUnavailableError] = []
+        while True:
+            try:
+                return (yield from self.route.send(message))
+            except RatewellUnavailableError as error:
+                failures.append(error)
+            # Whatever stops a repeat, the first may have run.
+            if not failures[-1].may_have_run or len(failures) > MOST_REPEATS:
+                raise failures[0]
 
     def outcome_of(self, error: RatewellError) -> Result | RatewellError:
         if not (isinstance(error, RatewellUnavailableError) and self._on_unavailable == "allow"):

@@ -28,6 +28,8 @@ class RatewellDeniedError(Exception):
         self.decision = decision
 
     def __str__(self) -> str:
+        if self.decision.reason == "blocked":
+            return "denied by a block"
         return "denied by " + ", ".join(
             limit.name for limit in self.decision.limits if not (limit.allowed or limit.shadow)
         )
@@ -52,7 +54,7 @@ class Options(TypedDict, total=False):
     embedded: bool | Embedded
     """Runs Ratewell as a helper of this application, in place of a server at `url`."""
     token: str | None
-    """For refund and reset. By default RATEWELL_ADMIN_TOKEN."""
+    """For refund, reset and overrides. By default RATEWELL_ADMIN_TOKEN."""
     timeout: float
     """How many seconds Ratewell may stay silent. 1 by default."""
     on_unavailable: Literal["raise", "allow"]
@@ -100,21 +102,23 @@ class LimitDecision:
     used: int = 0
     """It can be above `limit`."""
     reason: str | None = None
-    """Why it denies, where that is not its quota alone: `lockout`, `too_many_reservations`."""
+    """Why it denies, if not for its quota alone: `blocked`, `lockout`, `too_many_reservations`."""
 
 
 @dataclass(frozen=True)
 class SkippedLimit:
     name: str
     missing: str
+    """The attribute that the request lacks. It is empty under an exemption."""
     error: str | None = None
+    reason: Literal["exempt"] | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
     allowed: bool
     retry_after_ms: int | None = 0
-    """0 if the cost fits, and None if it never can."""
+    """0 if the cost fits, and None if it never can, or a block has no end."""
     delay_ms: int = 0
     """How long a leaky bucket wants an admitted request held."""
     degraded: bool = False
@@ -127,6 +131,8 @@ class Decision:
     """The id of the reservation that the call has made."""
     applied: bool | None = None
     """For a renewal or a settlement: whether it changed anything."""
+    reason: Literal["blocked"] | None = None
+    """A block denies even where no limit applies, so `limits` may then be empty."""
 
     def __bool__(self) -> bool:
         """Otherwise `if ratewell.check(...)` would let everyone in."""
