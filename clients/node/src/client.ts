@@ -101,7 +101,7 @@ export class Ratewell {
     const result = await waitForAdmission(() => this.#reserveOrCancel(request), options?.timeoutMs ?? 0, options?.signal);
     if (!result.allowed) throw new RatewellDeniedError(decisionFrom(result));
     const attributes = { ...request?.attributes };
-    const lease = new Lease(this.#transport, { ...request, attributes: { ...attributes }, reservation: result.reservation }, result.ttl_ms);
+    const lease = new Lease(this.#transport, { ...request, attributes: { ...attributes }, reservation: result.reservation }, result);
     const reservation: Reservation = {
       cost: 0, attributes, decision: { ...decisionFrom(result), delayMs: 0 }, get isLost() { return lease.isLost; },
     };

@@ -1,4 +1,4 @@
-import type { Request } from './decision';
+import type { Request, Result } from './decision';
 import { RatewellError } from './errors';
 import type { CallFields, Transport } from './transport';
 
@@ -11,10 +11,14 @@ export class Lease {
   readonly #transport: Transport;
   readonly #request: CallFields;
   readonly #ttlMs: number;
+  /** Nothing was taken, as under an exemption, so nothing can be lost. */
+  readonly #isEmpty: boolean;
   readonly #renewals: NodeJS.Timeout;
 
-  /** The request has the reservation's id. */
-  constructor(transport: Transport, request: Request, ttlMs = DEFAULT_TTL_MS) {
+  /** The request has the reservation's id. `taken` is its result, if that arrived. */
+  constructor(transport: Transport, request: Request, taken?: Result) {
+    const ttlMs = taken?.ttl_ms ?? DEFAULT_TTL_MS;
+    this.#isEmpty = taken?.limits.length === 0 && !taken.degraded;
     this.#transport = transport;
     this.#request = { ...request, cost: undefined, ttl: `${ttlMs}ms`, after: undefined };
     this.#ttlMs = ttlMs;
@@ -24,7 +28,7 @@ export class Lease {
   }
 
   get isLost(): boolean {
-    return performance.now() >= this.#expiresAt;
+    return !this.#isEmpty && performance.now() >= this.#expiresAt;
   }
 
   /** If Ratewell fails, this goes on trying for a `ttl`. It rejects only for a real cost that is malformed. */
@@ -50,7 +54,7 @@ export class Lease {
     try {
       const attributes = { ...this.#request.attributes, ...real.attributes };
       const { applied, limits } = await this.#transport.call({ ...this.#request, ...real, attributes, call: 'settle' });
-      if (applied === false && real.attributes && limits.length > 0) {
+      if (applied === false && real.attributes && limits.length > 0 && !this.#isEmpty) {
         process.emitWarning('a reservation had already ended, or its attributes were changed to another subject');
         return await this.#trySettling({}, deadline);
       }

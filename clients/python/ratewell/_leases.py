@@ -23,7 +23,10 @@ def new_id() -> str:
 
 
 class Lease:
-    def __init__(self, request: dict[str, Any], ttl_ms: int) -> None:
+    def __init__(self, request: dict[str, Any], taken: Result) -> None:
+        ttl_ms: int = taken.get("ttl_ms", DEFAULT_TTL_MS)
+        self.is_empty = taken.get("limits") == [] and not taken["degraded"]
+        """Nothing was taken, as under an exemption, so nothing can be lost."""
         self.request = {name: value for name, value in request.items() if name != "after"}
         self.request |= {"cost": None, "ttl": f"{ttl_ms}ms"}
         self.ttl = ttl_ms / 1000
@@ -66,7 +69,7 @@ class Leases:
         # A child leaves the parent's reservations to the parent.
         if self._process != os.getpid():
             self._start_afresh()
-        lease = Lease(request, result.get("ttl_ms", DEFAULT_TTL_MS))
+        lease = Lease(request, result)
         with self._changed:
             self._open.add(lease)
             self._wake_for(lease)
@@ -156,7 +159,7 @@ class Leases:
             return
         with self._changed:
             plain = call_of({**lease.request, "call": "settle"})
-            if call != plain and _has_missed(outcome):
+            if call != plain and not lease.is_empty and _has_missed(outcome):
                 logging.getLogger("ratewell").warning(
                     "a reservation's real cost may not have counted: it had already ended, the "
                     "cost was malformed, or its attributes were changed to another subject"

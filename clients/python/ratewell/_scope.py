@@ -20,7 +20,7 @@ class Reservation:
     @property
     def is_lost(self) -> bool:
         """It could not be renewed in time, so its slots may be another's."""
-        return time.monotonic() >= self._lease.expires_at
+        return not self._lease.is_empty and time.monotonic() >= self._lease.expires_at
 
 
 def real_cost_of(reservation: Reservation | None, lease: Lease) -> dict[str, Any]:

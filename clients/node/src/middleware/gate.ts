@@ -129,7 +129,7 @@ export class Gate<Incoming> {
     // Any rule may be a concurrency limit, whose slots are taken under an id.
     if (!question.rate) question.reservation = randomUUID();
     const result = await this.#transport.call(question);
-    if (result.reservation) settleAtEnd(new Lease(this.#transport, question, result.ttl_ms), response);
+    if (result.reservation) settleAtEnd(new Lease(this.#transport, question, result), response);
     const headers = earlier ? mergedHeaders(earlier.headers, result) : result.headers;
     if (gateCount > 1) {
       const receipts = (earlier?.receipts ?? new Map()).set(destination, (question.after ?? '') + result.receipt);
