@@ -60,6 +60,11 @@ def listed(reply):
     return [item.split(";t=")[0] for item in field.split(", ")]
 
 
+def override(server, action, attributes, duration=None):
+    fields = {"action": action, "attributes": attributes} | ({"for": duration} if duration else {})
+    assert server.post("/v1/overrides", fields).status == 200
+
+
 def test_two_express_processes_and_a_fastapi_one_share_a_limit(site, launch, redis, debian_root):
     ports = [site(kind, launch(Server, "--rate", "100/hour", "--store", redis.url,
                                program=debian_root / "usr/bin/ratewell")).port
@@ -142,6 +147,43 @@ class TestMiddleware:
         app = site(kind, serve("--rate", "3/hour"), [options])
         assert [statuses(app, 1, X_Forwarded_For=f"2001:db8::{n}")[0] for n in range(1, 6)] == [
             200, 200, 200, 429, 429]
+
+    def test_a_block_is_a_429_with_its_true_wait(self, site, serve, write, kind):
+        server = serve("--rules", write(RULES))
+        app = site(kind, server, [], {
+            "/api/rules": {"request": 1}, "/api/no-limit": {}, "/api/own": {"rate": "9/hour"},
+            "/api/keyed": {"rate": "9/hour", "key": "user"}})
+        override(server, "block", {"ip": "192.0.2.0/24"}, "2h")
+        override(server, "block", {"ip": "198.51.100.1"})
+        for route in "rules", "no-limit", "own", "keyed":
+            timed, endless, other = (
+                Client(app.port).get(f"/api/{route}", {"User": "ann", "X-Forwarded-For": address})
+                for address in ("192.0.2.7", "198.51.100.1", "198.51.100.2"))
+            assert (timed.status, endless.status, other.status) == (429, 429, 200), route
+            assert 7100 < int(timed.headers["Retry-After"]) <= 7200
+            assert "Retry-After" not in endless.headers
+            assert endless.json.get("detail", endless.json)["reason"] == "blocked"
+
+    def test_stacked_a_later_one_may_find_the_block(self, site, serve, write, kind):
+        server = serve("--rules", write("limits: [{name: a, match: {path: /api/b}, rate: 9/day}]"))
+        app = site(kind, server, [{"rate": "9/hour", "name": "own"}], {"/api/a": {"request": 1}})
+        override(server, "block", {"user": "eve"}, "2h")
+        override(server, "block", {"user": "mallory"})
+        timed, endless = (Client(app.port).get("/api/a", {"User": user})
+                          for user in ("eve", "mallory"))
+        assert (timed.status, listed(timed), endless.status) == (429, ['"own";r=8'], 429)
+        [wait] = timed.headers.get_all("Retry-After")
+        assert 7100 < int(wait) <= 7200 and "Retry-After" not in endless.headers
+
+    def test_an_exempt_visitor_passes_with_no_warning(self, site, serve, write, kind):
+        server = serve("--rules", write("limits: [{name: a, per: user, rate: 1/hour}, "
+                                        "{name: b, per: user, concurrent: 1}]"))
+        app = site(kind, server, routes={"/api/a": {"rate": "1/hour", "key": "user"}})
+        override(server, "exempt", {"user": "ann"})
+        override(server, "exempt", {"key": "ann"})
+        assert statuses(app, 3, User="ann") + statuses(app, 2, User="bob") == [200] * 4 + [429]
+        assert "warn" not in app.log.lower() and "reservation" not in app.log
+        assert server.health()["warnings"] == []
 
 
 @pytest.mark.parametrize("options, cause", [

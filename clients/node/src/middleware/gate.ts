@@ -75,12 +75,13 @@ function refuseIfMadeAgain(rate: string | undefined): void {
   ratesMadeByRequests.add(rate);
 }
 
-function problemOf({ limits }: Result): string {
+function problemOf({ limits, reason }: Result): string {
   return JSON.stringify({
     type: 'https://iana.org/assignments/http-problem-types#quota-exceeded',
     title: 'Too Many Requests',
     status: 429,
     'violated-policies': limits.filter((limit) => !limit.allowed && !limit.shadow).map((limit) => limit.name),
+    reason,
   });
 }
 
@@ -148,9 +149,8 @@ export class Gate<Incoming> {
       rejectUnknown(added, REQUEST_FIELDS);
       Object.assign(question, added, { key });
     }
-    // The address matters to a limit of our own only as the key, or if the key may be it in IPv6.
-    if (rate && key !== undefined && !String(key).includes(':')) return question;
 
+    // Even where another key is counted, the address may be blocked.
     const ip = this.#read.ip(incoming);
     const own = rate
       ? { ip }

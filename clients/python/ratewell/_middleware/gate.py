@@ -140,17 +140,14 @@ class Gate:
             fields[name] = value[:128]
         if after := passage.receipts.get(self._destination):
             fields["after"] = after
-        has_subject = self._own_limit and key is not None
-        # Then the address matters only if the key may be that address in IPv6.
-        if has_subject and ":" not in str(key):
-            return fields
 
+        # Even where another key is counted, the address may be blocked.
         own = {"ip": self._read.ip(incoming)}
         if not self._own_limit:
             own["method"], own["path"] = self._read.method(incoming), self._read.path(incoming)
-        attributes = fields["attributes"] = {**own, **fields.get("attributes", {})}
+        attributes = fields["attributes"] = {**own, **(fields.get("attributes") or {})}
         # With no address, a limit per ip would be skipped.
-        if not attributes["ip"] and not has_subject:
+        if not attributes["ip"] and not (self._own_limit and key is not None):
             raise RatewellError(
                 "the request has no client address; behind a Unix socket, give uvicorn "
                 "--forwarded-allow-ips, or under WSGI set REMOTE_ADDR, as Werkzeug's ProxyFix does"

@@ -66,3 +66,5 @@ class Passage:
                 "violated-policies": [limit["name"] for limit in result["limits"]
                                       if not limit["allowed"] and not limit.get("shadow")],
             }
+            if "reason" in result:
+                self.problem["reason"] = result["reason"]
