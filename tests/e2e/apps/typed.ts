@@ -14,5 +14,10 @@ new Koa().use(koaRateLimit({ rate: '5/s', key: (context) => context.get('user') 
 
 void new Ratewell().withReservation({ ttl: '5m' }, async (held) => (held.cost = 3)).then((rows) => rows.toFixed());
 
+void new Ratewell().block({ limit: 'vendor', for: '3s' }).then(({ id }) => new Ratewell().lift(id))
+  .then((lifted) => lifted?.ends?.getTime());
+
+// @ts-expect-error A rate needs a limit.
+new Ratewell().override({ key: 'acme', rate: 5000 });
 // @ts-expect-error A cost is a number.
 new Ratewell().check({ cost: '1' });
