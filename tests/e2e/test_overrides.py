@@ -1,6 +1,7 @@
 """Overrides at run time: on one server, and across a fleet."""
 
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -222,13 +223,19 @@ def test_their_keys_expire_unless_one_has_no_end(start, redis):
     assert lifetimes() == {25}
 
 
-def test_the_released_acl_refuses_a_change_and_nothing_else(start, redis):
+def test_the_released_acl_refuses_a_change_until_it_has_every_command(start, redis):
     redis.call(*"""ACL SETUSER old on >pw ~ratewell:* +eval +evalsha +time +mget +exists +set
         +setrange +del +expire +zadd +zcard +zrange +zremrangebyrank""".split())
     server = start("--store", redis.url.replace("//", "//old:pw@"))
-    assert "Redis answered" in command(server, "block", "user=a").stderr
-    assert redis.client.keys("*@overrides*") == []
     assert server.post("/v1/check?ip=192.0.2.1").json["degraded"] is False
+    assert server.get("/dashboard/live").json["is_partial"] is False
+    further = re.search(r"\| `(.*)` \| .*[Oo]verrides", (ROOT / "docs/redis.md").read_text())[1]
+    for missing in further.split():
+        redis.call("ACL", "SETUSER", "old", *further.split(), missing.replace("+", "-"))
+        assert "Redis answered" in command(server, "block", "user=a").stderr, missing
+        assert redis.client.keys("*@overrides*") == []
+    redis.call("ACL", "SETUSER", "old", *further.split())
+    assert command(server, "lift", block(server, user="a")).returncode == 0
 
 
 def test_the_memory_store_keeps_them_on_disk(start):

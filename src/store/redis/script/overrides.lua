@@ -39,10 +39,21 @@ local function store(id, ends_at, terms)
   return record
 end
 
+-- A script has no rollback, so a missing permission must show before anything changes.
+local function try_commands()
+  redis.call('HMGET', records, '')
+  redis.call('ZREM', ends, '')
+  redis.call('HDEL', records, '')
+  redis.call('HSET', records, '', '')
+  redis.call('HDEL', records, '')
+  redis.call('PERSIST', head)
+end
+
 local results = {}
 if verb == 'lift' then
   local id = ARGV[3]
   if end_of(id) > now then results = redis.call('HMGET', records, id) end
+  try_commands()
   -- Even if Redis has lost it, since processes may have kept their copies.
   store(id, now, '')
 else
@@ -52,6 +63,7 @@ else
     if not counted[id] and end_of(id) <= now then count, counted[id] = count + 1, true end
   end
   if next(counted) and count > tonumber(ARGV[3]) then return { now, '', 0, {} } end
+  try_commands()
   for i = 4, #ARGV, 4 do
     local id, length, keeps_later_end = ARGV[i], tonumber(ARGV[i + 1]), ARGV[i + 2] == '1'
     local ends_at = length and now + length or NEVER
