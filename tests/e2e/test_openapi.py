@@ -22,27 +22,37 @@ def test_the_description_and_the_real_replies_agree(serve, write):
     def validate(instance, schema):
         jsonschema.Draft202012Validator({**document, **schema}).validate(instance)
 
-    def exchange(path, body=None, headers=None, server=local):
-        [(method, operation)] = document["paths"][path].items()
-        reply = Client(server.port).request(method.upper(), path.format(path="a"), body, headers)
+    def exchange(path, body=None, headers=None, server=local, method=None, query="", id=""):
+        method = method or next(iter(document["paths"][path]))
+        operation = document["paths"][path][method]
+        target = path.format(path="a", id=id) + query
+        reply = Client(server.port).request(method.upper(), target, body, headers)
         status = str(reply.status) if str(reply.status) in operation["responses"] else "default"
-        seen.add((path, status))
+        seen.add((path, method, status))
         response = resolved(operation["responses"][status])
         sent = {name for name in reply.headers if name.startswith(("RateLimit", "Retry"))}
         assert sent <= set(response.get("headers", []))
         if "content" not in response:
             assert reply.body == b""
-            return
+            return None
         media_type = reply.headers["Content-Type"].split(";")[0]
         content = reply.json if media_type.endswith("json") else reply.body.decode()
         validate(content, response["content"][media_type]["schema"])
         if reply.status == 200 and isinstance(body, dict) and path != "/json":
-            validate(body, {"$ref": "#/components/schemas/Request"})
+            described = resolved(operation["requestBody"])["content"]["application/json"]
+            validate(body, described["schema"])
+        return content
 
     for number, path in enumerate(document["paths"]):
         if path.startswith("/v1/auth/"):
             for headers in [{**FORWARDED, "X-Forwarded-For": f"192.0.2.{number}"}] * 2 + [{}]:
                 exchange(path, headers=headers)
+        elif path.startswith("/v1/overrides"):
+            for method in document["paths"][path]:
+                exchange(path, method=method, headers={"Origin": "https://example.com"})
+                exchange(path, method=method, server=guarded)
+                exchange(path, "x" * 70_000, method=method)
+                exchange(path, method=method, query="?unknown=1")
         elif path == "/v1/batch":
             exchange(path, '{"key": "k", "rate": "1/s"}\n' * 2 + '{"unknown": 1}')
         elif path.startswith("/v1/"):
@@ -61,5 +71,13 @@ def test_the_description_and_the_real_replies_agree(serve, write):
                 exchange(path, body)
         exchange(path, "x" * 70_000 if path.startswith(("/v1/", "/json")) else None)
 
-    assert seen == {(path, status) for path, item in document["paths"].items()
-                    for operation in item.values() for status in operation["responses"]}
+    exchange("/v1/overrides", '[{"action": "exempt", "limit": "skipped"}]')
+    made = exchange("/v1/overrides", {"action": "block", "attributes": {"ip": "203.0.113.7"},
+                                      "for": "1h", "note": "scraping"})
+    assert exchange("/v1/check", {"attributes": {"ip": "203.0.113.7"}})["reason"] == "blocked"
+    assert exchange("/v1/auth/caddy", headers=FORWARDED)["reason"] == "blocked"
+    exchange("/v1/overrides", method="get", query="?count=1")
+    exchange("/v1/overrides/{id}", id=made["id"])
+
+    assert seen == {(path, method, status) for path, item in document["paths"].items()
+                    for method, operation in item.items() for status in operation["responses"]}
