@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <mutex>
+#include <vector>
 
 namespace ratewell {
 
@@ -28,7 +28,7 @@ class ReadMostlyLock {
     std::mutex mutex;
   };
 
-  std::array<Lane, 16> lanes_;
+  std::vector<Lane> lanes_ = std::vector<Lane>(16);
 };
 
 }  // namespace ratewell

@@ -49,7 +49,7 @@ void serve_dashboard(const ConnectionContext& context, const HttpRequest& reques
   if (const auto refusal = admin_refusal(context.access, request)) return respond(*refusal);
   if (acts) {
     const auto body = parse_json(request.body);
-    return body ? action->serve(context, *body, peer, std::move(respond))
+    return body ? action->serve(context, *body, peer, respond)
                 : respond(failure_reply(body.failure()));
   }
   if (path == "/dashboard/live") {

@@ -91,13 +91,13 @@ void peek_subject(Worker& worker, const std::shared_ptr<const SubjectHandle>& ha
 }  // namespace
 
 void peek_subjects(const ConnectionContext& context, const boost::json::value& body,
-                   const IpAddress& /*peer*/, Responder respond) {
+                   const IpAddress& /*peer*/, const Responder& respond) {
   const boost::json::array& handles = array_in(body, "handles");
   if (handles.empty() || handles.size() > most_peeks)
     return respond(
         problem(Status::bad_request, fmt::format("'handles' lists 1 to {}", most_peeks)));
   const auto reply = std::make_shared<PeekReply>(
-      PeekReply{std::move(respond), boost::json::array(handles.size()), handles.size()});
+      PeekReply{respond, boost::json::array(handles.size()), handles.size()});
   for (std::size_t i = 0; i < handles.size(); ++i) {
     const auto handle = handle_from(handles[i], context.worker);
     handle ? peek_subject(context.worker, *handle, reply, i) : reply->set(i, nullptr);
@@ -105,7 +105,7 @@ void peek_subjects(const ConnectionContext& context, const boost::json::value& b
 }
 
 void reset_subject(const ConnectionContext& context, const boost::json::value& body,
-                   const IpAddress& peer, Responder respond) {
+                   const IpAddress& peer, const Responder& respond) {
   const auto read = handle_from(field_in(body, "handle"), context.worker);
   if (!read) return respond(failure_reply(read.failure()));
   context.worker.decide_plan(
@@ -114,15 +114,14 @@ void reset_subject(const ConnectionContext& context, const boost::json::value& b
         plan_for(**read, Operation::reset, context.worker.overrides(), plan);
         return MaybeFailed();
       },
-      [context, peer, handle = *read, respond = std::move(respond)](const Decision& decision,
-                                                                    const Plan& /*plan*/) {
+      [context, peer, handle = *read, respond](const Decision& decision, const Plan& /*plan*/) {
         context.monitor.log_reset(peer, handle->label, decision);
         respond(api_reply(Operation::reset, decision, HeaderStyle::none));
       });
 }
 
 void reveal_subject(const ConnectionContext& context, const boost::json::value& body,
-                    const IpAddress& peer, Responder respond) {
+                    const IpAddress& peer, const Responder& respond) {
   const auto read = handle_from(field_in(body, "handle"), context.worker);
   if (!read) return respond(failure_reply(read.failure()));
   const SubjectHandle& handle = **read;
@@ -141,7 +140,7 @@ void reveal_subject(const ConnectionContext& context, const boost::json::value& 
 }
 
 void override_subject(const ConnectionContext& context, const boost::json::value& body,
-                      const IpAddress& peer, Responder respond) {
+                      const IpAddress& peer, const Responder& respond) {
   const auto handle = handle_from(field_in(body, "handle"), context.worker);
   if (!handle) return respond(failure_reply(handle.failure()));
   const std::optional<Selector>& whom = (*handle)->whom;
@@ -151,7 +150,7 @@ void override_subject(const ConnectionContext& context, const boost::json::value
   request.erase("everywhere");
   request["match"] = to_json(*whom, context.worker.overrides());
   if (field_in(body, "everywhere") != true) request["limit"] = (*handle)->state_name;
-  set_overrides(context, request, peer, std::move(respond));
+  set_overrides(context, request, peer, respond);
 }
 
 }  // namespace ratewell::http

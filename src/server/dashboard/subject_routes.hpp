@@ -11,12 +11,12 @@
 namespace ratewell::http {
 
 void peek_subjects(const ConnectionContext& context, const boost::json::value& body,
-                   const IpAddress& peer, Responder respond);
+                   const IpAddress& peer, const Responder& respond);
 void reset_subject(const ConnectionContext& context, const boost::json::value& body,
-                   const IpAddress& peer, Responder respond);
+                   const IpAddress& peer, const Responder& respond);
 void reveal_subject(const ConnectionContext& context, const boost::json::value& body,
-                    const IpAddress& peer, Responder respond);
+                    const IpAddress& peer, const Responder& respond);
 void override_subject(const ConnectionContext& context, const boost::json::value& body,
-                      const IpAddress& peer, Responder respond);
+                      const IpAddress& peer, const Responder& respond);
 
 }  // namespace ratewell::http

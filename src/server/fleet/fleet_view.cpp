@@ -104,6 +104,7 @@ void FleetView::queue_entry(Instant now) {
 }
 
 void FleetView::publish(Instant now) {
+  if (!bulletin_) return;
   std::vector<std::string> entries;
   for (auto& [entry, at] : unsent_) {
     if (at < now) entry["age_ms"] = (now - at) / Millis(1);
