@@ -193,6 +193,17 @@ def test_they_hold_through_an_outage_and_a_redis_that_lost_them(start, redis):
     assert is_blocked(start("--store", redis.url), "user=kept")
 
 
+def test_they_are_loaded_and_changed_while_redis_is_full(start, redis):
+    url = redis.url + "/3"
+    first = start("--store", url)
+    block(first, user="before")
+    redis.call("CONFIG", "SET", "maxmemory", 1)
+    later = start("--store", url)
+    assert is_blocked(later, "user=before") and later.health()["status"] == "degraded"
+    block(later, user="meanwhile")
+    eventually(lambda: is_blocked(first, "user=meanwhile"))
+
+
 def test_a_process_that_was_cut_off_for_long_learns_of_a_lift(start, redis):
     near, far = start("--store", redis.url), start("--store", redis.url)
     lifted = block(near, user="lifted")

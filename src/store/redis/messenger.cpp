@@ -1,5 +1,6 @@
 #include "store/redis/messenger.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -12,6 +13,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "store/redis/connection/handshake.hpp"
 #include "store/redis/script/keys.hpp"
 
 namespace ratewell::redis {
@@ -55,10 +57,36 @@ Node* Messenger::node_for(const Message& message) const {
   return message.ask_at ? &topology_.node_at(*message.ask_at) : topology_.node_for(message.slot);
 }
 
+Session* Messenger::session_to(const Node* node) {
+  if (node == nullptr) return nullptr;
+  if (const auto spare = spares_.find(node->address()); spare != spares_.end()) {
+    // While it has replies to come, the next must follow them.
+    const auto is_on_it = [&](const auto& entry) {
+      return entry.second.session == spare->second.get();
+    };
+    if (node->is_full() || std::ranges::any_of(messages_, is_on_it)) return spare->second.get();
+    spares_.erase(spare);
+  }
+  return node->session() == nullptr && node->is_full() ? open_spare(node->address())
+                                                       : node->session();
+}
+
+Session* Messenger::open_spare(const HostPort& address) {
+  const auto credentials = current_credentials(context_.settings);
+  if (!credentials) return nullptr;
+  const auto close = [this, address](const Fault& /*fault*/) { spares_.erase(HostPort(address)); };
+  auto& spare = spares_[address];
+  spare = std::make_unique<Session>(context_.scheduler, context_.dialer, address,
+                                    context_.probe_timeout(), close);
+  log_in(*spare, *credentials, close);
+  select_database(*spare, context_.settings, close);
+  return spare.get();
+}
+
 void Messenger::try_to_send(Messages::value_type& entry) {
   Message& message = entry.second;
   const Node* node = node_for(message);
-  Session* session = node != nullptr ? node->session() : nullptr;
+  Session* session = session_to(node);
   if (session == nullptr) return;
   const auto token = std::make_shared<int>();
   message.session = session;
@@ -77,6 +105,9 @@ void Messenger::on_reply(std::uint64_t number, const HostPort& sender, const Rep
     return finish(number, Failed{Cause::store_unavailable, "Redis answered " + quote(reply.text)});
 
   Message& message = entry->second;
+  if (--message.ticks_left <= 0)
+    return finish(number,
+                  Failed{Cause::overloaded, "the Redis Cluster is moving these keys; try again"});
   const auto target = code == "TRYAGAIN" ? std::nullopt : parse_redirect(reply, sender);
   message.session = nullptr;
   message.ask_at = code == "ASK" ? target : std::nullopt;
@@ -88,22 +119,25 @@ void Messenger::finish(std::uint64_t number, const Result<Reply>& outcome) {
 }
 
 void Messenger::tick() {
-  std::vector<std::pair<std::uint64_t, const char*>> failed;
+  std::vector<std::pair<std::uint64_t, Failed>> failed;
   for (auto& entry : messages_) {
     Message& message = entry.second;
     const Node* node = node_for(message);
     if (message.session != nullptr) {
-      if (message.token.expired() || node == nullptr || node->session() != message.session)
+      if (message.token.expired() || session_to(node) != message.session)
         failed.emplace_back(entry.first,
-                            "Redis did not answer, so it may or may not have the change");
-    } else if (node == nullptr || (node->is_down() && node->session() == nullptr) ||
-               --message.ticks_left == 0) {
-      failed.emplace_back(entry.first, "Redis cannot be reached");
-    } else {
-      try_to_send(entry);
+                            Failed{Cause::store_unavailable,
+                                   "Redis did not answer, so it may or may not have the change"});
+      continue;
     }
+    try_to_send(entry);
+    if (message.session != nullptr) continue;
+    const MaybeFailed outage = node != nullptr ? node->outage() : topology_.why_unserved();
+    if (outage || --message.ticks_left == 0)
+      failed.emplace_back(entry.first, outage.value_or(Failed{Cause::store_unavailable,
+                                                              "Redis cannot be reached"}));
   }
-  for (const auto& [number, why] : failed) finish(number, Failed{Cause::store_unavailable, why});
+  for (const auto& [number, why] : failed) finish(number, why);
   if (!messages_.empty()) ticker_->set(message_tick, [this] { tick(); });
 }
 

@@ -54,6 +54,9 @@ class Messenger {
   using Messages = std::map<std::uint64_t, Message>;
 
   [[nodiscard]] Node* node_for(const Message& message) const;
+  /// Null if there is none for now.
+  Session* session_to(const Node* node);
+  Session* open_spare(const HostPort& address);
   void try_to_send(Messages::value_type& entry);
   void on_reply(std::uint64_t number, const HostPort& sender, const Reply& reply);
   void finish(std::uint64_t number, const Result<Reply>& outcome);
@@ -62,6 +65,8 @@ class Messenger {
   Context& context_;
   Topology& topology_;
   Messages messages_;
+  /// A full server takes no jobs and so has no session, but overrides must still be read.
+  std::map<HostPort, std::unique_ptr<Session>> spares_;
   std::uint64_t last_number_ = 0;
   std::unique_ptr<Timer> ticker_;
 };

@@ -70,13 +70,17 @@ void log_in(Session& session, const Credentials& credentials, const FaultHandler
                });
 }
 
-void prove_usable(Session& session, const Settings& settings, std::string_view hash_tag,
-                  const FaultHandler& on_fault, std::function<void()> on_usable) {
+void select_database(Session& session, const Settings& settings, const FaultHandler& on_fault) {
   if (const std::int64_t database = settings.location.database; database != 0) {
     session.send(command({"SELECT", std::to_string(database)}), [on_fault](const Reply& reply) {
       if (reply.is_error()) on_fault(fault_from(reply));
     });
   }
+}
+
+void prove_usable(Session& session, const Settings& settings, std::string_view hash_tag,
+                  const FaultHandler& on_fault, std::function<void()> on_usable) {
+  select_database(session, settings, on_fault);
   if (settings.location.uses_sentinel()) {
     // Where an ACL forbids ROLE, the probe's write stands in for it.
     session.send(command({"ROLE"}), [on_fault](const Reply& reply) {

@@ -18,6 +18,8 @@ Result<Credentials> current_credentials(const Settings& settings);
 
 void log_in(Session& session, const Credentials& credentials, const FaultHandler& on_fault);
 
+void select_database(Session& session, const Settings& settings, const FaultHandler& on_fault);
+
 /// Proves that a batch would run, on a key with `hash_tag`, and changes nothing.
 void probe(Session& session, const Settings& settings, std::string_view hash_tag,
            const FaultHandler& on_fault, std::function<void()> on_usable);

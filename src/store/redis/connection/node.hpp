@@ -69,6 +69,8 @@ class Node : public std::enable_shared_from_this<Node>, private NodeConnection::
   /// Null unless it takes commands.
   [[nodiscard]] Session* session() const { return connection_.session(); }
   [[nodiscard]] bool is_down() const { return connection_.outage().has_value(); }
+  [[nodiscard]] bool is_full() const { return connection_.is_full(); }
+  [[nodiscard]] const MaybeFailed& outage() const { return connection_.outage(); }
   [[nodiscard]] bool is_connecting() const { return session() == nullptr && !is_down(); }
   [[nodiscard]] bool is_idle() const { return waiting_.empty() && calls_.empty(); }
   [[nodiscard]] std::size_t batch_limit() { return window_.batch_limit(context_.scheduler.now()); }

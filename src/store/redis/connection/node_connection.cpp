@@ -128,6 +128,7 @@ void NodeConnection::fail(const Fault& fault) {
                     fault.is_misconfiguration};
   is_ready_ = false;
   answers_info_ = true;
+  was_full_ = fault.is_full;
   breaker_.on_failure(fault, context_.scheduler.now());
   context_.health.report_down(this, name_, named);
   context_.denials.forget();

@@ -38,6 +38,8 @@ class NodeConnection {
   [[nodiscard]] Session* session() const { return is_ready_ ? session_.get() : nullptr; }
   /// Set from a failure until the breaker closes.
   [[nodiscard]] const MaybeFailed& outage() const { return outage_; }
+  /// Its last failure was for lack of memory, so it can still be read.
+  [[nodiscard]] bool is_full() const { return outage_ && was_full_; }
   [[nodiscard]] const HostPort& address() const { return address_; }
 
  private:
@@ -57,6 +59,7 @@ class NodeConnection {
   bool has_regrouped_ = false;
   bool is_asking_info_ = false;
   bool answers_info_ = true;
+  bool was_full_ = false;
   MaybeFailed outage_;
   CircuitBreaker breaker_;
   /// For the next connection or health check.

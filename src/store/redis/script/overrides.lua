@@ -40,6 +40,7 @@ local function store(id, ends_at, terms)
 end
 
 -- A script has no rollback, so a missing permission must show before anything changes.
+-- After a first write that frees memory, Redis lets the script go on even if it is full.
 local function try_commands()
   redis.call('HMGET', records, '')
   redis.call('ZREM', ends, '')
