@@ -178,6 +178,9 @@ def test_they_hold_through_an_outage_and_a_redis_that_lost_them(start, redis):
     for refused in command(first, "block", "user=new"), command(first, "lift", kept):
         assert refused.returncode == 2 and "could not be changed" in refused.stderr
     assert is_blocked(first, "user=kept") and not is_blocked(first, "user=new")
+    newcomer = start("--store", redis.url)
+    assert "not been able to read" in command(newcomer, "overrides").stderr
+    assert "no overrides are in force" in newcomer.health()["warnings"][0]
 
     def warns(server):
         return any("lost overrides" in warning for warning in server.health()["warnings"])
@@ -191,6 +194,21 @@ def test_they_hold_through_an_outage_and_a_redis_that_lost_them(start, redis):
     command(first, "overrides", "--import", "-", stdin=json.dumps(listed(first)))
     eventually(lambda: not warns(first) and not warns(second))
     assert is_blocked(start("--store", redis.url), "user=kept")
+
+
+def test_an_older_snapshot_undoes_no_change(start, redis):
+    server = start("--store", redis.url)
+    lifted = block(server, user="lifted")
+    command(server, "override", "--limit", "monthly", "--rate", 5)
+    redis.client.save()
+    command(server, "override", "--limit", "monthly", "--rate", 7)
+    command(server, "lift", lifted)
+    redis.kill()
+    redis.start()
+    eventually(lambda: server.health()["warnings"])
+    assert [each.get("rate") for each in listed(server)] == ["7"]
+    later = start("--store", redis.url)
+    eventually(lambda: not is_blocked(later, "user=lifted"))
 
 
 def test_they_are_loaded_and_changed_while_redis_is_full(start, redis):

@@ -38,6 +38,9 @@ class OverrideStore {
 
   virtual ~OverrideStore() = default;
 
+  /// False until a process that started in an outage has heard from Redis.
+  [[nodiscard]] virtual bool has_loaded() const { return true; }
+
   /// All or none. Each replaces any with its id, but a block keeps the later end.
   virtual void put(std::vector<NewOverride> overrides, Done done) = 0;
   /// Gives the override that it has ended.

@@ -150,8 +150,14 @@ void serve_overrides(const ConnectionContext& context, const HttpRequest& reques
   if (names_one)
     return lift_override(context, request.path().substr(overrides_route.size() + 1), peer,
                          std::move(respond));
-  if (request.only_reads())
+  if (request.only_reads()) {
+    // An empty list would pass for the truth, and might overwrite a saved one.
+    if (!context.override_store.has_loaded())
+      return respond(
+          failure_reply({Cause::store_unavailable,
+                         "this server has not been able to read the overrides from Redis yet"}));
     return respond(list_overrides(context.worker.overrides(), request.query()));
+  }
   if (!request.query().empty())
     return respond(problem(Status::bad_request, "send the override as a JSON body, with no query"));
   const auto body = parse_json(request.body);

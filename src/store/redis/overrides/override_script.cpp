@@ -34,7 +34,7 @@ std::optional<OverrideRecord> record_from(std::string_view text) {
   if (!id) return std::nullopt;
   OverrideRecord record{.id = *id, .created = take_time(text), .ends = take_time(text)};
   // A lift, which has ended whatever this process's clock says.
-  if (text.empty()) return OverrideRecord{.id = *id};
+  if (text.empty()) return OverrideRecord{.id = *id, .created = record.created};
   return unpack_terms(text, record) ? std::optional(std::move(record)) : std::nullopt;
 }
 
@@ -77,8 +77,8 @@ void OverrideScript::put(std::span<const NewOverride> overrides, Handler done) {
   call("put", arguments, std::move(done));
 }
 
-void OverrideScript::lift(OverrideId id, Handler done) {
-  call("lift", {text_of(id)}, std::move(done));
+void OverrideScript::lift(OverrideId id, Time set_by, Handler done) {
+  call("lift", {text_of(id), std::to_string(set_by.time_since_epoch().count())}, std::move(done));
 }
 
 void OverrideScript::call(std::string_view verb, const std::vector<std::string>& arguments,

@@ -45,8 +45,8 @@ class OverrideScript {
   void read(Time after, Handler done);
   /// Returns no records if there is no room for them.
   void put(std::span<const NewOverride> overrides, Handler done);
-  /// Returns the override, if Redis had it.
-  void lift(OverrideId id, Handler done);
+  /// Unless it was set after `set_by`. Returns the override, if Redis had it.
+  void lift(OverrideId id, Time set_by, Handler done);
 
  private:
   void call(std::string_view verb, const std::vector<std::string>& arguments, Handler done);

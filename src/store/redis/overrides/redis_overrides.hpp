@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "model/overrides/override_store.hpp"
@@ -26,6 +29,7 @@ class RedisOverrides final : public OverrideStore {
   /// On the store's thread. Calls `on_loaded` once it has them all, or has failed for now.
   void follow(Task on_loaded);
 
+  [[nodiscard]] bool has_loaded() const override { return has_loaded_; }
   void put(std::vector<NewOverride> overrides, Done done) override;
   void lift(OverrideId id, Done done) override;
 
@@ -39,6 +43,8 @@ class RedisOverrides final : public OverrideStore {
   /// start.
   bool start_over_if_need_be(const Head& head);
   void apply(Time now, std::vector<OverrideRecord> records);
+  /// True for a record from before a change that this process has seen, as after a restore.
+  bool holds_back(const OverrideRecord& record);
   void on_caught_up(const Head& head);
   void rest();
 
@@ -47,6 +53,7 @@ class RedisOverrides final : public OverrideStore {
   OverrideTable& table_;
   std::unique_ptr<Timer> timer_;
   Task on_loaded_;
+  std::atomic<bool> has_loaded_ = false;
 
   /// The head when all its changes were last applied. Nothing after a change by this process.
   std::optional<Head> caught_up_with_ = Head();
@@ -59,6 +66,9 @@ class RedisOverrides final : public OverrideStore {
   absl::flat_hash_set<OverrideId> unconfirmed_;
   /// Copies of what Redis has lost, which are kept.
   absl::flat_hash_set<OverrideId> lost_;
+  /// The latest lifts and their times, so that an old snapshot cannot undo them.
+  absl::flat_hash_map<OverrideId, Time> lifted_at_;
+  std::deque<OverrideId> lifts_in_order_;
 };
 
 }  // namespace ratewell::redis

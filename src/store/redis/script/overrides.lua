@@ -52,7 +52,9 @@ end
 
 local results = {}
 if verb == 'lift' then
-  local id = ARGV[3]
+  local id, set_by = ARGV[3], tonumber(ARGV[4])
+  local changed = tonumber(redis.call('ZSCORE', changes, id)) or 0
+  if changed > set_by then return { now, stored_head, changed, {} } end
   if end_of(id) > now then results = redis.call('HMGET', records, id) end
   try_commands()
   -- Even if Redis has lost it, since processes may have kept their copies.
