@@ -15,7 +15,7 @@ namespace ratewell {
 
 enum class OverrideAction : std::uint8_t {
   block,   ///< Deny. It outranks the others.
-  exempt,  ///< Allow, and charge nothing.
+  exempt,  ///< Allow, and charge nothing. It outranks a rate.
   rate,    ///< Give a limit another count.
 };
 

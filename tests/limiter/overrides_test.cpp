@@ -199,13 +199,14 @@ std::string dotted(std::uint32_t ip) {
 std::pair<Micros, std::int64_t> expected_of(const std::vector<Modelled>& oldest_first,
                                             std::uint32_t ip, const std::string& team, Time now) {
   Micros wait{};
-  std::pair best(0, -1);
+  std::tuple best(false, 0, -1);
   std::int64_t count = 2;
   for (const Modelled& each : oldest_first) {
     if (!each.holds(ip, team, now)) continue;
     if (each.action == block) {
       wait = std::max(wait, each.ends - now);
-    } else if (const std::pair rank(each.team.empty() ? 1 : 2, each.prefix); rank >= best) {
+    } else if (const std::tuple rank(each.action == exempt, each.team.empty() ? 1 : 2, each.prefix);
+               rank >= best) {
       best = rank;
       count = each.action == rate ? each.count : 0;
     }

@@ -21,7 +21,8 @@ bool holds_now_at(const OverrideRecord& record, Time now, const std::optional<Ip
 /// The greater wins.
 auto rank_of(const OverrideRecord& record) {
   const Selector& whom = record.whom;
-  return std::tuple(whom.attribute_count(), whom.range ? whom.range->prefix() : -1, record.created);
+  return std::tuple(record.action == OverrideAction::exempt, whom.attribute_count(),
+                    whom.range ? whom.range->prefix() : -1, record.created);
 }
 
 }  // namespace
