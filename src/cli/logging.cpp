@@ -36,6 +36,10 @@ class ThrottledLog {
     }
     emit(level, line);
   }
+  void write_always(std::string_view line) {
+    const std::scoped_lock lock(mutex_);
+    emit(LogLevel::info, line);
+  }
 
  private:
   void emit(LogLevel level, std::string_view line) {
@@ -59,6 +63,12 @@ class ThrottledLog {
 Log make_log(LogFormat format) {
   return [log = std::make_shared<ThrottledLog>(format)](LogLevel level, std::string_view line) {
     log->write(level, line);
+  };
+}
+
+Audit make_audit(LogFormat format) {
+  return [log = std::make_shared<ThrottledLog>(format)](std::string_view line) {
+    log->write_always(line);
   };
 }
 

@@ -57,10 +57,11 @@ void log_how_to_reach(Server& server, bool has_dashboard, const Log& log) {
 
 Exit serve(const Flags& flags) {
   const RuleSources rules = rule_sources_from(flags);
-  const ServerOptions server_options = server_options_from(flags);
+  ServerOptions server_options = server_options_from(flags);
   Options options = options_from(flags);
-  const Log log = options.log =
-      make_log(static_cast<LogFormat>(flags.choice("log-format", {"text", "json"})));
+  const auto log_format = static_cast<LogFormat>(flags.choice("log-format", {"text", "json"}));
+  const Log log = options.log = make_log(log_format);
+  server_options.audit = make_audit(log_format);
   if (is_memory_store(options.store)) {
     options.state_dir =
         state_folder_of(server_options.endpoints.front().address, state_dir_from(flags, log));

@@ -66,6 +66,7 @@ class Server::Impl {
       monitor_.decision_log =
           std::make_unique<DecisionLog>(options_.decision_log, monitor_.notices);
     for (Endpoint& endpoint : options_.endpoints) open(endpoint);
+    monitor_.audit = options_.audit;
     const std::filesystem::path& state_folder = store_options.state_dir;
     set_limits(*rules_.status().rules);
     // After binding, so that connections queue up while a predecessor finishes stopping.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,9 @@ struct Endpoint {
   bool uses_tls = false;
 };
 
+/// Takes a line for each thing that an operator does, from any thread.
+using Audit = std::function<void(std::string_view)>;
+
 struct ServerOptions {
   std::vector<Endpoint> endpoints;
   /// Of Unix sockets, whose peers count as loopback.
@@ -52,6 +56,8 @@ struct ServerOptions {
   /// Empty for none, and "-" for standard output.
   std::string decision_log{};
   ClientLimits clients{};
+  /// Unset, those lines go to the store's log.
+  Audit audit{};
 };
 
 }  // namespace ratewell

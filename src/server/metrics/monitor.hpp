@@ -14,6 +14,7 @@
 #include "server/metrics/decision_log.hpp"
 #include "server/metrics/notices.hpp"
 #include "server/reload/live_rules.hpp"
+#include "server/server_options.hpp"
 
 namespace ratewell {
 
@@ -33,6 +34,7 @@ class Monitor {
   Notices notices;
   /// Null unless one is asked for.
   std::unique_ptr<DecisionLog> decision_log;
+  Audit audit;
   std::atomic<std::int64_t> connections = 0;
   DecisionCounts& counts_of(std::size_t loop) { return counts_.at(loop); }
   TopSubjects& subjects_on(std::size_t loop) { return subjects_.at(loop); }
@@ -42,7 +44,8 @@ class Monitor {
   [[nodiscard]] TopSubjects::Rows top_subjects(Instant now);
   /// Says what an operator has done, and from where.
   void log_change(const IpAddress& peer, std::string_view change) const {
-    stores_.log()(LogLevel::info, fmt::format("{} {}", peer.text(), change));
+    const std::string line = fmt::format("{} {}", peer.text(), change);
+    audit ? audit(line) : stores_.log()(LogLevel::info, line);
   }
 
   void log_reset(const IpAddress& peer, std::string_view subject, const Decision& decision) const;
