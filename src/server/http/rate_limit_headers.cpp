@@ -31,7 +31,9 @@ std::int64_t seconds_to_renewal(const LimitDecision& limit) {
 Limits listed(const Decision& decision, std::size_t most) {
   Limits limits;
   for (const LimitDecision& limit : decision.limits) {
-    if (!limit.shadow) limits.push_back(&limit);
+    // A block with no end has no time to tell, and 0 would read as "now".
+    if (!limit.shadow && (limit.reason != Reason::blocked || limit.retry_after()))
+      limits.push_back(&limit);
   }
   if (limits.size() > most) {
     std::ranges::stable_sort(limits, {}, [](const LimitDecision* limit) {
