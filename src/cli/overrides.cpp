@@ -7,11 +7,11 @@
 #include <boost/json.hpp>
 #include <fmt/format.h>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/admin_client.hpp"
 #include "cli/command.hpp"
 #include "cli/one_shot.hpp"
+#include "cli/override_import.hpp"
 #include "model/overrides/override_record.hpp"
 #include "rules/overrides/new_overrides.hpp"
 #include "rules/request/canonical.hpp"
@@ -24,10 +24,7 @@ namespace {
 namespace json = boost::json;
 
 constexpr std::string_view overrides_path = "/v1/overrides";
-// The server's limits on one call.
-constexpr std::size_t most_in_a_call = 1000;
-constexpr std::size_t most_bytes_in_a_call = 60'000;
-constexpr std::size_t most_imported_bytes = std::size_t{512} << 20U;
+constexpr std::size_t page_size = 1000;
 
 std::string field_of(const json::value& item, std::string_view name) {
   return readable(text_in(item, name));
@@ -52,6 +49,8 @@ void print_override(const json::value& item) {
   fmt::print("{}, {}{}\n", line_for(item),
              left ? describe_duration(Millis(*left)) + " left" : "until it is lifted",
              note.empty() ? "" : "  # " + note);
+  if (const std::string why = field_of(item, "no_effect"); !why.empty())
+    fmt::print("  has no effect: {}\n", why);
 }
 
 Exit set_override(OverrideAction action, const Flags& flags) {
@@ -70,7 +69,12 @@ Exit set_override(OverrideAction action, const Flags& flags) {
       throw ConfigError(fmt::format("--{} has no value", name));
     if (value) body[name] = *value;
   }
-  const json::object made = AdminClient(flags).call("POST", overrides_path, json::serialize(body));
+  const std::string text = json::serialize(body);
+  if (!parse_json(text)) throw ConfigError("a value or the note is not UTF-8");
+  const json::value made = AdminClient(flags).call("POST", overrides_path, text);
+  for (const json::value& warning : array_in(made, "warnings"))
+    fmt::print(stderr, "ratewell: warning: {}\n",
+               readable(scalar_text(warning, "warning").or_throw()));
   flags.has("json") ? fmt::print("{}\n", json::serialize(made)) : print_override(made);
   return Exit::done;
 }
@@ -81,7 +85,7 @@ Exit list_overrides(const Flags& flags) {
   std::size_t count = 0;
   for (std::string after;;) {
     json::object page =
-        client.call("GET", fmt::format("{}?count={}{}", overrides_path, most_in_a_call, after));
+        client.call("GET", fmt::format("{}?count={}{}", overrides_path, page_size, after));
     if (!page["overrides"].is_array())
       throw ConfigError("the server's answer is no list of overrides");
     for (const json::value& item : page["overrides"].get_array()) {
@@ -95,59 +99,6 @@ Exit list_overrides(const Flags& flags) {
   }
   if (count == 0) fmt::print("{}\n", as_json ? "[]" : "No overrides.");
   if (count > 0 && as_json) fmt::print("\n]\n");
-  return Exit::done;
-}
-
-/// An array, or an object on each line.
-json::array read_import(const std::string& file) {
-  const std::string content =
-      read_file(file == "-" ? "/dev/stdin" : file, most_imported_bytes + 1).or_throw();
-  if (content.size() > most_imported_bytes) throw ConfigError("the file to import is over 512 MiB");
-  if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF"))
-    throw ConfigError("the file to import is UTF-16; save it as UTF-8");
-  auto whole = parse_json(content);
-  if (whole)
-    return whole->is_array() ? std::move(whole->get_array()) : json::array(1, std::move(*whole));
-  if (content.find('[') < content.find('{') || trim(content).empty())
-    throw ConfigError("the file to import is " + whole.failure().message);
-  json::array items;
-  std::size_t number = 0;
-  for (std::string_view rest = content; !rest.empty();) {
-    ++number;
-    if (const auto line = trim(take_until(rest, "\n")); !line.empty())
-      items.push_back(
-          parse_json(line).or_throw(fmt::format("line {} of the file to import is ", number)));
-  }
-  return items;
-}
-
-Exit import_overrides(const Flags& flags, const std::string& file) {
-  json::array items = read_import(file);
-  // A list is newest first, and among equals the newest must still win.
-  if (!items.empty() && field_of(items.front(), "created") > field_of(items.back(), "created"))
-    std::ranges::reverse(items);
-
-  AdminClient client(flags);
-  std::int64_t stored = 0;
-  for (std::size_t first = 0, end = 0; first < items.size(); first = end) {
-    std::string body = "[" + json::serialize(items[end++]);
-    for (; end < items.size() && end - first < most_in_a_call; ++end) {
-      const std::string next = json::serialize(items[end]);
-      if (body.size() + next.size() > most_bytes_in_a_call) break;
-      body += "," + next;
-    }
-    try {
-      stored += parse_digits(field_of(client.call("POST", overrides_path, body + "]"), "set"))
-                    .value_or(0);
-    } catch (const ConfigError& error) {
-      if (first == 0) throw;
-      throw ConfigError(
-          fmt::format("after the first {}, which are imported: {}", first, error.what()));
-    }
-  }
-  const std::int64_t ended = std::ssize(items) - stored;
-  fmt::print("Imported {}{}.\n", stored,
-             ended > 0 ? fmt::format(", and left out {} that had ended", ended) : "");
   return Exit::done;
 }
 
@@ -208,7 +159,9 @@ Command overrides_command() {
               "  ratewell overrides --json > saved.json\n  ratewell overrides --import saved.json",
           .run = [](const Flags& flags) {
             const auto file = flags.text("import");
-            return file ? import_overrides(flags, *file) : list_overrides(flags);
+            if (!file) return list_overrides(flags);
+            import_overrides(AdminClient(flags), *file);
+            return Exit::done;
           }};
 }
 

@@ -8,6 +8,7 @@
 #include "base/ip_address.hpp"
 #include "limiter/store_factory.hpp"
 #include "limiter/threaded_store.hpp"
+#include "rules/overrides/new_overrides.hpp"
 #include "server/grpc/grpc_protocol.hpp"
 #include "server/http/http_protocol.hpp"
 #include "server/net/listener.hpp"
@@ -65,8 +66,8 @@ class Server::Impl {
     if (!options_.decision_log.empty())
       monitor_.decision_log =
           std::make_unique<DecisionLog>(options_.decision_log, monitor_.notices);
-    for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     monitor_.audit = options_.audit;
+    for (Endpoint& endpoint : options_.endpoints) open(endpoint);
     const std::filesystem::path& state_folder = store_options.state_dir;
     set_limits(*rules_.status().rules);
     // After binding, so that connections queue up while a predecessor finishes stopping.
@@ -84,11 +85,13 @@ class Server::Impl {
                             options_.has_dashboard ? &monitor_.subjects_on(i) : nullptr,
                             monitor_.decision_log.get(), monitor_.notices);
     }
+    warn_of_idle_overrides(*rules_.status().rules->native.parsed());
     fleet_ =
         std::make_unique<FleetView>(loops_.front(), monitor_, options_.endpoints.front().address);
     listener_.start();
     rules_.follow([this](const auto& rules) {
       set_limits(*rules);
+      warn_of_idle_overrides(*rules->native.parsed());
       for (Worker& worker : workers_) worker.set_rules(rules);
     });
   }
@@ -110,6 +113,15 @@ class Server::Impl {
  private:
   void set_limits(const RuleBook& rules) {
     stores_.set_limits(*rules.native.parsed(), rules.limit_names());
+  }
+
+  void warn_of_idle_overrides(const RuleSet& rules) {
+    const auto is_idle = [&](const SharedOverride& record) {
+      return misfit_of(*record, rules).has_value();
+    };
+    if (std::ranges::any_of(stores_.overrides().list(), is_idle))
+      monitor_.notices.warn(
+          "some overrides have no effect under these rules; 'ratewell overrides' marks them");
   }
 
   void open(Endpoint& endpoint) {

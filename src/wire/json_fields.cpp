@@ -80,10 +80,13 @@ const boost::json::array& array_in(const boost::json::value& object, std::string
 
 Result<boost::json::value> parse_json(std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  boost::json::stream_parser parser;
   boost::system::error_code error;
-  auto value = boost::json::parse(text, error);
-  if (error) return bad_request("not valid JSON: " + error.message());
-  return value;
+  const std::size_t read = parser.write(text, error);
+  if (!error) parser.finish(error);
+  if (error)
+    return bad_request(fmt::format("not valid JSON near byte {}: {}", read + 1, error.message()));
+  return parser.release();
 }
 
 Result<std::string> scalar_text(const boost::json::value& value, std::string_view name) {

@@ -118,7 +118,7 @@ Result<std::optional<NewOverride>> override_from_json(const json::value& json, c
                                                       const OverrideTable& table) {
   JsonFields fields(json, "an override",
                     {"action", "attributes", "limit", "rate", "burst", "for", "note", "match",
-                     "ends", "ends_in_ms", "id", "subject", "created"});
+                     "ends", "ends_in_ms", "id", "subject", "created", "no_effect", "warnings"});
   const OverrideRequest request{
       .action = static_cast<OverrideAction>(fields.take(
           parse_choice("'action'", fields.text("action"), {"block", "exempt", "rate"}))),
@@ -143,7 +143,8 @@ Result<std::optional<NewOverride>> override_from_json(const json::value& json, c
   if (const MaybeFailed& failure = fields.failure()) return *failure;
 
   if (request.duration && *request.duration <= Millis::zero()) return std::optional<NewOverride>();
-  auto made = make_override(request, rules, table, std::move(whom));
+  auto made = make_override(request, rules, table, std::move(whom),
+                            fields.find("created") != nullptr ? Origin::listed : Origin::typed);
   if (!made) return made.failure();
   return std::optional(std::move(*made));
 }

@@ -304,6 +304,41 @@ def test_a_list_is_imported_and_moves_to_another_store(start, redis, write):
         stranger, "overrides", "--import", "-", stdin=json.dumps(exported)).stderr
 
 
+@pytest.mark.parametrize("content, message", [
+    ("192.0.2.1\n192.0.2.2\n", 'as in {"action": "block"'),
+    ('["192.0.2.1"]', "entry 1 is no override"),
+    ('[{"action": "block"},]', "near byte 22"),
+    ('{"action": "block", "limit": "address"}\n' * 1500 + '\n{"action": "blok"}', "line 1502: "),
+    ("", "is empty"),
+], ids=["addresses", "strings", "comma", "long", "empty"])
+def test_a_bad_import_says_where(start, write, content, message):
+    assert message in command(start(), "overrides", "--import", write(content, "list")).stderr
+
+
+def test_a_likely_mistake_is_set_with_a_warning(start):
+    server = start()
+    assert "no rule reads the attribute 'usr'" in command(server, "block", "usr=a").stderr
+    assert "no wildcard" in command(server, "block", "path=/admin/*").stderr
+    assert command(server, "block", "customer=a", "header.x=b").stderr == ""
+
+
+def test_one_that_new_rules_leave_idle_is_marked_and_can_be_restored(start, write):
+    server = start()
+    command(server, "block", "--limit", "monthly")
+    write(RULES.replace("name: monthly", "name: renamed"))
+    eventually(lambda: "overrides have no effect" in str(server.health()["warnings"]))
+    assert "has no effect: no limit is named 'monthly'" in command(server, "overrides").stdout
+    saved = server.get("/v1/overrides").body.decode()
+    assert command(server, "overrides", "--import", "-", stdin=saved).stdout == "Imported 1.\n"
+
+
+def test_every_change_is_logged(start):
+    server = start()
+    for number in range(250):
+        block(server, user=number)
+    assert server.log.count("set override") == 250
+
+
 def test_there_may_be_200_000(start, store):
     server = start("--store", store)
     lines = "\n".join(f'{{"action":"block","attributes":{{"ip":"10.{n >> 16}.{n >> 8 & 255}.'

@@ -45,8 +45,6 @@ MaybeFailed check_fields(const OverrideRequest& request) {
 /// An exemption that covers nothing is a mistake, such as `user` for `username`.
 MaybeFailed check_reach(const OverrideRecord& record, const RuleSet& rules) {
   const Selector& whom = record.whom;
-  if (whom.attribute_count() == 0)
-    return bad_request("an override needs attributes, such as user=alice, or a limit");
   // A caller's own limit is in no rule.
   if (record.action != OverrideAction::exempt || whom.range ||
       std::ranges::count(whom.names, "key") > 0 ||
@@ -59,7 +57,10 @@ MaybeFailed check_reach(const OverrideRecord& record, const RuleSet& rules) {
                   fmt::join(whom.names, " or ")));
 }
 
-MaybeFailed check_limit(const OverrideRecord& record, const RuleSet& rules) {
+}  // namespace
+
+MaybeFailed misfit_of(const OverrideRecord& record, const RuleSet& rules) {
+  if (record.limit.empty()) return std::nullopt;
   const Limit* limit = rules.find(record.limit);
   if (limit == nullptr) return no_such_limit(record.limit, rules);
   if (record.action != OverrideAction::rate) return std::nullopt;
@@ -67,10 +68,9 @@ MaybeFailed check_limit(const OverrideRecord& record, const RuleSet& rules) {
   return quota ? MaybeFailed() : quota.failure();
 }
 
-}  // namespace
-
 Result<NewOverride> make_override(const OverrideRequest& request, const RuleSet& rules,
-                                  const OverrideTable& table, std::optional<Selector> whom) {
+                                  const OverrideTable& table, std::optional<Selector> whom,
+                                  Origin origin) {
   if (auto failure = check_fields(request)) return *failure;
   auto selector = whom ? Result(std::move(*whom)) : make_selector(request.attributes, rules, table);
   if (!selector) return selector.failure();
@@ -83,8 +83,13 @@ Result<NewOverride> make_override(const OverrideRequest& request, const RuleSet&
                         .note = readable(trim(request.note))};
   if (record.note.size() > most_note_bytes)
     return bad_request(fmt::format("a note has at most {} bytes", most_note_bytes));
-  if (auto failure = record.limit.empty() ? check_reach(record, rules) : check_limit(record, rules))
-    return *failure;
+  if (record.limit.empty() && record.whom.attribute_count() == 0)
+    return bad_request("an override needs attributes, such as user=alice, or a limit");
+  MaybeFailed failure;
+  if (origin == Origin::typed)
+    failure = record.limit.empty() ? check_reach(record, rules) : misfit_of(record, rules);
+  if (!failure && !record.limit.empty()) failure = check_limit_name(record.limit);
+  if (failure) return *failure;
   return NewOverride{std::move(record), request.duration};
 }
 

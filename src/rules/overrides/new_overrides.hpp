@@ -9,10 +9,20 @@
 
 namespace ratewell {
 
+enum class Origin : std::uint8_t {
+  typed,
+  /// From a list of stored ones. It is taken back even if the rules have changed since.
+  listed,
+};
+
+/// Why the override has no effect under these rules, if its limit is gone or has changed.
+MaybeFailed misfit_of(const OverrideRecord& record, const RuleSet& rules);
+
 /// Checks an override against the rules. With `whom`, the request's attributes are not read.
 Result<NewOverride> make_override(const OverrideRequest& request, const RuleSet& rules,
                                   const OverrideTable& table,
-                                  std::optional<Selector> whom = std::nullopt);
+                                  std::optional<Selector> whom = std::nullopt,
+                                  Origin origin = Origin::typed);
 
 /// Every check tries each set of attributes that an override names, so there may be only so many.
 MaybeFailed check_name_sets(std::span<const NewOverride> overrides, const OverrideTable& table);

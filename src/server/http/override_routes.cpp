@@ -37,12 +37,16 @@ std::string duration_of(const OverrideRecord& record) {
 
 /// The store may answer on another loop, and the connection belongs to this one.
 OverrideStore::Done on_own_loop(
-    const ConnectionContext& context, Responder respond,
+    const ConnectionContext& context, const IpAddress& peer, std::string attempt, Responder respond,
     std::function<HttpResponse(std::vector<OverrideRecord>&)> reply_to) {
-  return [&scheduler = context.worker.scheduler(), respond = std::move(respond),
+  return [context, peer, attempt = std::move(attempt), respond = std::move(respond),
           reply_to = std::move(reply_to)](Changed changed) mutable {
-    scheduler.post([respond = std::move(respond), reply_to = std::move(reply_to),
-                    changed = std::move(changed)]() mutable {
+    // Redis may have run it all the same.
+    if (!changed && changed.failure().cause == Cause::store_unavailable)
+      context.monitor.log_change(
+          peer, fmt::format("tried to {}; {}", attempt, changed.failure().message));
+    context.worker.scheduler().post([respond = std::move(respond), reply_to = std::move(reply_to),
+                                     changed = std::move(changed)]() mutable {
       respond(changed ? reply_to(*changed) : failure_reply(changed.failure()));
     });
   };
@@ -69,7 +73,26 @@ Result<std::vector<NewOverride>> read_overrides(const boost::json::value& body,
   return overrides;
 }
 
-HttpResponse list_overrides(const OverrideTable& table, std::string_view query) {
+/// What is valid, and unlikely to match the requests that were meant.
+std::vector<std::string> likely_mistakes(const boost::json::object& attributes,
+                                         const RuleSet& rules) {
+  constexpr std::array<std::string_view, 5> usual{"ip", "key", "method", "host", "path"};
+  std::vector<std::string> warnings;
+  for (const auto& [given, value] : attributes) {
+    const std::string name = lower_case(given);
+    if (!rules.reads(name) && std::ranges::count(usual, name) == 0 &&
+        !name.starts_with("header.") && !name.starts_with("query."))
+      warnings.push_back(
+          fmt::format("no rule reads the attribute '{}', so check that requests carry it", name));
+    if (value.is_string() && value.get_string().find('*') != std::string::npos)
+      warnings.push_back(
+          fmt::format("the * in '{}' is no wildcard here, and matches only itself", name));
+  }
+  return warnings;
+}
+
+HttpResponse list_overrides(const OverrideTable& table, const RuleSet& rules,
+                            std::string_view query) {
   std::int64_t count = usual_page_size;
   std::int64_t before = never_ends.time_since_epoch().count();
   while (const auto parameter = take_parameter(query)) {
@@ -90,7 +113,11 @@ HttpResponse list_overrides(const OverrideTable& table, std::string_view query) 
     next = std::to_string(page.back()->created.time_since_epoch().count());
   }
   boost::json::array overrides;
-  for (const SharedOverride& record : page) overrides.push_back(to_json(*record, table));
+  for (const SharedOverride& record : page) {
+    overrides.push_back(to_json(*record, table));
+    if (const auto misfit = misfit_of(*record, rules))
+      overrides.back().as_object()["no_effect"] = misfit->message;
+  }
   return private_json(
       {{"overrides", std::move(overrides)}, {"next", next}, {"total", table.counts().total}});
 }
@@ -100,7 +127,7 @@ void lift_override(const ConnectionContext& context, std::string_view text, cons
   const auto id = parse_override_id(text);
   if (!id) return respond(failure_reply(no_such_override(text)));
   context.override_store.lift(
-      *id, on_own_loop(context, std::move(respond),
+      *id, on_own_loop(context, peer, "lift override " + text_of(*id), std::move(respond),
                        [context, peer](std::vector<OverrideRecord>& lifted) {
                          context.monitor.log_change(
                              peer, fmt::format("lifted override {}: {}", text_of(lifted[0].id),
@@ -121,10 +148,15 @@ void set_overrides(const ConnectionContext& context, const boost::json::value& b
   auto overrides = read_overrides(body, context.worker);
   if (!overrides) return respond(failure_reply(overrides.failure()));
   if (overrides->empty()) return respond(private_json({{"set", 0}}));
+  std::string attempt =
+      body.is_array() ? "import overrides" : "set " + describe(overrides->front().record.summary());
+  boost::json::value warnings = boost::json::value_from(
+      likely_mistakes(object_in(body, "attributes"), context.worker.rules()));
   context.override_store.put(
       std::move(*overrides),
-      on_own_loop(context, std::move(respond),
-                  [context, peer, is_array = body.is_array()](std::vector<OverrideRecord>& stored) {
+      on_own_loop(context, peer, std::move(attempt), std::move(respond),
+                  [context, peer, warnings = std::move(warnings),
+                   is_array = body.is_array()](std::vector<OverrideRecord>& stored) {
                     if (is_array) {
                       context.monitor.log_change(
                           peer, fmt::format("imported overrides: {}", stored.size()));
@@ -135,7 +167,9 @@ void set_overrides(const ConnectionContext& context, const boost::json::value& b
                         peer, fmt::format("set override {}: {}, {}{}{}", text_of(record.id),
                                           describe(record.summary()), duration_of(record),
                                           record.note.empty() ? "" : "; note: ", record.note));
-                    return private_json(to_json(record, context.worker.overrides()));
+                    boost::json::object json = to_json(record, context.worker.overrides());
+                    if (!warnings.as_array().empty()) json["warnings"] = warnings;
+                    return private_json(json);
                   }));
 }
 
@@ -156,7 +190,8 @@ void serve_overrides(const ConnectionContext& context, const HttpRequest& reques
       return respond(
           failure_reply({Cause::store_unavailable,
                          "this server has not been able to read the overrides from Redis yet"}));
-    return respond(list_overrides(context.worker.overrides(), request.query()));
+    return respond(
+        list_overrides(context.worker.overrides(), context.worker.rules(), request.query()));
   }
   if (!request.query().empty())
     return respond(problem(Status::bad_request, "send the override as a JSON body, with no query"));
