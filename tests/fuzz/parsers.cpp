@@ -16,6 +16,7 @@
 #include "rules/native/rules_file.hpp"
 #include "rules/request/canonical.hpp"
 #include "rules/syntax/quota_spec.hpp"
+#include "server/dashboard/subject_handle.hpp"
 #include "server/grpc/incoming_call.hpp"
 #include "server/http/forwarded_request.hpp"
 #include "server/http/request_parser.hpp"
@@ -23,6 +24,8 @@
 #include "store/redis/connection/handshake.hpp"
 #include "store/redis/routing/slots.hpp"
 #include "store/redis/script/batch.hpp"
+#include "wire/json_fields.hpp"
+#include "wire/override_json.hpp"
 #include "wire/request_fields.hpp"
 #include "wire/request_json.hpp"
 
@@ -115,11 +118,13 @@ void fuzz_resp(std::string_view input) {
 }
 
 void fuzz_http(std::string_view input) {
+  static const OverrideTable none("", nullptr);
   static const std::array trusted{*IpRange::parse("10.0.0.0/8")};
   http::RequestParser parser;
   while (parser.feed(input) == http::RequestParser::Progress::complete) {
     const auto proxy = http::proxy_of(parser.request().path()).value_or(http::Proxy::nginx);
-    const auto forwarded = http::read_forwarded(parser.request(), proxy, trusted, sample_rules());
+    const auto forwarded =
+        http::read_forwarded(parser.request(), proxy, trusted, sample_rules(), none);
     if (succeeded(forwarded)) judge(sample_rules(), forwarded->request);
   }
 }
@@ -131,6 +136,34 @@ void fuzz_query(std::string_view input) {
 void fuzz_json(std::string_view input) {
   if (const auto json = parse_request_json(input); succeeded(json))
     judge(sample_rules(), json->request);
+}
+
+/// Each line as a new override, as the dashboard's handle, and as what a store holds.
+void fuzz_overrides(std::string_view input) {
+  OverrideTable table("", std::make_shared<ManualClock>());
+  while (!input.empty()) {
+    const std::string_view line = take_until(input, "\n");
+    if (OverrideRecord stored; unpack_terms(line, stored)) require(!name_of(stored.action).empty());
+    const auto json = parse_json(line);
+    if (!succeeded(json)) continue;
+    if (const auto handle = read_handle(*json, sample_rules(), table); succeeded(handle)) {
+      Plan plan;
+      plan.charges.emplace_back(Charge{"a", {}, {handle->quota, 1}}, "a");
+      carry_out(plan);
+    }
+    auto made = override_from_json(*json, sample_rules(), table);
+    if (!succeeded(made)) continue;
+    const std::optional<NewOverride>& unended = *made;
+    if (!unended) continue;
+    OverrideRecord copy{.id = unended->record.id, .ends = never_ends};
+    require(unpack_terms(pack_terms(unended->record), copy) &&
+            pack_terms(copy) == pack_terms(unended->record));
+    table.apply({copy});
+    Plan plan;
+    const Request request{{{"ip", "10.0.0.1"}, {"path", "/api/a"}, {"user", "a"}, {"n", "1"}}};
+    if (!resolve(sample_rules(), digester(), Operation::check, request, plan, &table))
+      carry_out(plan);
+  }
 }
 
 void fuzz_logs(std::string_view input) {
@@ -218,7 +251,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"http", fuzz_http},           {"json", fuzz_json},
           {"logs", fuzz_logs},           {"query", fuzz_query},
           {"rate", fuzz_rate},           {"redis_replies", fuzz_redis_replies},
-          {"rules", fuzz_rules},
+          {"rules", fuzz_rules},         {"overrides", fuzz_overrides},
       }
           .at(environment_variable("FUZZ_TARGET"));
   target({reinterpret_cast<const char*>(data), size});
