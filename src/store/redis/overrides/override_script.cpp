@@ -70,9 +70,9 @@ void OverrideScript::read(Time after, Handler done) {
 void OverrideScript::put(std::span<const NewOverride> overrides, Handler done) {
   std::vector arguments{std::to_string(max_overrides)};
   for (const auto& [record, length] : overrides) {
-    arguments.insert(arguments.end(),
-                     {text_of(record.id), length ? std::to_string(length->count()) : "",
-                      record.action == OverrideAction::block ? "1" : "0", pack_terms(record)});
+    arguments.insert(
+        arguments.end(),
+        {text_of(record.id), length ? std::to_string(length->count()) : "", pack_terms(record)});
   }
   call("put", arguments, std::move(done));
 }

@@ -3,6 +3,8 @@
 local head, records, changes, ends = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local verb, now = ARGV[1], tonumber(ARGV[2])
 local NEVER = 9000000000000000
+-- The first byte of a block's terms.
+local BLOCK = 0
 -- For this long an override that has ended is kept, so that processes hear of a lift.
 local NOTICE = 60000000
 local KEYS_OUTLIVE_SECONDS = 86400
@@ -61,17 +63,17 @@ if verb == 'lift' then
   store(id, now, '')
 else
   local count, counted = redis.call('ZCOUNT', ends, '(' .. text(now), '+inf'), {}
-  for i = 4, #ARGV, 4 do
+  for i = 4, #ARGV, 3 do
     local id = ARGV[i]
     if not counted[id] and end_of(id) <= now then count, counted[id] = count + 1, true end
   end
   if next(counted) and count > tonumber(ARGV[3]) then return { now, '', 0, {} } end
   try_commands()
-  for i = 4, #ARGV, 4 do
-    local id, length, keeps_later_end = ARGV[i], tonumber(ARGV[i + 1]), ARGV[i + 2] == '1'
+  for i = 4, #ARGV, 3 do
+    local id, length, terms = ARGV[i], tonumber(ARGV[i + 1]), ARGV[i + 2]
     local ends_at = length and now + length or NEVER
-    if keeps_later_end then ends_at = math.max(ends_at, end_of(id)) end
-    results[#results + 1] = store(id, ends_at, ARGV[i + 3])
+    if string.byte(terms) == BLOCK then ends_at = math.max(ends_at, end_of(id)) end
+    results[#results + 1] = store(id, ends_at, terms)
   end
 end
 
