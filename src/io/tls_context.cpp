@@ -59,6 +59,17 @@ std::shared_ptr<SSL_CTX> TlsContext::current() {
   return context_;
 }
 
+bool TlsContext::pins(const X509* certificate) {
+  if (files_.ca.empty()) return false;
+  const auto context = current();
+  const auto* trusted = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context.get()));
+  for (int i = 0; i < sk_X509_OBJECT_num(trusted); ++i) {
+    const X509* each = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(trusted, i));
+    if (each != nullptr && X509_cmp(each, certificate) == 0) return true;
+  }
+  return false;
+}
+
 std::optional<std::string> TlsContext::problem() {
   const std::scoped_lock lock(mutex_);
   refresh();

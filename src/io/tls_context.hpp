@@ -12,6 +12,7 @@
 #include "ratewell/options.hpp"
 
 struct ssl_ctx_st;
+struct x509_st;
 
 namespace ratewell {
 
@@ -26,6 +27,9 @@ class TlsContext {
 
   /// Keeps the last good settings while new files cannot be loaded, as in mid-rotation.
   std::shared_ptr<ssl_ctx_st> current();
+  /// Whether the CA file has this very certificate, which is then trusted whatever its name.
+  [[nodiscard]] bool pins(const x509_st* certificate);
+
   /// Why the files as they are now are not in use.
   std::optional<std::string> problem();
 

@@ -29,6 +29,9 @@ void check_fit(const Options& options, const redis::Location& location) {
   if (!location.tls && !(tls.ca.empty() && tls.certificate.empty() && tls.key.empty())) {
     throw ConfigError("a CA or client certificate needs a store that starts with rediss://");
   }
+  if (!location.verifies && !tls.ca.empty()) {
+    throw ConfigError("ssl_cert_reqs=none would leave the CA unused; remove it from the store URL");
+  }
   if (tls.certificate.empty() && !tls.key.empty()) {
     throw ConfigError("a client key needs its certificate");
   }
@@ -103,6 +106,11 @@ StoreFactory::StoreFactory(const Options& options, std::optional<Micros> linger)
   }
   if (redis_->location.tls)
     tls_ = std::make_unique<TlsContext>(options.tls, TlsContext::Side::client, log_);
+  if (!redis_->location.verifies) {
+    health_.set_warning("unverified",
+                        "Redis's certificate is not verified, so anyone on the way could pose as "
+                        "Redis; give the certificate as --store-ca in place of ssl_cert_reqs=none");
+  }
   if (options.degrade) fallback_ = std::make_unique<outage::Fallback>(with_log);
 }
 

@@ -44,10 +44,26 @@ Result<Location> with_database(Location location, std::string_view text, std::st
   return location;
 }
 
+/// As redis-py spells it, since that is what hosts tell their users to append.
+MaybeFailed read_options(std::string_view options, Location& location) {
+  constexpr std::string_view form = "rediss://host?ssl_cert_reqs=none";
+  while (const auto option = take_parameter(options)) {
+    if (option->name != "ssl_cert_reqs") return bad_url("takes no option but ssl_cert_reqs", form);
+    if (!location.tls) return bad_url("has an option for TLS, which it does not use", form);
+    const std::string value = lower_case(option->value.value_or(""));
+    location.verifies = value == "required" || value == "cert_required";
+    if (!location.verifies && value != "none" && value != "cert_none")
+      return bad_url("takes none or required for ssl_cert_reqs", form);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<Location> parse_url(std::string_view url) {
-  const std::string scheme = lower_case(take_until(url, "://"));
+  std::string scheme = lower_case(take_until(url, "://"));
+  if (std::string_view valkey = "valkey"; scheme.starts_with(valkey))
+    scheme.replace(0, valkey.size(), "redis");
   Location location{.tls = scheme.starts_with("rediss"), .credentials = take_credentials(url)};
   if (scheme == "unix") {
     const std::string path = percent_decode(take_until(url, "?"));
@@ -68,6 +84,9 @@ Result<Location> parse_url(std::string_view url) {
                    "memory, or start with redis://, rediss://, redis+sentinel:// or unix://");
   }
   const std::string_view form = sentinel ? sentinel_form : redis_form;
+  std::string_view options = url;
+  url = take_until(options, "?");
+  if (auto failure = read_options(options, location)) return *failure;
   for (auto hosts = take_until(url, "/"); location.addresses.empty() || !hosts.empty();) {
     const auto address =
         HostPort::parse(trim(take_until(hosts, ",")), sentinel ? sentinel_port : redis_port);

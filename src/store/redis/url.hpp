@@ -22,6 +22,8 @@ struct Location {
   /// What the Sentinels call the primary. Empty without Sentinel.
   std::string primary_name{};
   bool tls = false;
+  /// Otherwise any certificate will do.
+  bool verifies = true;
   Credentials credentials{};
   std::int64_t database = 0;
 

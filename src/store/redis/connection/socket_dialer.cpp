@@ -42,11 +42,13 @@ class Channel : public std::enable_shared_from_this<Channel> {
   Channel(asio::io_context& context, Link::Listener& listener, std::shared_ptr<HostNotes> notes)
       : resolver_(context), socket_(context), listener_(&listener), notes_(std::move(notes)) {}
 
-  /// The server's certificate must be for one of `names`.
-  void use_tls(SSL_CTX* context, const std::vector<std::string>& names) {
-    tls_.emplace(socket_, SSL_new(context));
+  /// The server's certificate must be pinned, or for one of `names`.
+  void use_tls(TlsContext& context, const std::vector<std::string>& names, bool verifies) {
+    tls_.emplace(socket_, SSL_new(context.current().get()));
     tls_->set_verify_mode(asio::ssl::verify_peer);
-    tls_->set_verify_callback([this, names](bool trusted, asio::ssl::verify_context& chain) {
+    tls_->set_verify_callback([this, &context, names, verifies](bool trusted,
+                                                                asio::ssl::verify_context& chain) {
+      if (!verifies || context.pins(X509_STORE_CTX_get0_cert(chain.native_handle()))) return true;
       const bool fits = std::ranges::any_of(names, [&](const std::string& name) {
         return asio::ssl::host_name_verification(name)(trusted, chain);
       });
@@ -222,7 +224,7 @@ class SocketDialer final : public Dialer {
   std::unique_ptr<Link> dial(const HostPort& address, Link::Listener& listener) override {
     const auto& notes = notes_.try_emplace(address, std::make_shared<HostNotes>()).first->second;
     auto channel = std::make_shared<Channel>(loop_.context(), listener, notes);
-    if (tls_ != nullptr) channel->use_tls(tls_->current().get(), names_for(address));
+    if (tls_ != nullptr) channel->use_tls(*tls_, names_for(address), location_.verifies);
     channel->connect(address);
     return std::make_unique<SocketLink>(std::move(channel));
   }

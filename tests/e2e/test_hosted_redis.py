@@ -1,0 +1,39 @@
+"""What hosted Redis services ask of a client."""
+
+import socket
+import threading
+import time
+
+import pytest
+from harness import Redis, eventually, ratewell
+from test_tls import start_tls_redis
+
+
+def is_exact(server):
+    return not server.post("/v1/check").json["degraded"]
+
+
+def test_valkeys_schemes_are_redis_own(launch, serve, pki):
+    redis = start_tls_redis(launch, pki, "--tls-auth-clients", "no")
+    assert is_exact(serve("--rate", "9/h", "--store", redis.url.replace("redis", "valkey")))
+    assert is_exact(serve("--rate", "9/h", "--store", redis.tls_url.replace("rediss", "valkeys"),
+                          "--store-ca", pki / "ca.pem"))
+
+
+def test_a_pinned_certificate_is_trusted_under_any_name(launch, serve, pki):
+    url = start_tls_redis(launch, pki, "--tls-auth-clients", "no").tls_url.replace(
+        "localhost", "127.0.0.1")
+    server = serve("--rate", "9/h", "--store", url, "--store-ca", pki / "server.pem")
+    assert is_exact(server) and server.health()["warnings"] == []
+    other = ratewell("check", "--rate", "9/h", "--store", url, "--store-ca", pki / "client.pem")
+    assert "is not trusted" in other.stderr
+
+
+def test_a_url_can_turn_verification_off_with_a_warning(launch, serve, pki):
+    redis = start_tls_redis(launch, pki, "--tls-auth-clients", "no")
+    server = serve("--rate", "9/h", "--store", redis.tls_url + "?ssl_cert_reqs=none")
+    assert is_exact(server) and "is not verified" in server.health()["warnings"][0]
+    for url, message in [(redis.tls_url + "/0?ssl_cert_reqs=CERT_REQUIRED", "is not trusted"),
+                         (redis.tls_url + "?timeout=1", "no option but ssl_cert_reqs"),
+                         (redis.url + "?ssl_cert_reqs=none", "rediss://")]:
+        assert message in ratewell("check", "--rate", "9/h", "--store", url).stderr
