@@ -42,7 +42,7 @@ struct Options {
   std::string prefix = "ratewell:";
   /// Keys the digest of subjects. Unset, it is RATEWELL_KEY_SECRET from the environment.
   std::optional<std::string> key_secret{};
-  /// Holds Redis's password, and is read again for each new connection.
+  /// Holds Redis's password, and is followed as it changes.
   std::filesystem::path password_file{};
   /// For Sentinels, which have logins of their own.
   std::string sentinel_user{};

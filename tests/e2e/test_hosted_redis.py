@@ -37,3 +37,23 @@ def test_a_url_can_turn_verification_off_with_a_warning(launch, serve, pki):
                          (redis.tls_url + "?timeout=1", "no option but ssl_cert_reqs"),
                          (redis.url + "?ssl_cert_reqs=none", "rediss://")]:
         assert message in ratewell("check", "--rate", "9/h", "--store", url).stderr
+
+
+def test_a_new_token_is_sent_on_the_open_connection(launch, serve, write):
+    first, second = "a" * 5000, "b" * 5000
+    redis = launch(Redis, password=first)
+    server = serve("--rate", "9/h", "--store", redis.url, "--threads", 1,
+                   "--store-password-file", write(first, "token"))
+
+    def logins():
+        counts = redis.client.info("commandstats")["cmdstat_auth"]
+        return counts["calls"] - counts["failed_calls"]
+
+    write(second, "token")
+    eventually(lambda: "keeps its old login" in str(server.health()["warnings"]))
+    assert is_exact(server)
+    before, connections = logins(), redis.client.info("stats")["total_connections_received"]
+    redis.client.config_set("requirepass", second)
+    eventually(lambda: logins() > before)
+    assert is_exact(server)
+    assert redis.client.info("stats")["total_connections_received"] == connections

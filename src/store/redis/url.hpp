@@ -13,6 +13,8 @@ namespace ratewell::redis {
 struct Credentials {
   std::string user{};
   std::string password{};
+
+  bool operator==(const Credentials&) const = default;
 };
 
 /// What a store URL says.

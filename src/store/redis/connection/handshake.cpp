@@ -15,7 +15,7 @@
 namespace ratewell::redis {
 namespace {
 
-constexpr std::size_t longest_password = 4096;
+constexpr std::size_t longest_password = std::size_t{64} * 1024;
 
 Fault login_fault(const Reply& error) {
   // Redis may repeat a command's arguments in an error, so none of this one is shown.
@@ -52,11 +52,12 @@ std::string_view info_field(std::string_view info, std::string_view name) {
 
 Result<Credentials> current_credentials(const Settings& settings) {
   if (settings.password_file.empty()) return settings.location.credentials;
-  const auto content = read_file(settings.password_file, longest_password);
+  const auto content = read_file(settings.password_file, longest_password + 1);
   if (!content) return content.failure();
   std::string_view password = *content;
   if (password.starts_with(byte_order_mark)) password.remove_prefix(byte_order_mark.size());
   password = password.substr(0, password.find_first_of("\r\n"));
+  if (content->size() > longest_password) return bad_request("the password file is above 64 KiB");
   if (password.empty()) return bad_request("the password file's first line is empty");
   return Credentials{settings.location.credentials.user, std::string(password)};
 }

@@ -7,7 +7,8 @@
 #include "store/redis/connection/session.hpp"
 #include "store/redis/settings.hpp"
 
-// The first commands on a connection. A fault handler must destroy the session.
+// The first commands on a connection. Where more commands follow, a fault handler must destroy the
+// session.
 
 namespace ratewell::redis {
 

@@ -37,7 +37,7 @@ void NodeConnection::connect() {
   session_ = std::make_unique<Session>(context_.scheduler, context_.dialer, address_,
                                        outage_ ? context_.probe_timeout() : settings.timeout,
                                        [this](const Fault& fault) { on_lost(fault); });
-  log_in(*session_, *credentials, on_fault);
+  log_in(*session_, credentials_ = *credentials, on_fault);
   prove_usable(*session_, settings, listener_.probe_tag(), on_fault, [this] { on_proven(); });
 }
 
@@ -61,8 +61,25 @@ void NodeConnection::on_proven() {
       [this](const Fault& fault) { fail(fault); }, go_on);
 }
 
+/// A token ends its connection when it expires, unless the next has been sent on it by then.
+void NodeConnection::log_in_again_if_need_be() {
+  if (context_.settings.password_file.empty()) return;
+  const std::string topic = name_ + " login";
+  const auto fresh = current_credentials(context_.settings);
+  if (!fresh) return context_.health.set_warning(topic, fresh.failure().message);
+  if (*fresh == credentials_) return context_.health.set_warning(topic, std::nullopt);
+  // A refusal leaves the old login in force, so it is no failure yet.
+  log_in(*session_, *fresh,
+         [this, topic, older = std::exchange(credentials_, *fresh)](const Fault& fault) {
+           credentials_ = older;
+           context_.health.set_warning(
+               topic, fmt::format("{} keeps its old login: {}", name_, fault.message));
+         });
+}
+
 /// Finds a dead connection before a request does.
 void NodeConnection::check_health() {
+  log_in_again_if_need_be();
   const auto on_answer = [this, sent_at = context_.scheduler.now()] {
     on_healthy(std::chrono::ceil<Micros>(context_.scheduler.now() - sent_at));
   };
@@ -141,6 +158,7 @@ void NodeConnection::fail(const Fault& fault) {
 void NodeConnection::retire() {
   context_.health.report_up(this, name_, "is no longer needed");
   context_.health.set_warning(name_, std::nullopt);
+  context_.health.set_warning(name_ + " login", std::nullopt);
 }
 
 }  // namespace ratewell::redis

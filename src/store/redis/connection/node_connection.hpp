@@ -44,6 +44,7 @@ class NodeConnection {
 
  private:
   void on_proven();
+  void log_in_again_if_need_be();
   void check_health();
   void note_policy(const Reply& info);
   void on_healthy(Micros round_trip);
@@ -55,6 +56,8 @@ class NodeConnection {
   std::string name_;
 
   std::unique_ptr<Session> session_;
+  /// What the session has logged in with.
+  Credentials credentials_;
   bool is_ready_ = false;
   bool has_regrouped_ = false;
   bool is_asking_info_ = false;
