@@ -1,5 +1,6 @@
 """What hosted Redis services ask of a client."""
 
+import contextlib
 import socket
 import threading
 import time
@@ -57,3 +58,29 @@ def test_a_new_token_is_sent_on_the_open_connection(launch, serve, write):
     eventually(lambda: logins() > before)
     assert is_exact(server)
     assert redis.client.info("stats")["total_connections_received"] == connections
+
+
+@pytest.mark.parametrize("error", [
+    "ERR IAM Authentication service is not available", "ERR (ERR_IAM_EXHAUSTED)",
+    "ERR max concurrent connections exceeded", "upstream failure"])
+def test_a_passing_refusal_is_an_outage_with_back_off(serve, error):
+    tried_at = []
+
+    def refuse(listener):
+        while len(tried_at) < 5:
+            with listener.accept()[0] as connection:
+                tried_at.append(time.monotonic())
+                connection.recv(1)
+                connection.sendall(f"-{error}\r\n".encode())
+                with contextlib.suppress(OSError):
+                    while connection.recv(1 << 16):
+                        pass
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=refuse, args=[listener], daemon=True).start()
+        server = serve("--rate", "9/h", "--threads", 1,
+                       "--store", f"redis://:token@127.0.0.1:{listener.getsockname()[1]}")
+        assert not is_exact(server) and "password" not in server.log
+        eventually(lambda: len(tried_at) == 5)
+    # Without back-off, a pause is at most 0.3 s. A busy machine only makes it longer.
+    assert tried_at[4] - tried_at[3] > 0.7

@@ -17,9 +17,33 @@ namespace {
 
 constexpr std::size_t longest_password = std::size_t{64} * 1024;
 
+/// What hosts and proxies say, with no code of its own, while they cannot take a client.
+struct Refusal {
+  std::string_view words;
+  std::chrono::milliseconds longest_pause;
+};
+
+constexpr std::chrono::seconds pause_for_a_host(8);
+constexpr std::array<Refusal, 5> refusals{{
+    {"IAM Authentication service is not available", pause_for_a_host},
+    {"ERR_IAM_EXHAUSTED", pause_for_a_host},
+    {"max concurrent connections exceeded", pause_for_a_host},
+    // Envoy's, for a Redis that is away, whose return must be noticed soon.
+    {"upstream failure", std::chrono::seconds(1)},
+    {"no upstream host", std::chrono::seconds(1)},
+}};
+
+std::chrono::milliseconds longest_pause_after(const Reply& error) {
+  const auto* found = std::ranges::find_if(
+      refusals, [&](const Refusal& each) { return error.mentions(each.words); });
+  return found != refusals.end() ? found->longest_pause : std::chrono::milliseconds::zero();
+}
+
 Fault login_fault(const Reply& error) {
   // Redis may repeat a command's arguments in an error, so none of this one is shown.
-  if (is_passing(error)) return {"it takes no logins at the moment"};
+  if (is_passing(error))
+    return {.message = "it takes no logins at the moment",
+            .longest_pause = longest_pause_after(error)};
   if (error.mentions("without any password configured")) {
     return {"it needs no password, and was given one", true};
   }
@@ -108,7 +132,8 @@ void probe(Session& session, const Settings& settings, std::string_view hash_tag
 bool is_passing(const Reply& error) {
   constexpr std::array<std::string_view, 8> codes{
       "LOADING", "BUSY", "MASTERDOWN", "READONLY", "OOM", "MISCONF", "NOREPLICAS", "CLUSTERDOWN"};
-  return error.mentions("max number of clients") || error.mentions("cluster is down") ||
+  return longest_pause_after(error).count() > 0 || error.mentions("max number of clients") ||
+         error.mentions("cluster is down") ||
          std::ranges::any_of(codes, [&](std::string_view code) { return has_code(error, code); });
 }
 
@@ -125,7 +150,8 @@ Fault fault_from(const Reply& error) {
   const std::size_t length = std::min(end, longest_shown);
   return {.message = "it said: " + printable(error.text.substr(0, length)),
           .is_misconfiguration = !is_passing(error),
-          .is_full = has_code(error, "OOM")};
+          .is_full = has_code(error, "OOM"),
+          .longest_pause = longest_pause_after(error)};
 }
 
 std::optional<std::string> evicting_policy(const Reply& info) {

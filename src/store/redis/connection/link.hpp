@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ struct Fault {
   bool is_full = false;
   /// The server took the connection and then closed it, as twemproxy does on a command it lacks.
   bool is_hang_up = false;
+  /// The host is turning clients away, so the pause between tries should grow, up to this.
+  std::chrono::milliseconds longest_pause{};
 };
 
 /// A connection that carries commands and replies. Destroying it closes it and ends all calls to

@@ -65,6 +65,8 @@ class NodeConnection {
   bool was_full_ = false;
   MaybeFailed outage_;
   CircuitBreaker breaker_;
+  /// Between tries, while the host asks for patience.
+  Micros back_off_{};
   /// For the next connection or health check.
   std::unique_ptr<Timer> timer_;
 };
