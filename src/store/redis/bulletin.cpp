@@ -33,8 +33,10 @@ void Bulletin::read(std::function<void(const News*)> take) {
   messenger_.run(
       bulletin_script, bulletin_tag, bulletin_keys, "read", arguments,
       [this, take = std::move(take)](const Result<Reply>& reply) {
-        if (!reply || reply->items.size() != 3) return take(nullptr);
-        const std::int64_t redis_now = reply->items[0].integer;
+        const auto time =
+            reply && reply->items.size() == 3 ? reply->items[0].whole_number() : std::nullopt;
+        if (!time) return take(nullptr);
+        const std::int64_t redis_now = *time;
         const Instant now = messenger_.context().scheduler.now();
         std::int64_t stamp = read_up_to_;
         const auto items_in = [&](const Reply& members) {

@@ -21,9 +21,12 @@ void Heartbeat::beat_if_due() {
   node->session()->send(
       command_for(beat->is_settled ? "prune" : "join"), [this, node, sent_at](const Reply& reply) {
         const Instant now = context_.scheduler.now();
-        if (reply.items.size() == 2 && reply.items[0].integer > 0) {
-          context_.fallback->fleet.on_counted(reply.items[0].integer, now);
-          context_.fallback->replicas.clock.on_reply(Time(Micros(reply.items[1].integer)),
+        const auto number_at = [&](std::size_t i) {
+          return reply.items.size() == 2 ? reply.items[i].whole_number().value_or(0) : 0;
+        };
+        if (number_at(0) > 0 && reply.items[1].whole_number()) {
+          context_.fallback->fleet.on_counted(number_at(0), now);
+          context_.fallback->replicas.clock.on_reply(Time(Micros(number_at(1))),
                                                      std::chrono::ceil<Micros>(now - sent_at));
         }
         const auto target =

@@ -22,7 +22,7 @@ void find_grouping(Session& session, std::string_view prefix, std::minstd_rand& 
       *grouping = Grouping::by_slot;
     } else if (reply.is_error() && is_passing(reply)) {
       on_fault(fault_from(reply));
-    } else if (reply.integer != 1 && *grouping == Grouping::any) {
+    } else if (reply.whole_number() != 1 && *grouping == Grouping::any) {
       *grouping = Grouping::by_tag;
     }
   };

@@ -1,8 +1,10 @@
 #include "store/redis/connection/resp.hpp"
 
+#include <cmath>
 #include <new>
 #include <span>
 
+#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 #include <hiredis/hiredis.h>
 
@@ -39,6 +41,15 @@ void append_header(std::string& out, char type, std::size_t size) {
 }
 
 }  // namespace
+
+std::optional<std::int64_t> Reply::whole_number() const {
+  constexpr double largest_exact = 0x1p53;
+  if (kind == Kind::integer) return integer;
+  double number = 0;
+  if (kind != Kind::text || !absl::SimpleAtod(text, &number)) return std::nullopt;
+  const bool is_whole = std::abs(number) <= largest_exact && std::trunc(number) == number;
+  return is_whole ? std::optional(static_cast<std::int64_t>(number)) : std::nullopt;
+}
 
 std::string_view Reply::error_code() const {
   // As Redis Enterprise and some proxies write it.

@@ -22,6 +22,9 @@ struct Reply {
   std::vector<Reply> items{};
 
   [[nodiscard]] bool is_error() const { return kind == Kind::error; }
+  /// Some servers take a script's number for a double, which arrives as a string.
+  [[nodiscard]] std::optional<std::int64_t> whole_number() const;
+
   /// An error's first word, which is the only part that Redis and Valkey agree on. Else empty.
   [[nodiscard]] std::string_view error_code() const;
   [[nodiscard]] bool mentions(std::string_view words) const {

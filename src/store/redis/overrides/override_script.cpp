@@ -39,12 +39,15 @@ std::optional<OverrideRecord> record_from(std::string_view text) {
 }
 
 Result<OverrideScript::Answer> answer_from(const Reply& reply) {
-  if (reply.items.size() != 4)
+  const bool has_four = reply.items.size() == 4;
+  const auto now = has_four ? reply.items[0].whole_number() : std::nullopt;
+  const auto up_to = has_four ? reply.items[2].whole_number() : std::nullopt;
+  if (!now || !up_to)
     return Failed{Cause::foreign_state, "Redis gave an answer about overrides that makes no sense"};
   OverrideScript::Answer answer{
-      .now = Time(Micros(reply.items[0].integer)),
+      .now = Time(Micros(*now)),
       .head = head_from(reply.items[1].text),
-      .up_to = Time(Micros(reply.items[2].integer)),
+      .up_to = Time(Micros(*up_to)),
       .is_full = reply.items[3].items.size() == OverrideScript::page_size};
   for (const Reply& item : reply.items[3].items) {
     if (auto record = record_from(item.text)) answer.records.push_back(std::move(*record));

@@ -13,7 +13,9 @@ namespace {
 
 std::optional<HostPort> node_address(std::string_view host, std::int64_t port,
                                      const HostPort& sender) {
-  return announced_address(host.empty() || host == "?" ? sender.host : host, port);
+  // Redis writes this for a node whose name it does not know, which need not be the sender's.
+  if (host == "?") return std::nullopt;
+  return announced_address(host.empty() ? sender.host : host, port);
 }
 
 }  // namespace
