@@ -67,6 +67,8 @@ MaybeFailed Condition::add_pattern(std::string_view text) {
     }
     pattern = address->text();
   }
+  // Routers run a GET handler for HEAD too.
+  if (attribute_ == "method" && pattern == "GET") exact_.insert("HEAD");
   exact_.insert(std::move(pattern));
   return std::nullopt;
 }

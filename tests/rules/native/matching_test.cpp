@@ -40,6 +40,11 @@ TEST(Matching, AllAttributesMustHoldAndAnyPatternMay) {
   EXPECT_FALSE(applies(keys, {{"method", "PUT"}}));
 }
 
+TEST(Matching, GetCoversHead) {
+  EXPECT_TRUE(applies("match: {method: get}", {{"method", "HEAD"}}));
+  EXPECT_FALSE(applies("match: {method: HEAD}", {{"method", "GET"}}));
+}
+
 TEST(Matching, UnlessExemptsOnlyWhenAllOfItHolds) {
   const std::string keys = "unless: {plan: pro, ip: 10.0.0.0/8}";
   EXPECT_FALSE(applies(keys, {{"plan", "pro"}, {"ip", "::ffff:10.1.2.3"}}));
