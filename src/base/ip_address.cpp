@@ -15,6 +15,7 @@ namespace ratewell {
 namespace {
 
 constexpr std::array<std::uint8_t, 12> v4_mapped_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+constexpr std::array<std::uint8_t, 12> nat64_prefix{0, 0x64, 0xff, 0x9b};
 
 }  // namespace
 
@@ -35,13 +36,18 @@ std::optional<IpAddress> IpAddress::parse(std::string_view text) {
   if (inet_pton(address.is_v4_ ? AF_INET : AF_INET6, host.c_str(), address.bytes_.data()) != 1) {
     return std::nullopt;
   }
-  if (!address.is_v4_ &&
-      std::equal(v4_mapped_prefix.begin(), v4_mapped_prefix.end(), address.bytes_.begin())) {
-    const auto mapped = address.bytes_;
-    address.bytes_ = {mapped[12], mapped[13], mapped[14], mapped[15]};
-    address.is_v4_ = true;
-  }
-  return address;
+  if (address.is_v4_) return address;
+
+  IpAddress inner;
+  inner.bytes_ = {address.bytes_[12], address.bytes_[13], address.bytes_[14], address.bytes_[15]};
+  inner.is_v4_ = true;
+  const auto starts_with = [&](const auto& prefix) {
+    return std::equal(prefix.begin(), prefix.end(), address.bytes_.begin());
+  };
+  // NAT64's prefix is for public addresses alone, and must not make a stranger a trusted proxy.
+  const bool is_translated =
+      starts_with(nat64_prefix) && inner.bytes_[0] != 0 && !inner.is_private();
+  return starts_with(v4_mapped_prefix) || is_translated ? inner : address;
 }
 
 bool IpAddress::is_loopback() const {

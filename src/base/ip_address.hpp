@@ -13,7 +13,7 @@ namespace ratewell {
 
 class IpRange;
 
-/// An IPv4 or IPv6 address. An IPv4-mapped IPv6 address is IPv4.
+/// An IPv4 or IPv6 address. An IPv4-mapped or NAT64 address is IPv4.
 class IpAddress {
  public:
   /// Drops brackets, a port and a zone, as in "[fe80::1%eth0]:443".

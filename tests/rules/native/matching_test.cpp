@@ -111,6 +111,15 @@ TEST(Subjects, AnAddressIsOneSubjectWithAnyPortOrInOneSlash64) {
   EXPECT_TRUE(same("2001:db8:0:1::1", "2001:db8:0:2::1", "ipv6_prefix: 56"));
 }
 
+TEST(Subjects, AnAddressBehindNat64IsItsIpv4Address) {
+  const List translated{{"ip", "64:ff9b::203.0.113.7"}};
+  EXPECT_TRUE(same_subject(limiter_with("per: ip"), translated, {{"ip", "203.0.113.7"}}));
+  EXPECT_FALSE(
+      same_subject(limiter_with("per: ip"), translated, {{"ip", "64:ff9b::198.51.100.23"}}));
+  EXPECT_FALSE(applies("match: {ip: 10.0.0.0/8}", {{"ip", "64:ff9b::10.0.0.1"}}));
+  EXPECT_FALSE(applies("match: {ip: '64:ff9b::/96'}", {{"ip", "192.0.2.1"}}));
+}
+
 TEST(Subjects, AFallbackIsNeverTheSameSubjectAsWhatItReplaces) {
   EXPECT_FALSE(same_subject(limiter_with("per: a | b"), {{"a", "x"}}, {{"b", "x"}}));
   EXPECT_TRUE(same_subject(limiter_with("per: a | b"), {{"b", "x"}}, {{"a", ""}, {"b", "x"}}));
