@@ -137,3 +137,14 @@ def test_validate_lists_what_a_limit_is_for_and_warns_of_likely_mistakes(write):
         line for line in result.stdout.splitlines() if line.startswith("warning"))
     assert "did you mean 'path'" in typo and "override 2 is hidden" in hidden
     assert "10000 reservations" in unreachable
+
+
+@pytest.mark.parametrize("rules, message", [
+    ("limits: [{name: a, rate: '2000/month,30/second'}]", "write two limits"),
+    ("limits: [{name: a, rate: 200 per day; 50 per hour}]", "write two limits"),
+    ("limits:\n\t- name: a\n\t  rate: 1/s", "not tabs"),
+    ("limits:\n  - name: a\n\trate: 1/s", "not tabs"),
+    ("limits:\n\u00a0\u00a0- name: a\n\u00a0\u00a0  rate: 1/s", ":2: this line is indented with a no-"),
+])
+def test_rules_as_people_paste_them_get_a_message_that_names_the_cause(write, rules, message):
+    assert message in ratewell("validate", write(rules)).stderr

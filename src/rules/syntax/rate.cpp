@@ -120,6 +120,12 @@ Result<Rate> parse_plain(std::string_view text) {
   if (divider == std::string_view::npos) {
     return bad_request("write a count and a period, as in 5/minute or '100 per 10 minutes'");
   }
+  if (text.find('/', divider + 1) != std::string_view::npos ||
+      text.find(" per ", divider + 1) != std::string_view::npos) {
+    return bad_request(
+        "a limit has one rate; for two, write two limits, as in [{name: monthly, rate: "
+        "2000/month}, {name: burst, rate: 30/second}]");
+  }
   const std::string_view period_text = trim(text.substr(divider + (divider == slash ? 1 : 3)));
   auto rate = parse_period(period_text);
   if (!rate) return rate;

@@ -147,6 +147,18 @@ std::string hint_for(const YAML::Exception& error, std::string_view yaml) {
   return about_alias ? "; put a pattern that starts with * in quotes" : "";
 }
 
+/// It looks like a space, and YAML would take it for the start of a key.
+void refuse_false_indentation(std::string_view yaml, const std::string& source) {
+  for (int number = 1; !yaml.empty(); ++number) {
+    std::string_view line = take_until(yaml, "\n");
+    line.remove_prefix(std::min(line.find_first_not_of(" \t-"), line.size()));
+    if (line.starts_with("\xC2\xA0"))
+      throw ConfigError(fmt::format(
+          "{}:{}: this line is indented with a no-break space (U+00A0); use plain spaces", source,
+          number));
+  }
+}
+
 }  // namespace
 
 void YamlNode::fail(std::string_view message) const {
@@ -195,6 +207,7 @@ bool YamlNode::is_set(std::string_view key) const {
 
 YamlTree::YamlTree(std::string_view yaml, std::string source) : source_(std::move(source)) {
   if (yaml.size() > max_rules_bytes) throw ConfigError(source_ + ": the file is above 2 MiB");
+  refuse_false_indentation(yaml, source_);
   std::istringstream stream{std::string(yaml)};
   TreeBuilder builder(nodes_, source_);
   try {
