@@ -74,6 +74,32 @@ def test_a_subject_under_an_override_has_no_say_in_n(write):
     assert (limit["subjects_seen"], limit["peak_use"]["max"]) == (2, 3)
 
 
+def test_the_summary_gives_the_whole_rule(write):
+    plans = ", ".join(f"{{match: {{user: u{n}}}, rate: {n}/10m}}" for n in range(12))
+    rules = write("show: [user]\nlimits: [{name: a, per: user, rate: 5/10 minutes, match: {path: /}"
+                  f", unless: {{key: secret}}, overrides: [{plans}]}}]")
+    log = write(log_line(user="u2") * 2 + log_line(user="other"), "log")
+    [limit] = replay_summary("--rules", rules, log)["limits"]
+    assert limit["clauses"][:3] + limit["clauses"][12:] == [
+        "for path=/", "unless key=***", "or 0/10m sliding_log for user=u0", "and 2 more"]
+    assert (limit["period"], limit["overridden"]) == ("10m", 2)
+    text = ratewell("replay", "--rules", rules, log).stdout
+    assert "    for path=/\n" in text and "2 requests under an override" in text
+
+
+def test_denials_in_shadow_or_for_a_missing_attribute_are_told_apart(write):
+    rules = write("""limits:
+      - {name: trial, per: ip, rate: 1/hour, shadow: true}
+      - {name: keyed, per: query.key, rate: 9/hour, on_missing: deny}""")
+    log = write(log_line(request="GET /?key=a HTTP/1.1") * 3 + log_line(), "log")
+    summary = replay_summary("--rules", rules, log)
+    assert (summary["denied"], summary["shadow_denied"]) == (1, 2)
+    assert [(limit["shadow"], limit["denied_for_lack"], limit["lacked"])
+            for limit in summary["limits"]] == [(True, 0, None), (False, 1, "query.key")]
+    text = ratewell("replay", "--rules", rules, log).stdout
+    assert "3 denied in shadow" in text and "1 of those for lack of 'query.key'" in text
+
+
 def test_terminal_escapes_stay_text(write):
     log = write(log_line(user=r"\x1b[2J\x9b") + "\x1b]0;[a\x07\n" + log_line().replace(
         "Jan", "\x1b[H"), "log\x1b[m")

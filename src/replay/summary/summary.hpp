@@ -50,7 +50,16 @@ struct LimitSummary {
   std::string name;
   std::string rule;
   Quota quota;
+  /// The rest of the rule, a line each: "for path=/login", "or 50/s sliding_log for plan=pro".
+  std::vector<std::string> clauses{};
+  /// Its denials turned nobody away.
+  bool is_shadow = false;
   Outcomes requests{};
+  /// Requests that had another quota than `quota`, and so set no peak.
+  std::uint64_t overridden = 0;
+  /// Of the denials, those under `on_missing: deny` for lack of `lacked`. They have no subject.
+  std::uint64_t denied_for_lack = 0;
+  std::string lacked{};
   /// Requests that it would have needed the attribute `missing` to judge.
   std::uint64_t not_judged = 0;
   std::string missing{};
@@ -70,6 +79,8 @@ struct Summary {
   Time from;
   Time to;
   Outcomes requests;
+  /// Requests that were admitted, and that a shadow limit would have denied.
+  std::uint64_t shadow_denied = 0;
   Traffic traffic;
   std::vector<LimitSummary> limits{};
 };

@@ -6,6 +6,7 @@
 #include "pages/pages.hpp"
 #include "replay/formats/log_time.hpp"
 #include "replay/summary/summary.hpp"
+#include "rules/syntax/quota_spec.hpp"
 
 namespace ratewell::replay {
 namespace {
@@ -36,6 +37,18 @@ json::object json_of(const Peaks& peaks) {
           {"distribution", ranges}};
 }
 
+json::value text_or_null(const std::string& text) {
+  return text.empty() ? json::value() : json::value(text);
+}
+
+/// As it follows the slash of a rate. Null for a limit on what is held at once.
+json::value period_of(const Quota& quota) {
+  if (quota.is_concurrent()) return nullptr;
+  const std::string text = describe(quota);
+  const std::size_t start = text.find('/') + 1;
+  return json::value(text.substr(start, text.find(' ') - start));
+}
+
 json::object json_of(const LimitSummary& limit) {
   json::array denied_most;
   for (const auto& [subject, denied] : limit.denied_most) {
@@ -43,12 +56,18 @@ json::object json_of(const LimitSummary& limit) {
   }
   return {{"name", limit.name},
           {"rule", limit.rule},
+          {"clauses", json::array(limit.clauses.begin(), limit.clauses.end())},
+          {"shadow", limit.is_shadow},
           {"n", limit.quota.count},
+          {"period", period_of(limit.quota)},
           {"burst", limit.quota.is_bucket() ? json::value(limit.quota.capacity) : json::value()},
           {"matched", limit.requests.total()},
           {"denied", limit.requests.denied},
+          {"denied_for_lack", limit.denied_for_lack},
+          {"lacked", text_or_null(limit.lacked)},
+          {"overridden", limit.overridden},
           {"not_judged", limit.not_judged},
-          {"missing", limit.missing.empty() ? json::value() : json::value(limit.missing)},
+          {"missing", text_or_null(limit.missing)},
           {"judged_without", json::array(limit.judged_without.begin(), limit.judged_without.end())},
           {"subjects_seen", limit.subjects_seen},
           {"subjects_affected", limit.subjects_affected},
@@ -75,6 +94,7 @@ std::string to_json(const Summary& summary) {
                    {"to", rfc_3339(summary.to)},
                    {"requests", summary.requests.total()},
                    {"denied", summary.requests.denied},
+                   {"shadow_denied", summary.shadow_denied},
                    {"traffic", json_of(summary.traffic)},
                    {"limits", limits}});
 }

@@ -47,13 +47,23 @@ std::string peaks_text(const LimitSummary& limit) {
 
 std::string limit_text(const LimitSummary& limit) {
   std::string text = fmt::format("\n{}: {}\n", limit.name, limit.rule);
+  for (const std::string& clause : limit.clauses) text += fmt::format("    {}\n", clause);
   const Outcomes& requests = limit.requests;
   if (requests.total() == 0 && limit.subjects_seen == 0) {
     if (limit.missing.empty()) return text + "  No request matched\n";
     return text + fmt::format("  Not judged: the log has no '{}' for it\n", limit.missing);
   }
-  text += fmt::format("  {} matched, {} denied{}\n", counted(requests.total(), "request"),
-                      grouped(requests.denied), share(requests.denied, requests.total()));
+  text += fmt::format("  {} matched, {} {}{}\n", counted(requests.total(), "request"),
+                      grouped(requests.denied), limit.is_shadow ? "denied in shadow" : "denied",
+                      share(requests.denied, requests.total()));
+  if (limit.denied_for_lack > 0) {
+    text += fmt::format("  {} of those for lack of '{}', under on_missing: deny\n",
+                        grouped(limit.denied_for_lack), limit.lacked);
+  }
+  if (limit.overridden > 0) {
+    text += fmt::format("  {} under an override, and so with no say in N\n",
+                        counted(limit.overridden, "request"));
+  }
   if (limit.not_judged > 0) {
     text += fmt::format("  {} not judged, for lack of '{}'\n", grouped(limit.not_judged),
                         limit.missing);
@@ -66,7 +76,8 @@ std::string limit_text(const LimitSummary& limit) {
                       share(limit.subjects_affected, limit.subjects_seen),
                       limit.is_estimated ? "; figures on subjects are estimates" : "");
   if (!limit.peaks.ranges.empty()) text += peaks_text(limit);
-  if (!limit.denied_most.empty()) text += "\n  Denied most\n";
+  if (!limit.denied_most.empty())
+    text += limit.is_shadow ? "\n  Denied most, in shadow\n" : "\n  Denied most\n";
   for (const auto& [subject, denied] : limit.denied_most) {
     text += fmt::format("  {:>11}  {}\n", grouped(denied), subject);
   }
@@ -102,6 +113,10 @@ std::string to_text(const Summary& summary) {
       fmt::format("{} from {} to {}, {} denied{}\n", counted(requests.total(), "request"),
                   rfc_3339(summary.from), rfc_3339(summary.to), grouped(requests.denied),
                   share(requests.denied, requests.total()));
+  if (summary.shadow_denied > 0) {
+    text += fmt::format("{} admitted that a shadow limit would have denied\n",
+                        counted(summary.shadow_denied, "request"));
+  }
   text += to_text(summary.lines);
   for (const LimitSummary& limit : summary.limits) text += limit_text(limit);
   return text;

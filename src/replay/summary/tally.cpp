@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include <fmt/format.h>
@@ -34,11 +35,43 @@ std::vector<DeniedSubject> top_of(const HeavyHitters<Subject>& denied) {
   return top;
 }
 
+std::vector<std::string> clauses_of(const Limit& limit, const RuleSet& rules) {
+  constexpr std::size_t most_overrides_shown = 10;
+  std::vector<std::string> clauses;
+  if (!limit.match.empty()) clauses.push_back("for " + masked_text(limit.match, rules));
+  if (!limit.unless.empty()) clauses.push_back("unless " + masked_text(limit.unless, rules));
+  const std::size_t shown = std::min(limit.overrides.size(), most_overrides_shown);
+  for (const FileOverride& each : std::span(limit.overrides).first(shown)) {
+    clauses.push_back(
+        fmt::format("or {} for {}", describe(each.quota), masked_text(each.match, rules)));
+  }
+  if (shown < limit.overrides.size())
+    clauses.push_back(fmt::format("and {} more", limit.overrides.size() - shown));
+  return clauses;
+}
+
+bool is_overridden(const PlannedCharge& planned, const LimitSummary& limit) {
+  return planned.charge.name == planned.charge.limit && planned.charge.demand.quota != limit.quota;
+}
+
+void count_verdict(LimitSummary& limit, const PlannedCharge& planned, Time time, bool is_allowed) {
+  limit.requests.add(is_allowed);
+  add_outcome(limit.traffic, time, is_allowed);
+  if (!planned.missing.empty()) {
+    if (limit.denied_for_lack++ == 0) limit.lacked = planned.missing;
+  } else if (is_overridden(planned, limit)) {
+    ++limit.overridden;
+  }
+}
+
 }  // namespace
 
 Tally::Tally(const RuleSet& rules) : rules_(rules) {
   for (const Limit& limit : rules.limits()) {
-    by_name_[limit.name] = &add_limit(limit.name, describe(limit), limit.quota);
+    OfLimit& added = add_limit(limit.name, describe(limit), limit.quota);
+    added.summary.clauses = clauses_of(limit, rules);
+    added.summary.is_shadow = limit.shadow;
+    by_name_[limit.name] = &added;
     if (limit.falls_back_to_all) continue;
     for (const std::string& attribute : limit.attributes_read()) never_seen_.insert(attribute);
   }
@@ -65,32 +98,31 @@ void Tally::add(const Record& record, const Decision& decision, const Plan& plan
   for (const auto& [name, value] : record.request.attributes) note_attribute(name);
   if (!record.request.key.empty()) note_attribute("key");
   const bool is_check = checks(record.operation);
-  if (is_check) {
-    requests_.add(decision.allowed());
-    add_outcome(traffic_, record.time, decision.allowed());
-    for (const auto& [name, missing, error, is_exempt] : decision.skipped) {
-      LimitSummary& summary = by_name_.at(name)->summary;
-      if (summary.not_judged++ == 0) summary.missing = missing;
-    }
-  }
+  if (is_check) count_check(record.time, decision);
   for (std::size_t i = 0; i < plan.charges.size(); ++i) {
     const PlannedCharge& planned = plan.charges[i];
     const bool is_allowed = decision.limits[i].allowed();
     OfLimit& limit = of(planned);
-    if (is_check) {
-      limit.summary.requests.add(is_allowed);
-      add_outcome(limit.summary.traffic, record.time, is_allowed);
-    }
+    if (is_check) count_verdict(limit.summary, planned, record.time, is_allowed);
     if (!planned.missing.empty() || record.operation == Operation::peek) continue;
     const std::uint64_t subject = StateId::of(planned.charge).high;
     const Demand& demand = planned.charge.demand;
-    const bool is_overridden =
-        planned.charge.name == planned.charge.limit && demand.quota != limit.summary.quota;
     limit.peaks.add(subject, planned.is_repeat ? Operation::peek : record.operation, demand,
-                    plan.hold_of(planned), record.time, !is_overridden);
+                    plan.hold_of(planned), record.time, !is_overridden(planned, limit.summary));
     if (is_allowed) continue;
     limit.affected.add(subject, 0);
     limit.denied_most.add(subject, [&] { return planned.subject.abridged(); });
+  }
+}
+
+void Tally::count_check(Time time, const Decision& decision) {
+  requests_.add(decision.allowed());
+  add_outcome(traffic_, time, decision.allowed());
+  if (decision.allowed() && !std::ranges::all_of(decision.limits, &LimitDecision::allowed))
+    ++shadow_denied_;
+  for (const SkippedLimit& skipped : decision.skipped) {
+    LimitSummary& summary = by_name_.at(skipped.name)->summary;
+    if (summary.not_judged++ == 0) summary.missing = skipped.missing;
   }
 }
 
@@ -122,7 +154,7 @@ LimitSummary Tally::summarise(const OfLimit& limit) const {
 }
 
 Summary Tally::summarise(const LineCounts& lines) const {
-  Summary summary{lines, from_, to_, requests_, traffic_};
+  Summary summary{lines, from_, to_, requests_, shadow_denied_, traffic_};
   for (const OfLimit& limit : limits_) summary.limits.push_back(summarise(limit));
   return summary;
 }

@@ -33,6 +33,7 @@ class Tally {
 
   OfLimit& add_limit(std::string_view name, std::string rule, const Quota& quota);
   OfLimit& of(const PlannedCharge& planned);
+  void count_check(Time time, const Decision& decision);
   void note_attribute(std::string_view name);
   void note_what_the_log_lacks(const Limit& rule, LimitSummary& summary) const;
   [[nodiscard]] LimitSummary summarise(const OfLimit& limit) const;
@@ -45,6 +46,7 @@ class Tally {
   Time from_ = Time::max();
   Time to_{};
   Outcomes requests_;
+  std::uint64_t shadow_denied_ = 0;
   Traffic traffic_;
 };
 
