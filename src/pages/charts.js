@@ -58,7 +58,7 @@ export function sparkline(label) {
  * The same with axes, for steps that also have a `label`. The pointer or the arrow keys pick a step
  * to read out.
  */
-export function trafficChart(unit, height) {
+export function trafficChart(unit, height, deniedTitle = 'Denied') {
   const [left, top, bottom] = [36, 8, height - 22];
   const readout = html('span', { 'aria-live': 'polite' }, unit);
   let steps = [];
@@ -88,7 +88,7 @@ export function trafficChart(unit, height) {
     picked = index === null || steps.length === 0 ? null : Math.min(Math.max(index, 0), steps.length - 1);
     const step = steps[picked];
     readout.textContent = step
-      ? `${step.label}: ${number(step.allowed)} admitted, ${number(step.denied)} denied` : unit;
+      ? `${step.label}: ${number(step.allowed)} admitted, ${number(step.denied)} ${deniedTitle.toLowerCase()}` : unit;
     redraw();
   }
   picture.setAttribute('tabindex', 0);
@@ -101,13 +101,13 @@ export function trafficChart(unit, height) {
   };
 
   return {
-    element: html('figure', {}, html('figcaption', {}, legend('Admitted', 'Denied'), readout), picture),
+    element: html('figure', {}, html('figcaption', {}, legend('Admitted', deniedTitle), readout), picture),
     show(latest) { steps = latest; pick(picked); },
   };
 }
 
 /** A bar for each range of `{from, to, subjects}`, with a line after the last that is within `limit`. */
-export function peakChart(ranges, limit) {
+export function peakChart(ranges, limit, limitText) {
   const [row, markRow] = [23, 24];
   const within = ranges.filter((range) => range.to <= limit).length;
   const fullest = Math.max(...ranges.map((range) => range.subjects));
@@ -117,7 +117,7 @@ export function peakChart(ranges, limit) {
 
   const { picture } = canvas(ranges.length * row + markRow, `Subjects by peak use. ${label}`, (width) => {
     const markY = within * row + markRow / 2 - 2;
-    const markText = `limit ${number(limit)}`;
+    const markText = `limit ${limitText}`;
     return [
       ...ranges.flatMap((range, index) => {
         const y = index * row + (index < within ? 0 : markRow);

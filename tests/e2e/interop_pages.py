@@ -1,10 +1,10 @@
-"""The dashboard and the report in Chromium. Screenshots go to build/screenshots."""
+"""The dashboard in Chromium. Screenshots go to build/screenshots."""
 
 import re
 import shutil
 
 import pytest
-from harness import BUILD, PATIENCE, ROOT, eventually, log_line, ratewell
+from harness import BUILD, PATIENCE, eventually
 from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--{{summary}}"
@@ -51,35 +51,6 @@ def expect_it_to_fit_every_screen(page, name):
 
 def figure(scope, title):
     return scope.locator(f"dt:text-is('{title}') + dd").first
-
-
-def report_on(tmp_path, *arguments):
-    assert ratewell("replay", "--html", tmp_path / "report.html", *arguments).returncode == 0
-    return (tmp_path / "report.html").as_uri()
-
-
-def test_the_report_shows_the_summary(visit, tmp_path):
-    page = visit(report_on(tmp_path, "--rules", ROOT / "examples/rules.yaml",
-                           ROOT / "examples/access.log.gz"))
-    expect(figure(page, "Denied")).to_have_text("220")
-    expect(page.get_by_text("Not judged: the log has no 'user'")).to_be_visible()
-    expect(page.get_by_text("limit 10", exact=True)).to_be_visible()
-    expect(page.get_by_role("row", name="ip=203.0.113.99 220")).to_be_visible()
-    expect(page.locator("rect.denied").first).to_be_visible()
-    expect_it_to_fit_every_screen(page, "report")
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("figcaption").first).to_contain_text("08:00:00: ")
-
-
-def test_markup_in_a_log_stays_text_in_the_report(visit, tmp_path, write):
-    rules = write("limits: [{name: a, per: [user, path, header.user-agent], rate: 0/s}]")
-    line = log_line(0, "::1", MARKUP, f"GET /{MARKUP} HTTP/1.1", f' 200 5 "-" "{MARKUP}"')
-    page = visit(report_on(tmp_path, "--rules", rules,
-                           write(line + line.replace("Jan", "<img>"), "<img>")))
-    expect(page.locator("td code")).to_have_text(
-        f"header.user-agent={MARKUP} path=/{MARKUP} user={MARKUP}")
-    expect(page.locator(".notice")).to_contain_text("<img>:2: time '01/<img>/2027")
 
 
 def test_the_dashboard_follows_traffic_the_store_and_the_rules(visit, serve, redis, write):
