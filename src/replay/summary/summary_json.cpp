@@ -41,14 +41,6 @@ json::value text_or_null(const std::string& text) {
   return text.empty() ? json::value() : json::value(text);
 }
 
-/// As it follows the slash of a rate. Null for a limit on what is held at once.
-json::value period_of(const Quota& quota) {
-  if (quota.is_concurrent()) return nullptr;
-  const std::string text = describe(quota);
-  const std::size_t start = text.find('/') + 1;
-  return json::value(text.substr(start, text.find(' ') - start));
-}
-
 json::object json_of(const LimitSummary& limit) {
   json::array denied_most;
   for (const auto& [subject, denied] : limit.denied_most) {
@@ -59,7 +51,7 @@ json::object json_of(const LimitSummary& limit) {
           {"clauses", json::array(limit.clauses.begin(), limit.clauses.end())},
           {"shadow", limit.is_shadow},
           {"n", limit.quota.count},
-          {"period", period_of(limit.quota)},
+          {"period", text_or_null(limit.quota.is_concurrent() ? "" : describe_period(limit.quota))},
           {"burst", limit.quota.is_bucket() ? json::value(limit.quota.capacity) : json::value()},
           {"matched", limit.requests.total()},
           {"denied", limit.requests.denied},
