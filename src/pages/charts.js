@@ -87,14 +87,17 @@ export function trafficChart(unit, height, deniedTitle = 'Denied') {
   function pick(index) {
     picked = index === null || steps.length === 0 ? null : Math.min(Math.max(index, 0), steps.length - 1);
     const step = steps[picked];
-    readout.textContent = step
+    const said = step
       ? `${step.label}: ${number(step.allowed)} admitted, ${number(step.denied)} ${deniedTitle.toLowerCase()}` : unit;
+    if (readout.textContent !== said) readout.textContent = said;
     redraw();
   }
   picture.setAttribute('tabindex', 0);
-  picture.onpointermove = (event) => pick(Math.floor(
+  picture.onpointerdown = picture.onpointermove = (event) => pick(Math.floor(
     ((event.clientX - picture.getBoundingClientRect().left - left) * steps.length) / (picture.clientWidth - left)));
-  picture.onpointerleave = picture.onblur = () => pick(null);
+  // A finger leaves as soon as it is lifted, which is when the readout can be seen.
+  picture.onpointerleave = ({ pointerType }) => pointerType === 'touch' || pick(null);
+  picture.onblur = () => pick(null);
   picture.onkeydown = ({ key }) => {
     if (key === 'ArrowLeft') pick((picked ?? steps.length) - 1);
     if (key === 'ArrowRight') pick((picked ?? -1) + 1);
