@@ -1,75 +1,59 @@
-// The dashboard's list of denied subjects, and looking one up or resetting it. `ask` is its fetch.
+// One list of subjects under a limit. Pressing a row opens that subject.
 
-import { byId, duration, figure, html, notice, number } from './page.js';
+import { html } from './page.js';
+import { openSubject } from './subject_panel.js';
+import { listedSubject } from './targets.js';
+import { folding, keyedList, update } from './updates.js';
 
-const CALLERS_OWN = { name: 'caller', asks: ['key', 'rate', 'burst', 'algorithm'] };
+const MOST_SHOWN = 5;
 
-/** `call(operation)` makes a peek or a reset for the subject. */
-async function showSubject(title, call, operation = 'peek') {
-  const found = byId('found');
-  try {
-    const { limits: [limit], degraded } = await call(operation);
-    if (!limit) throw new Error('That limit does not apply to this subject.');
-    const reset = html('button', { type: 'button' }, 'Reset this subject');
-    reset.onclick = () => showSubject(title, call, 'reset');
-    const hadFocus = found.contains(document.activeElement) || byId('denied').contains(document.activeElement);
-    found.replaceChildren(
-      html('p', {}, html('code', {}, title), ` under ${limit.name}`, operation === 'reset' ? ' is reset.' : ''),
-      ...(degraded ? [notice('Redis is failing, so this holds on this server alone, until Redis is back.')] : []),
-      html('dl', { class: 'figures' },
-        figure('Remaining', `${number(limit.remaining)} of ${number(limit.limit)}`, { tone: limit.allowed ? '' : 'bad' }),
-        figure('Time to full', limit.reset_after_ms > 0 ? duration(limit.reset_after_ms / 1000) : 'none')),
-      html('div', { class: 'actions' }, reset));
-    if (hadFocus) reset.focus();
-  } catch (error) {
-    found.replaceChildren(notice(error.message));
+function subjectRow() {
+  const [label, amount] = [html('code', {}), html('span', { class: 'amount' })];
+  const button = html('button', { type: 'button', 'aria-haspopup': 'dialog' }, label, ' ', amount);
+  return {
+    element: html('li', {}, button),
+    show({ limit, share, ...row }) {
+      update(label, row.subject);
+      update(amount, row.amount);
+      button.style.setProperty('--share', `${100 * share}%`);
+      button.onclick = () => openSubject(listedSubject(limit, row));
+    },
+  };
+}
+
+/** `kind` colours the bars. Rows are the server's, with an `amount` to show and a `size` for the bar. */
+export function subjectList(kind) {
+  const [title, aside] = [html('h3', {}), html('p', { class: 'quiet' })];
+  const list = html('ul', { class: `subjects ${kind}` });
+  const more = html('button', { type: 'button', class: 'link' });
+  const element = html('div', { hidden: '' }, html('div', { class: 'title' }, title, aside), list, more);
+  const showRows = keyedList(list, subjectRow);
+  const fold = folding(more, MOST_SHOWN, draw);
+  let [latest, shown, period, isPointedAt] = [[], [], '', false];
+
+  function draw() {
+    // Rows hold still while someone aims at one, or the wrong one could be opened. A finger does not aim.
+    const isPaused = shown.length > 0 && (isPointedAt || list.querySelector(':focus-visible') !== null);
+    shown = isPaused ? shown.map((row) => latest.find(({ id }) => id === row.id) ?? row) : fold(latest);
+    showRows(shown);
+    update(aside, isPaused ? html('span', { class: 'tag caution' }, 'List paused') : period);
+    element.hidden = shown.length === 0;
   }
-}
+  list.onpointerenter = list.onpointerleave = ({ type, pointerType }) => {
+    isPointedAt = type === 'pointerenter' && pointerType === 'mouse';
+    draw();
+  };
+  // The focus has arrived at its new place only after these events.
+  for (const type of ['focusin', 'focusout']) list.addEventListener(type, () => setTimeout(draw));
 
-function deniedRow({ id, subject, limit }, ask) {
-  const open = html('button', { type: 'button', 'aria-label': `Open ${subject}` }, 'Open');
-  open.onclick = () => showSubject(subject, (operation) => ask(`dashboard/${operation}?${id}`, { method: 'POST' }));
-  return html('tr', { 'data-id': id }, html('td', {}, html('code', {}, subject)), html('td', {}, limit),
-    html('td', { class: 'number' }), html('td', { class: 'number' }, open));
-}
-
-export function showDeniedMost(subjects, ask) {
-  const body = byId('denied');
-  const shown = new Map([...body.rows].map((row) => [row.dataset.id, row]));
-  const rows = subjects.map((subject) => {
-    const row = shown.get(subject.id) ?? deniedRow(subject, ask);
-    row.cells[2].textContent = number(subject.denied);
-    return row;
-  });
-  // Rows hold still under the pointer or the focus, or the wrong one could be opened.
-  if (!body.matches(':hover, :focus-within')) body.replaceChildren(...rows);
-  byId('nobody').hidden = body.rows.length > 0;
-  byId('denied-table').hidden = body.rows.length === 0;
-}
-
-function requestFor(limit, typed) {
-  if (limit === CALLERS_OWN) return typed;
-  return { limit: limit.name, attributes: { ...(limit.cost && { [limit.cost]: 1 }), ...typed } };
-}
-
-export function offerLookup(rules, ask) {
-  const limits = [...rules.filter((limit) => limit.asks), CALLERS_OWN];
-  const select = byId('limit');
-  const chosenBefore = select.selectedOptions[0]?.text;
-  select.replaceChildren(...limits.map((limit) => {
-    const name = limit === CALLERS_OWN ? "A caller's own" : limit.name;
-    return html('option', name === chosenBefore ? { selected: '' } : {}, name);
-  }));
-  select.onchange = () => byId('attributes').replaceChildren(...limits[select.selectedIndex].asks.map(
-    (name) => html('label', {}, name, html('input', { 'data-name': name, autocomplete: 'off', spellcheck: false }))));
-  select.onchange();
-
-  byId('lookup').onsubmit = (event) => {
-    event.preventDefault();
-    const typed = [...byId('attributes').querySelectorAll('input')]
-      .filter((input) => input.value !== '').map((input) => [input.dataset.name, input.value]);
-    const body = JSON.stringify(requestFor(limits[select.selectedIndex], Object.fromEntries(typed)));
-    showSubject(typed.map((pair) => pair.join('=')).join(' ') || 'everyone',
-      (operation) => ask(`v1/${operation}`, { method: 'POST', body }));
+  return {
+    element,
+    show(limit, name, since, rows) {
+      const largest = Math.max(...rows.map((row) => row.size), 1);
+      [latest, period] = [rows.map((row) => ({ ...row, limit, share: row.size / largest })), since];
+      update(title, name);
+      list.setAttribute('aria-label', name);
+      draw();
+    },
   };
 }
