@@ -48,6 +48,15 @@ def on(screen):
     return pytest.mark.parametrize("screen", [screen])
 
 
+def press(control):
+    """With a finger on the phone, and with the mouse elsewhere, which then moves out of the way."""
+    if control.page.viewport_size == SCREENS["phone"]["viewport"]:
+        control.tap()
+    else:
+        control.click()
+        control.page.mouse.move(0, 0)
+
+
 def expect_it_to_fit(page, name):
     """In light and in dark. An open dialog is shot as the screen shows it."""
     width, backgrounds = page.viewport_size["width"], set()
