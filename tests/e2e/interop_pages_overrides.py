@@ -85,6 +85,23 @@ def test_a_subject_gets_its_own_rate(board, server):
 
 
 @on("desktop")
+def test_slots_that_everyone_shares_are_overridden_and_blocked(dashboard, serve, write):
+    server = serve("--rules", write("limits: [{name: jobs, concurrent: 1}]"))
+    assert server.post("/v1/reserve", {"ttl": "1h"}).status == 200
+    board = dashboard(server)
+    press(board.rows("jobs", "Slots in use"))
+    expect(board.subject).to_contain_text("until a slot is free")
+    board.change("Override", rate="4")
+    expect(board.rows("jobs", "Slots in use")).to_have_text(["everyone 1 of 4"])
+    press(button(board.subject, "Block"))
+    expect(board.question).to_contain_text("Every request under jobs will be denied")
+    expect(board.question).not_to_contain_text("Everywhere")
+    board.confirm("Block")
+    expect(board.next_request).to_have_text("Blocked")
+    assert server.post("/v1/reserve", {"ttl": "1h"}).json["reason"] == "blocked"
+
+
+@on("desktop")
 def test_an_open_row_lifts_its_own_override(dashboard, server):
     check(server, 3, user="alice", path="/api")
     server.post("/v1/overrides", {"action": "block", "attributes": {"user": "alice"}})

@@ -124,8 +124,8 @@ def test_limits_with_a_cost_and_callers_own_are_found(dashboard, server):
 @on("desktop")
 def test_a_subject_of_envoys_can_only_be_reset(dashboard, serve, write):
     config = write("domain: edge\ndescriptors: [{key: remote_address, "
-                   "rate_limit: {unit: day, requests_per_unit: 5}}]")
-    server = serve("--envoy-config", config)
+                   "rate_limit: {unit: day, requests_per_unit: 5}}]", "envoy/edge.yaml")
+    server = serve("--envoy-config", config.parent)
     server.post("/json", {"domain": "edge", "hitsAddend": 2, "descriptors": [
         {"entries": [{"key": "remote_address", "value": "203.0.113.7"}]}]})
     board = dashboard(server)
