@@ -81,7 +81,7 @@ function limitCard({ name }) {
   const chart = sparkline(`Admitted and denied by ${name}`);
   const [denied, using, locked] = ['denied', 'allowed', 'denied'].map(subjectList);
   const activity = html('div', { class: 'stack' }, chart.element, remarks,
-    html('div', { class: 'lists' }, denied.element, using.element, locked.element));
+    html('div', { class: 'lists' }, html('div', { class: 'stack' }, denied.element, locked.element), using.element));
   const element = html('section', { class: 'card limit', 'aria-label': name },
     html('div', { class: 'summary' }, html('div', {}, html('h2', {}, name), rule), figures), activity);
 
