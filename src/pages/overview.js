@@ -36,7 +36,7 @@ function storeFigure({ status, store }) {
 export function showOverview(live) {
   const { allowed, unjudged, denied, blocked, failed } = live.history;
   const isRedis = live.health.store.kind === 'redis';
-  update(byId('scope'), `The last 15 minutes, ${isRedis ? 'on every process that shares this Redis' : 'on this server'}`);
+  update(byId('scope'), `The last 15 minutes, ${isRedis ? 'on every server that shares this Redis' : 'on this server'}`);
   update(byId('totals'),
     figure('Admitted', number(total(allowed) + total(unjudged)),
       { note: `${number(perSecond(live, allowed) + perSecond(live, unjudged))}/s now` }),
