@@ -66,12 +66,12 @@ function usingRows(limit, { using }) {
   }).sort((a, b) => b.size - a.size);
 }
 
+/** The longest first. The server's order, by when each was last seen, would keep changing. */
 function lockedRows(limit, { locked }) {
   return locked.flatMap((row) => {
-    const state = states.get(keyOf(limit, row));
-    if (state?.reason !== 'lockout') return [];
-    return [{ ...row, amount: state.retry_after_ms === null ? '' : `${timeSpan(state.retry_after_ms)} left`, size: 0 }];
-  });
+    const { reason, retry_after_ms: wait } = states.get(keyOf(limit, row)) ?? {};
+    return reason === 'lockout' ? [{ ...row, amount: wait === null ? '' : `${timeSpan(wait)} left`, size: 0, wait }] : [];
+  }).sort((a, b) => b.wait - a.wait);
 }
 
 function limitCard({ name }) {
