@@ -15,14 +15,6 @@ import { attributesText } from './wording.js';
 
 export const CALLERS_OWN = { name: 'caller', asks: ['key', 'rate', 'burst', 'algorithm', 'name'] };
 
-/** Of exemptions and rates, the most attributes win, then the narrowest range, then the newest. */
-function winnerOf(overrides) {
-  const attributes = ({ match }) => (match.names?.split(' ').length ?? 0) + (match.ip ? 1 : 0);
-  const prefix = ({ match }) => (match.ip ? Number(match.ip.split('/')[1] ?? 128) : -1);
-  return overrides.filter(({ action }) => action !== 'block')
-    .sort((a, b) => attributes(a) - attributes(b) || prefix(a) - prefix(b) || a.created.localeCompare(b.created)).at(-1);
-}
-
 export function listedSubject(limit, { subject, handle, can_reveal: canReveal, can_override: canOverride }) {
   const isMasked = / #[0-9a-f]{8}$/.test(subject);
   return {
@@ -36,7 +28,7 @@ export function listedSubject(limit, { subject, handle, can_reveal: canReveal, c
       const { degraded, states: [state] } = await ask('dashboard/peek', { handles: [handle] });
       if (!state) throw new Error('The store could not be read, or this limit is not in the rules of this server.');
       const isBlocked = state.reason === 'blocked';
-      const isExempt = !isBlocked && winnerOf(state.overrides)?.action === 'exempt';
+      const isExempt = !isBlocked && state.overrides.some(({ action }) => action === 'exempt');
       return { state, degraded, isBlocked, isExempt, overrides: state.overrides };
     },
     reset: () => ask('dashboard/reset', { handle }),

@@ -66,15 +66,12 @@ def test_a_subject_is_exempted_under_one_limit(board, server):
 
 
 @on("desktop")
-def test_of_an_exemption_and_a_rate_the_one_that_wins_is_shown(board, server):
-    board.change("Exempt")
-    expect(board.next_request).to_have_text("Passes")
-    board.change("Override", rate="1")
-    expect(board.next_request).to_have_text("Denied")
+def test_an_exemption_is_shown_to_outrank_a_rate(board, server):
     server.post("/v1/overrides", {"action": "exempt", "limit": "api"})
-    expect(board.overrides).to_contain_text("3 in force")
-    expect(board.next_request).to_have_text("Denied")
-    assert check(server, user="alice", path="/api") == 429
+    board.change("Override", rate="1")
+    expect(board.overrides).to_contain_text("2 in force")
+    expect(board.subject).to_contain_text("it is exempt")
+    assert check(server, user="alice", path="/api") == 200
 
 
 def test_a_subject_gets_its_own_rate(board, server):
