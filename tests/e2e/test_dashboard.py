@@ -61,6 +61,13 @@ def test_a_row_can_be_blocked_exempted_and_given_a_rate(serve, write):
     assert (state["reason"], len(state["overrides"])) == ("blocked", 3)
 
 
+def test_a_row_shows_a_block_on_one_of_its_attributes(serve, write):
+    server = serve("--rules", write("limits: [{name: a, per: [user, tenant], rate: 9/hour}]"))
+    server.post("/v1/check?user=alice&tenant=acme")
+    server.post("/v1/overrides", {"action": "block", "attributes": {"user": "alice"}})
+    assert state_of(server, rows(server, "using")[0])["reason"] == "blocked"
+
+
 @pytest.mark.parametrize("limit", [
     "rate: 9/hour, count_from: n", "rate: 9/hour, burst: 2, count_from: n",
     "rate: 9/month, timezone: Europe/Paris, count_from: n, anchor_from: day",

@@ -67,23 +67,31 @@ void MatchedOverrides::find(const OverrideTable& table, const Attributes& attrib
   }
 }
 
-MatchedOverrides::MatchedOverrides(const OverrideTable& table, const Selector& subject)
+MatchedOverrides::MatchedOverrides(const OverrideTable& table, const Selector& subject,
+                                   std::span<const Selector> parts)
     : now_(table.now()) {
+  const auto values_of = [&](std::span<const std::string> names) -> const ValueDigests* {
+    if (std::ranges::equal(names, subject.names)) return &subject.values;
+    const auto part = std::ranges::find_if(
+        parts, [&](const Selector& each) { return std::ranges::equal(names, each.names); });
+    return part != parts.end() ? &part->values : nullptr;
+  };
   const auto ip = subject.range ? std::optional(subject.range->base()) : std::nullopt;
   OverrideCandidates candidates;
   table.find(
       ip,
       [&](std::span<const std::string> names) {
-        return std::ranges::equal(names, subject.names) ? std::optional(subject.values.hint)
-                                                        : std::nullopt;
+        const ValueDigests* values = values_of(names);
+        return values != nullptr ? std::optional(values->hint) : std::nullopt;
       },
       candidates);
   for (SharedOverride& record : candidates) {
     const Selector& whom = record->whom;
-    if (!holds_now_at(*record, now_, ip) ||
-        (!whom.names.empty() && whom.values.folded != subject.values.folded))
+    const ValueDigests* values = whom.names.empty() ? &whom.values : values_of(whom.names);
+    if (!holds_now_at(*record, now_, ip) || values == nullptr ||
+        values->folded != whom.values.folded)
       continue;
-    const bool is_exact = whom.names.empty() || whom.values.exact == subject.values.exact;
+    const bool is_exact = values->exact == whom.values.exact;
     matches_.push_back({std::move(record), is_exact});
   }
 }

@@ -16,8 +16,9 @@ class MatchedOverrides {
     if (table != nullptr && !table->is_empty()) find(*table, attributes, ipv6_prefix);
   }
 
-  /// For a subject that is known only by its digests.
-  MatchedOverrides(const OverrideTable& table, const Selector& subject);
+  /// For a subject that is known only by digests: of all its attributes, and of each alone.
+  MatchedOverrides(const OverrideTable& table, const Selector& subject,
+                   std::span<const Selector> parts);
 
   [[nodiscard]] bool empty() const { return matches_.empty(); }
 

@@ -106,6 +106,14 @@ boost::json::object row_json(std::string_view limit, const TopSubjects::Row& row
   if (!seen.has_limits_quota) handle["quota"] = quota_json(seen.quota);
   const auto whom = selector_of(seen, addresses, rules, overrides);
   if (whom) handle["match"] = to_json(*whom, overrides);
+  if (whom && whom->names.size() > 1) {
+    boost::json::array& parts = handle["parts"].emplace_array();
+    for (const auto& [name, value] : seen.subject.parts()) {
+      const Attribute alone{std::string(name), std::string(value)};
+      if (const auto part = make_selector({&alone, 1}, rules, overrides, addresses))
+        parts.push_back(to_json(*part, overrides));
+    }
+  }
   return {{"id", hex_of(row.key)},
           {"subject", label},
           {"shadow", seen.is_shadow},
@@ -116,7 +124,8 @@ boost::json::object row_json(std::string_view limit, const TopSubjects::Row& row
 
 Result<SubjectHandle> read_handle(const boost::json::value& json, const RuleSet& rules,
                                   const OverrideTable& overrides) {
-  JsonFields fields(json, "a handle", {"limit", "state", "label", "digest", "quota", "match"});
+  JsonFields fields(json, "a handle",
+                    {"limit", "state", "label", "digest", "quota", "match", "parts"});
   SubjectHandle handle{
       .name = fields.text("limit"),
       .state_name = fields.text("state"),
@@ -127,6 +136,8 @@ Result<SubjectHandle> read_handle(const boost::json::value& json, const RuleSet&
     fields.refuse("that is no limit's name");
   if (const auto* match = fields.find("match"))
     handle.whom = fields.take(selector_from_json(*match, overrides));
+  for (const auto& part : array_in(json, "parts"))
+    handle.parts.push_back(fields.take(selector_from_json(part, overrides)));
   if (const MaybeFailed& failure = fields.failure()) return *failure;
 
   handle.rule = rules.find(handle.state_name);

@@ -25,6 +25,8 @@ struct SubjectHandle {
   const Limit* rule = nullptr;
   /// Nothing if no override can name the subject.
   std::optional<Selector> whom{};
+  /// If that has several names, each alone.
+  std::vector<Selector> parts{};
 };
 
 /// A row of the page, without its count. With `Addresses::digested` it holds only the values that

@@ -44,7 +44,7 @@ std::vector<SharedOverride> plan_for(const SubjectHandle& handle, Operation oper
   if (rule.lockout) planned.lockout = &*rule.lockout;
   if (!handle.whom) return {};
 
-  const MatchedOverrides matched(table, *handle.whom);
+  const MatchedOverrides matched(table, *handle.whom, handle.parts);
   if (decides(operation)) plan.block = matched.block_under(rule);
   planned.is_blocked = plan.block.by != nullptr;
   if (const OverrideRecord* exception = matched.exception_under(rule);
