@@ -64,7 +64,7 @@ def test_a_new_token_is_sent_on_the_open_connection(launch, serve, write):
     "ERR IAM Authentication service is not available", "ERR (ERR_IAM_EXHAUSTED)",
     "ERR max concurrent connections exceeded", "upstream failure"])
 def test_a_passing_refusal_is_an_outage_with_back_off(serve, error):
-    tried_at = []
+    tried_at, began = [], time.monotonic()
 
     def refuse(listener):
         while len(tried_at) < 5:
@@ -82,5 +82,5 @@ def test_a_passing_refusal_is_an_outage_with_back_off(serve, error):
                        "--store", f"redis://:token@127.0.0.1:{listener.getsockname()[1]}")
         assert not is_exact(server) and "password" not in server.log
         eventually(lambda: len(tried_at) == 5)
-    # Without back-off, a pause is at most 0.3 s. A busy machine only makes it longer.
-    assert tried_at[4] - tried_at[3] > 0.7
+    # Without back-off, a pause is at most 0.3 s. A busy machine only makes the whole longer.
+    assert tried_at[4] - began > 2

@@ -152,8 +152,8 @@ void NodeConnection::fail(const Fault& fault) {
   const bool began = !std::exchange(outage_, Failed{Cause::store_unavailable, named.message});
   // Often it was only the connection, so the first probe comes sooner.
   const Micros pause = context_.probe_interval() / (began ? 10 : 1);
-  back_off_ = std::min<Micros>(began ? pause : (2 * back_off_) + pause, fault.longest_pause);
-  timer_->set(pause + back_off_, [this] { connect(); });
+  if (began) back_off_.end();
+  timer_->set(pause + back_off_.after(fault, pause), [this] { connect(); });
   listener_.on_failed(named, began, std::move(session_));
 }
 

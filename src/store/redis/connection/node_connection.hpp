@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "store/redis/connection/back_off.hpp"
 #include "store/redis/connection/circuit_breaker.hpp"
 #include "store/redis/connection/session.hpp"
 #include "store/redis/context.hpp"
@@ -65,8 +66,7 @@ class NodeConnection {
   bool was_full_ = false;
   MaybeFailed outage_;
   CircuitBreaker breaker_;
-  /// Between tries, while the host asks for patience.
-  Micros back_off_{};
+  BackOff back_off_;
   /// For the next connection or health check.
   std::unique_ptr<Timer> timer_;
 };

@@ -16,6 +16,7 @@ Discovery::Discovery(Context& context, Query query)
       timer_(context.scheduler.make_timer()) {}
 
 void Discovery::ask_within(Micros delay) {
+  delay = std::max(delay, std::chrono::ceil<Micros>(not_before_ - context_.scheduler.now()));
   const Instant due = context_.scheduler.now() + delay;
   if (untried_ > 0 || due >= due_) return;
   due_ = due;
@@ -58,6 +59,7 @@ void Discovery::on_reply(const Reply& reply) {
   untried_ = 0;
   round_fault_.reset();
   last_round_failed_ = false;
+  back_off_.end();
   query_.on_round_end(nullptr);
 }
 
@@ -78,6 +80,7 @@ void Discovery::on_fault(const Fault& fault) {
   ++current_;
   if (--untried_ > 0) return ask();
   last_round_failed_ = true;
+  not_before_ = context_.scheduler.now() + back_off_.after(fault, std::chrono::milliseconds(200));
   const auto reported = std::exchange(round_fault_, std::nullopt);
   query_.on_round_end(reported ? &*reported : &fault);
 }

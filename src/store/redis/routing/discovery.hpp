@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "store/redis/connection/back_off.hpp"
 #include "store/redis/connection/session.hpp"
 #include "store/redis/context.hpp"
 
@@ -54,6 +55,8 @@ class Discovery {
 
   std::unique_ptr<Timer> timer_;
   Instant due_ = Instant::max();
+  BackOff back_off_;
+  Instant not_before_{};
   /// Above 0 during a round.
   std::size_t untried_ = 0;
   std::optional<Fault> round_fault_;
