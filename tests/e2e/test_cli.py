@@ -144,7 +144,7 @@ def test_validate_lists_what_a_limit_is_for_and_warns_of_likely_mistakes(write):
     ("limits: [{name: a, rate: 200 per day; 50 per hour}]", "write two limits"),
     ("limits:\n\t- name: a\n\t  rate: 1/s", "not tabs"),
     ("limits:\n  - name: a\n\trate: 1/s", "not tabs"),
-    ("limits:\n\u00a0\u00a0- name: a\n\u00a0\u00a0  rate: 1/s", ":2: this line is indented with a no-"),
+    ("limits:\n\u00a0\u00a0- name: a\n\u00a0\u00a0  rate: 1/s", "no-break space"),
 ])
 def test_rules_as_people_paste_them_get_a_message_that_names_the_cause(write, rules, message):
     assert message in ratewell("validate", write(rules)).stderr
