@@ -62,7 +62,7 @@ MaybeFailed read_options(std::string_view options, Location& location) {
 
 Result<Location> parse_url(std::string_view url) {
   std::string scheme = lower_case(take_until(url, "://"));
-  if (std::string_view valkey = "valkey"; scheme.starts_with(valkey))
+  if (const std::string_view valkey = "valkey"; scheme.starts_with(valkey))
     scheme.replace(0, valkey.size(), "redis");
   Location location{.tls = scheme.starts_with("rediss"), .credentials = take_credentials(url)};
   if (scheme == "unix") {
