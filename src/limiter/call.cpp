@@ -178,7 +178,8 @@ void Call::report_block() {
     if (!plan.charges[i].is_blocked && (!plan.block.is_total || limit.shadow)) continue;
     limit.reason = Reason::blocked;
     limit.remaining = 0;
-    const auto own_wait = limit.retry_after();
+    // A shadow limit's own wait has no bearing, but its block has.
+    const auto own_wait = std::exchange(limit.shadow, false) ? Millis::zero() : limit.retry_after();
     limit.verdict = Never{};
     if (!plan.block.wait || !own_wait) continue;
     limit.verdict = Later{std::max(*own_wait, *plan.block.wait)};

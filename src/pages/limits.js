@@ -40,7 +40,7 @@ function countFigures(limit, history) {
 
 function remarksOn(limit, { missing, skipped, exempt }) {
   return [
-    limit.shadow && 'In shadow: it turns nobody away.',
+    limit.shadow && 'In shadow: its rate turns nobody away.',
     total(missing) && `${counted(total(missing), 'request')} ${limit.shadow ? 'would be ' : ''}denied for a missing `
       + 'attribute (on_missing: deny), with no subject to list.',
     total(exempt) && `An exemption let ${counted(total(exempt), 'request')} past it.`,

@@ -29,6 +29,7 @@ constexpr std::string_view overridden_rules = R"(limits:
   - {name: login, per: user, rate: 2/minute, ignore_case: true, lockout: 1h}
   - {name: monthly, per: customer, rate: 2/month, count_from: quota}
   - {name: smooth, per: app, rate: 2/s, burst: 4}
+  - {name: trial, per: tester, rate: 0/s, shadow: true}
   - {name: exports, per: tenant, concurrent: 1})";
 
 class Overrides : public testing::TestWithParam<StoreKind> {
@@ -68,6 +69,12 @@ TEST_P(Overrides, TheWaitIsTheLongerOfTheBlocksAndTheLimits) {
   set({.limit = "address", .duration = 3s});
   EXPECT_EQ(check("ip", "192.0.2.1").retry_after(), 60s);
   EXPECT_EQ(check("ip", "192.0.2.2").retry_after(), 3s);
+}
+
+TEST_P(Overrides, ABlockUnderAShadowLimitIsARealDenial) {
+  set({.attributes = {{"tester", "t"}}, .limit = "trial", .duration = 3s});
+  const Decision denial = check("tester", "t");
+  EXPECT_EQ(std::tuple(denial.retry_after(), denial.limits.at(0).shadow), std::tuple(3s, false));
 }
 
 TEST_P(Overrides, ABlockNeedsNoLimitAndKeepsTheLaterEnd) {
