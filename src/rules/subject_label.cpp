@@ -7,6 +7,7 @@
 #include "base/ip_address.hpp"
 #include "base/text.hpp"
 #include "rules/envoy/resolve.hpp"
+#include "rules/request/canonical.hpp"
 
 namespace ratewell {
 namespace {
@@ -48,7 +49,7 @@ std::string label_of(const Subject& subject, const Digest& digest, std::string_v
                           rules.shows(lower_case(name));
     is_whole = is_whole && is_shown;
     text += fmt::format("{}{}={}", text.empty() ? "" : " ", printable(name),
-                        is_shown ? printable(value) : masked(hints ? value : ""));
+                        is_shown ? readable(value) : masked(hints ? value : ""));
   }
   if (text.empty()) return "everyone";
   return is_whole ? text

@@ -70,7 +70,7 @@ json::object to_json(const Selector& whom, const OverrideTable& table) {
 
 Result<Selector> selector_from_json(const json::value& json, const OverrideTable& table) {
   JsonFields fields(json, "'match'", {"label", "ip", "names", "digests", "secret"});
-  Selector whom{.label = printable(fields.text("label"))};
+  Selector whom{.label = readable(fields.text("label"))};
   if (whom.label.size() > most_label_bytes) fields.refuse("'label' is too long");
   if (fields.find("ip") != nullptr) {
     const auto range = IpRange::parse(fields.text("ip"));

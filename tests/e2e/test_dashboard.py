@@ -106,10 +106,11 @@ def test_subjects_never_look_alike_and_the_rules_say_what_is_shown(serve, write)
           - {name: a, per: user, rate: 0/s, unless: {user: root}}
           - {name: b, per: account, rate: 0/s}"""))
     long = "x" * 200
-    for query in ["user=alice", "account=alice", "account=aaron", f"user={long}1", f"user={long}2"]:
+    for query in ["user=Jos%C3%A9", "account=alice", "account=aaron", f"user={long}1",
+                  f"user={long}2"]:
         server.post(f"/v1/check?{query}")
     labels = {each["subject"] for each in rows(server)}
-    assert len(labels) == 5 and "user=alice" in labels
+    assert len(labels) == 5 and "user=José" in labels
     assert sum(label.startswith("account=a*** #") for label in labels) == 2
     assert server.get("/dashboard/rules").json[0]["unless"] == "user=root"
 

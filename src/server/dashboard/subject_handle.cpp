@@ -129,7 +129,7 @@ Result<SubjectHandle> read_handle(const boost::json::value& json, const RuleSet&
   SubjectHandle handle{
       .name = fields.text("limit"),
       .state_name = fields.text("state"),
-      .label = printable(fields.text("label")),
+      .label = readable(fields.text("label")),
       .digest = fields.take(parse_hex<Digest>("a handle's digest", fields.text("digest")))};
   if (printable(handle.name) != handle.name ||
       handle.name.find_first_of("\"\\") != std::string::npos)
