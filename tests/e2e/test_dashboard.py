@@ -121,6 +121,8 @@ def test_envoys_subjects_are_shown_by_their_entries(serve):
         {"entries": [{"key": "remote_address", "value": "203.0.113.7"}]}]})
     [row] = rows(server)
     assert row["subject"] == "remote_address=203.0.113.7" and state_of(server, row)["used"] == 0
+    server.post("/v1/overrides", {"action": "block", "attributes": {"ip": "203.0.113.0/24"}})
+    assert state_of(server, row)["reason"] == "blocked"
     assert "edge.remote_address" in [each["name"] for each in server.get("/dashboard/rules").json]
 
 

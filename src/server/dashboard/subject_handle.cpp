@@ -80,12 +80,16 @@ Result<Quota> quota_under(const Limit& rule, const boost::json::value* given) {
 std::optional<Selector> selector_of(const SeenSubject& seen, Addresses addresses,
                                     const RuleSet& rules, const OverrideTable& overrides) {
   const Limit* rule = rules.find(seen.state_name);
-  if (rule == nullptr || !seen.is_whole) return std::nullopt;
+  const bool is_envoys = seen.state_name == envoy::state_name;
+  if ((rule == nullptr && !is_envoys) || !seen.is_whole) return std::nullopt;
   std::vector<Attribute> attributes;
-  for (const auto& [name, value] : seen.subject.parts())
-    attributes.push_back({std::string(name), std::string(value)});
+  for (const auto& [name, value] : attributes_of(seen.subject, seen.state_name)) {
+    // Only a block by address reaches Envoy's limits.
+    if (!is_envoys || name == "remote_address")
+      attributes.push_back({std::string(is_envoys ? "ip" : name), std::string(value)});
+  }
   // Those that lack a subject, whom no attribute tells from the rest.
-  if (attributes.empty() && !rule->per.empty()) return std::nullopt;
+  if (attributes.empty() && (rule == nullptr || !rule->per.empty())) return std::nullopt;
   auto whom = make_selector(attributes, rules, overrides, addresses);
   return whom ? std::optional(std::move(*whom)) : std::nullopt;
 }
@@ -104,7 +108,9 @@ boost::json::object row_json(std::string_view limit, const TopSubjects::Row& row
                              {"label", label},
                              {"digest", hex_of(seen.digest)}};
   if (!seen.has_limits_quota) handle["quota"] = quota_json(seen.quota);
-  const auto whom = selector_of(seen, addresses, rules, overrides);
+  auto whom = selector_of(seen, addresses, rules, overrides);
+  // On the memory store, an override's own digest is not the subject's.
+  if (whom && !whom->range) whom->label = label;
   if (whom) handle["match"] = to_json(*whom, overrides);
   if (whom && whom->names.size() > 1) {
     boost::json::array& parts = handle["parts"].emplace_array();
@@ -118,7 +124,7 @@ boost::json::object row_json(std::string_view limit, const TopSubjects::Row& row
           {"subject", label},
           {"shadow", seen.is_shadow},
           {"can_reveal", is_local && label.find(" #") != std::string::npos},
-          {"can_override", whom.has_value()},
+          {"can_override", whom && seen.state_name != envoy::state_name},
           {"handle", std::move(handle)}};
 }
 

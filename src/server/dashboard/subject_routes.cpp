@@ -38,8 +38,8 @@ std::vector<SharedOverride> plan_for(const SubjectHandle& handle, Operation oper
                                      const OverrideTable& table, Plan& plan) {
   PlannedCharge& planned = plan.charges.emplace_back(
       Charge{handle.state_name, handle.digest, {handle.quota, 1}}, handle.name);
-  if (handle.rule == nullptr) return {};
-  const Limit& rule = *handle.rule;
+  static const Limit envoys{.name = "@envoy", .quota = {}, .per = {{"ip"}}};
+  const Limit& rule = handle.rule != nullptr ? *handle.rule : envoys;
   planned.charge.on_store_failure = rule.on_store_failure;
   if (rule.lockout) planned.lockout = &*rule.lockout;
   if (!handle.whom) return {};
@@ -52,7 +52,11 @@ std::vector<SharedOverride> plan_for(const SubjectHandle& handle, Operation oper
     if (const auto quota = overridden_quota(*exception, handle.quota, rule.burst))
       planned.charge.demand.quota = *quota;
   }
-  return matched.all_under(rule);
+  std::vector<SharedOverride> bearing = matched.all_under(rule);
+  if (handle.rule == nullptr)
+    std::erase_if(bearing,
+                  [](const SharedOverride& each) { return each->action != OverrideAction::block; });
+  return bearing;
 }
 
 /// Gathers the states, and replies when the last has come.
