@@ -67,6 +67,13 @@ def test_only_shown_values_reach_redis_and_a_masked_row_can_be_acted_on(serve, w
     assert all(redis.client.ttl(name) != -1 for name in redis.client.keys("*@fleet*"))
 
 
+def test_a_subject_that_this_server_has_seen_is_named_in_every_list(serve, redis):
+    admitting, denying = (serve("--rate", "1/hour", "--store", redis.url) for _ in range(2))
+    for server in admitting, denying:
+        server.post("/v1/check?ip=203.0.113.7")
+    assert eventually(lambda: rows(denying, "using"))[0]["subject"] == "ip=203.0.113.7"
+
+
 def test_what_was_decided_in_an_outage_is_counted_once_afterwards(serve, redis):
     flags = ["--rate", "100/hour", "--store", redis.url, "--store-timeout", "500ms"]
     first, second = serve(*flags), serve(*flags)

@@ -71,6 +71,18 @@ void tally_shared(Tallies& tallies, const boost::json::array& rows) {
   }
 }
 
+/// A subject that this process has in one list is no stranger in another.
+void recognize(std::span<Tallies> lists) {
+  for (const Tallies& from : lists) {
+    for (const auto& [id, known] : from) {
+      for (Tallies& to : lists) {
+        if (const auto same = to.find(id); same != to.end() && same->second.own == nullptr)
+          same->second.own = known.own;
+      }
+    }
+  }
+}
+
 struct ListWriter {
   Addresses addresses;
   std::size_t length;
@@ -131,6 +143,7 @@ void write_lists(boost::json::object& limits, const TopSubjects::Rows& own,
         tally_shared(tallies[limit].at(list), array_in(lists, TopSubjects::list_names.at(list)));
     }
   }
+  for (auto& [limit, lists] : tallies) recognize(lists);
   for (const auto& entry : limits) tallies.try_emplace(entry.key());
   ListWriter{Addresses::plain, rows_in_a_list, rules, overrides}.write_all(limits, tallies);
   for (auto& entry : limits) entry.value().as_object().emplace("history", boost::json::object());
