@@ -24,8 +24,8 @@ const termFields = () => [
   textField('Note, for whoever finds it later', 'note', { maxlength: 200 }),
 ];
 
-const scopeField = ({ limit, isEveryone }, everywhere) => !isEveryone
-  && choiceField('Where', 'everywhere', [['', `Under ${limit.name} only`], ['yes', everywhere]], '');
+const scopeField = ({ limit, isEveryone }, everywhere, chosen = '') => !isEveryone
+  && choiceField('Where', 'everywhere', [['', `Under ${limit.name} only`], ['yes', everywhere]], chosen);
 
 const term = ({ ends_in_ms: left }) => (left === null ? 'until it is lifted' : `for ${timeSpan(left)}`);
 
@@ -46,7 +46,7 @@ export function confirmBlock(target, report) {
     title: question('Block', target.label),
     effect: target.isEveryone ? `Every request under ${target.limit.name} will be denied, on every server with this store.`
       : 'Its requests will be denied, on every server with this store.',
-    fields: [scopeField(target, 'Everywhere: all its requests'), ...termFields()],
+    fields: [scopeField(target, 'Everywhere: all its requests', 'yes'), ...termFields()],
     verb: 'Block',
     report,
   });

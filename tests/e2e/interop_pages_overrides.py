@@ -38,7 +38,7 @@ def statuses(server):
 def test_a_subject_is_blocked_and_the_block_is_lifted(board, server):
     press(button(board.subject, "Block"))
     expect_it_to_fit(board.page, "dashboard-confirm")
-    board.confirm("Block", everywhere="Everywhere: all its requests", note=MARKUP)
+    board.confirm("Block", note=MARKUP)
     expect(board.outcome).to_have_text(spaced("^Blocked everywhere, for (1 h|59 min)"))
     expect(board.next_request).to_have_text("Blocked")
     assert statuses(server) == [429, 429, 429]
