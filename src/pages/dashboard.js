@@ -27,8 +27,10 @@ function problems(live) {
     ...store.problems,
     live.is_partial && 'Redis cannot be read, so what this page says of other processes is old.',
     ...warnings,
+    live.processes.some((each) => !each.is_this && each.state === 'up' && each.warnings.length > 0)
+      && 'Another server has a warning, which is under Processes.',
     perSecond(live, live.history.failed) > 0
-      && 'Some calls are getting no decision; ratewell_failures_total in /metrics has the causes.',
+      && 'Some calls are malformed or failing; ratewell_failures_total in /metrics has the causes.',
   ];
 }
 

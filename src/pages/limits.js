@@ -44,7 +44,7 @@ function remarksOn(limit, { missing, skipped, exempt }) {
     total(missing) && `${counted(total(missing), 'request')} ${limit.shadow ? 'would be ' : ''}denied for a missing `
       + 'attribute (on_missing: deny), with no subject to list.',
     total(exempt) && `An exemption let ${counted(total(exempt), 'request')} past it.`,
-    total(skipped) && `It skipped ${counted(total(skipped), 'request')}.`,
+    total(skipped) && `It skipped ${counted(total(skipped), 'request')} that lacked something it needs.`,
   ].filter(Boolean).join(' ');
 }
 

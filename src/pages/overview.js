@@ -5,7 +5,6 @@ import { perSecond, stepsOf, total } from './history.js';
 import { byId, figure, html, number } from './page.js';
 import { processesFigure } from './processes.js';
 import { update } from './updates.js';
-import { counted } from './wording.js';
 
 const TIMINGS_KEPT = 5;
 
@@ -19,7 +18,7 @@ function latencyFigure(title, latest) {
   timings = [...(hasRestarted ? [] : timings.slice(-TIMINGS_KEPT)), latest];
   const counts = latest.counts.map((count, range) => count - timings[0].counts[range]);
   const calls = total(counts);
-  if (calls <= 0) return figure(title, '-', { note: 'no calls lately' });
+  if (calls <= 0) return figure(title, '-', { note: timings.length > 1 ? 'no calls lately' : 'measuring' });
   const time = (micros) => (micros < 1000 ? `${number(micros)} µs` : `${number(micros / 1000)} ms`);
   let seen = 0;
   const bound = latest.bounds[counts.findIndex((count) => (seen += count) >= 0.99 * calls)];
@@ -49,6 +48,6 @@ export function showOverview(live) {
   update(remarks, [
     total(blocked) && `Denied by a block: ${number(total(blocked))}.`,
     total(unjudged) && `Admitted with no limit that applied: ${number(total(unjudged))}.`,
-    total(failed) && `${counted(total(failed), 'call')} got no decision.`,
+    total(failed) && `Malformed, or failed: ${number(total(failed))}.`,
   ].filter(Boolean).join(' '));
 }

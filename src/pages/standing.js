@@ -33,7 +33,7 @@ function useFigures({ limit, leftOut }, state) {
   const outOf = (count) => [number(count), html('small', {}, ` of ${number(state.limit)}`)];
   if (limit.concurrent) return [figure('Slots in use', outOf(state.used))];
   return [figure('Remaining', outOf(state.remaining),
-    { note: state.reset_after_ms > 0 ? `full in ${timeSpan(state.reset_after_ms)}` : null })];
+    { note: state.reset_after_ms > 0 ? `all back in ${timeSpan(state.reset_after_ms)}` : null })];
 }
 
 export function standingOf(target, found, isRedis) {

@@ -133,8 +133,8 @@ void RedisOverrides::on_caught_up(const Head& head) {
           ? std::nullopt
           : std::optional<std::string>(
                 "Redis has lost overrides. This server keeps its copies, but one that starts now "
-                "will not have them. To store them again, run with this server's --url: ratewell "
-                "overrides --json | ratewell overrides --import -"));
+                "will not have them. To store them again, run with RATEWELL_URL naming this "
+                "server: ratewell overrides --json | ratewell overrides --import -"));
   rest();
 }
 
