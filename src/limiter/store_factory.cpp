@@ -151,6 +151,7 @@ void StoreFactory::keep_state_in(const std::filesystem::path& folder, Millis pat
 std::vector<std::shared_ptr<Store>> StoreFactory::stores_on(const std::vector<EventLoop*>& loops) {
   std::vector<std::shared_ptr<Store>> stores(loops.size(), memory_);
   if (!redis_) return stores;
+  redis_->loops = loops.size();
   std::vector<std::future<MaybeFailed>> outcomes;
   for (std::size_t i = 0; i < loops.size(); ++i) {
     const auto made = std::make_shared<redis::RedisStore>(

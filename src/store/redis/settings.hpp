@@ -22,6 +22,8 @@ struct Settings {
   std::shared_ptr<const Clock> clock{};
   /// How long a key outlives its state at least, so that no decision depends on expiry.
   Micros linger = std::chrono::milliseconds(100);
+  /// How many event loops of this process connect to each server.
+  std::size_t loops = 1;
   /// With these, repeated denials are answered in this process.
   std::shared_ptr<ChangeTimes> changes{};
 };

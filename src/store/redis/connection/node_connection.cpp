@@ -11,6 +11,8 @@ namespace ratewell::redis {
 namespace {
 
 constexpr Micros health_check_interval = std::chrono::seconds(5);
+/// Of a whole process, so that an idle one costs Redis no more with more threads.
+constexpr std::size_t health_checks_in_an_interval = 8;
 constexpr Micros recovery_check_interval = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -97,6 +99,14 @@ void NodeConnection::check_health() {
   });
 }
 
+void NodeConnection::check_health_after(std::size_t intervals) {
+  timer_->set(health_check_interval, [this, intervals] {
+    if (intervals == 1) return check_health();
+    log_in_again_if_need_be();
+    check_health_after(intervals - 1);
+  });
+}
+
 void NodeConnection::note_policy(const Reply& info) {
   auto warning = evicting_policy(info);
   if (warning) {
@@ -113,8 +123,11 @@ void NodeConnection::on_healthy(Micros round_trip) {
   const bool was_ready = std::exchange(is_ready_, true);
   const Verdict verdict =
       outage_ ? breaker_.on_probe(round_trip, context_.scheduler.now()) : Verdict::closed;
-  timer_->set(verdict == Verdict::closed ? health_check_interval : recovery_check_interval,
-              [this] { check_health(); });
+  if (verdict == Verdict::closed) {
+    check_health_after(1 + ((context_.settings.loops - 1) / health_checks_in_an_interval));
+  } else {
+    timer_->set(recovery_check_interval, [this] { check_health(); });
+  }
   if (verdict == Verdict::too_slow) {
     context_.health.report_down(
         this, name_,

@@ -47,6 +47,7 @@ class NodeConnection {
   void on_proven();
   void log_in_again_if_need_be();
   void check_health();
+  void check_health_after(std::size_t intervals);
   void note_policy(const Reply& info);
   void on_healthy(Micros round_trip);
   void on_lost(const Fault& fault);
