@@ -1,4 +1,4 @@
-foreach(name batching footprint library matching restart)
+foreach(name batching footprint library matching overrides restart)
   add_executable(${name}_bench ${name}.cpp)
   ratewell_configure(${name}_bench)
   target_link_libraries(${name}_bench PRIVATE ratewell::ratewell test_redis)

@@ -139,9 +139,13 @@ class Redis(Process):
 
     def state_count(self):
         """Quicker than `states`, under the default prefix."""
-        fleet = self.client.pipeline(transaction=False).exists("ratewell:1:@fleet:{fleet}")
+        own = [f"ratewell:1:@fleet{name}:{{fleet}}" for name in ["", ":history", ":reports"]]
+        # In one step, since the reports' key comes and goes.
+        with contextlib.suppress(redis.ResponseError):
+            return self.client.eval(
+                "return redis.call('DBSIZE') - redis.call('EXISTS', unpack(KEYS))", len(own), *own)
         # A Cluster's other nodes answer with a redirect.
-        return self.client.dbsize() - (fleet.execute(raise_on_error=False) == [1])
+        return self.client.dbsize()
 
     def call(self, *words):
         """A command's reply, with none of the client library's interpretation."""
