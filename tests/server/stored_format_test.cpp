@@ -63,6 +63,8 @@ class StoredFormat1 : public testing::Test {
   static std::vector<std::string> dump() {
     std::vector<std::string> lines;
     for (const std::string& key : shared_redis().keys()) {
+      // What servers tell each other is no subject's state, and differs from run to run.
+      if (key.starts_with("ratewell:1:@fleet:")) continue;
       std::string& line = lines.emplace_back(key);
       const auto value = shared_redis().call({"GET", key});
       if (!value.is_error()) line += " " + absl::BytesToHexString(value.text);
