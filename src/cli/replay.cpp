@@ -80,6 +80,15 @@ void write_report(const std::string& file, const replay::Summary& summary) {
       fmt::format("cannot write {}: {}", quote(file), std::generic_category().message(errno)));
 }
 
+void print_decision(const replay::Recording& recording, Operation operation,
+                    const Decision& decision) {
+  const bool has_verdict = decides(operation) || amends(operation);
+  const std::string rest = has_verdict ? "," + to_json(decision).substr(1) : "}";
+  std::puts(fmt::format(R"({{"file":{},"line":{}{})", json_string(printable(recording.file())),
+                        recording.line(), rest)
+                .c_str());
+}
+
 /// Nothing if it was interrupted.
 std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags) {
   const Options options = options_from(flags);
@@ -99,8 +108,7 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
         failure = *why;
         return;
       }
-      const bool has_verdict = decides(record->operation) || amends(record->operation);
-      if (prints_each) std::puts(has_verdict ? to_json(decision).c_str() : "{}");
+      if (prints_each) print_decision(recording, record->operation, decision);
       tally.add(*record, decision, plan);
       recording.compare(decision);
     });

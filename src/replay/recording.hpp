@@ -49,6 +49,9 @@ class Recording {
   /// Compares the decision on the last record with what that expects, if anything.
   void compare(const Decision& decision);
 
+  /// Where the last record came from.
+  [[nodiscard]] const std::string& file() const { return sources_[current_.source].lines.file(); }
+  [[nodiscard]] std::size_t line() const { return current_.line; }
   [[nodiscard]] const LineCounts& counts() const { return counts_; }
 
  private:

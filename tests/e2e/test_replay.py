@@ -23,6 +23,8 @@ def test_every_step_of_a_timeline_matches(timeline, store, write):
     result = ratewell("replay", "--rules", write(json.dumps(timeline["rules"])), "--store", store,
                       "--decisions", "-", stdin=lines(steps))
     found = decisions(result)
+    assert [(each.pop("file"), each.pop("line")) for each in found] == [
+        ("-", number + 1) for number in range(len(steps))]
     for limit in (limit for decision in found for limit in decision.get("limits", [])):
         assert max(limit["limit"] - limit.pop("used"), 0) == limit["remaining"]
     assert found == [
@@ -34,6 +36,8 @@ def test_requests_are_judged_in_time_order_with_ties_in_file_order(write):
     second = write(lines([{"time": "1970-01-01T01:00:10+01:00", "cost": 4}]), "second")
     result = ratewell("replay", "--rate", "10/m", "--decisions", first, second)
     assert [each["limits"][0]["remaining"] for each in decisions(result)] == [8, 4, 3]
+    assert [(each["file"], each["line"]) for each in decisions(result)] == [
+        (str(first), 2), (str(second), 1), (str(first), 1)]
 
 
 def test_a_file_from_windows_reads_as_a_clean_one(write):
@@ -57,7 +61,7 @@ def test_a_file_from_windows_reads_as_a_clean_one(write):
 def test_a_bad_line_is_named(line, cause, write):
     among = write('{"time": 1}\n' + line + '\n{"time": 3}\n', "log")
     result = ratewell("replay", "--rate", "1/m", "--decisions", among)
-    assert len(decisions(result)) == 2
+    assert [each["line"] for each in decisions(result)] == [1, 3]
     assert "log:2: " in result.stderr and cause in result.stderr
     alone = ratewell("replay", "--rate", "1/m", write("\n" + line, "log"))
     assert alone.returncode == 2 and "log:2: " in alone.stderr and cause in alone.stderr
