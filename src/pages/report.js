@@ -22,8 +22,9 @@ function overTime({ start, step_s: step, allowed, denied }, height, deniedTitle)
   return chart.element;
 }
 
-function lineNotices({ unreadable, examples, stragglers, without_forwarded_for: direct }) {
+function lineNotices({ unreadable, examples, cut_short: cut, stragglers, without_forwarded_for: direct }) {
   return [
+    ...cut.map((file) => `${file} is cut short, and was read as far as it goes`),
     unreadable && `Lines that could not be read: ${number(unreadable)}\n${examples.join('\n')}`,
     stragglers && `Lines over 10 minutes out of order, judged at the time then reached: ${number(stragglers)}`,
     direct && `Lines with no X-Forwarded-For, judged by the peer's address: ${number(direct)}`,

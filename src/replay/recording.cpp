@@ -86,7 +86,7 @@ void Recording::read_ahead() {
     if (read_one(index)) {
       open_.emplace(sources_[index].reached, index);
     } else {
-      expect_usable(sources_[index]);
+      note_end(sources_[index]);
     }
   }
 }
@@ -115,6 +115,15 @@ bool Recording::read_one(std::size_t index) {
     return true;
   }
   return false;
+}
+
+void Recording::note_end(Source& source) {
+  if (source.lines.is_cut_short()) {
+    counts_.cut_short.push_back(printable(source.lines.file()));
+    if (source.first_problem.empty())
+      source.first_problem = counts_.cut_short.back() + ": the gzip data is cut short";
+  }
+  expect_usable(source);
 }
 
 void Recording::note_unreadable(Source& source, std::size_t line, const Failed& why) {

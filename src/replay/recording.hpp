@@ -19,6 +19,8 @@ struct LineCounts {
   std::uint64_t unreadable = 0;
   /// The first few of those, as "file:line: cause".
   std::vector<std::string> examples{};
+  /// The gzip files that ended too soon.
+  std::vector<std::string> cut_short{};
   /// Too far out of order, and so given the current time.
   std::uint64_t stragglers = 0;
   std::uint64_t without_forwarded_for = 0;
@@ -27,7 +29,8 @@ struct LineCounts {
 
   /// Any line of a test may be what a later expectation rests on.
   [[nodiscard]] bool is_failed_test() const {
-    return expectations_missed > 0 || (expectations_met > 0 && unreadable > 0);
+    return expectations_missed > 0 ||
+           (expectations_met > 0 && (unreadable > 0 || !cut_short.empty()));
   }
 };
 
@@ -76,6 +79,7 @@ class Recording {
 
   void read_ahead();
   bool read_one(std::size_t index);
+  void note_end(Source& source);
   void note_unreadable(Source& source, std::size_t line, const Failed& why);
   void note_miss(const Source& source, std::size_t line, std::string_view cause);
   static void expect_usable(const Source& source);

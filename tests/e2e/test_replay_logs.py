@@ -6,6 +6,7 @@ import os
 import pty
 import subprocess
 import time
+import zlib
 
 import pytest
 from harness import PROGRAM, environment, log_line, ratewell, replay_summary
@@ -113,11 +114,21 @@ def test_unreadable_lines_are_counted_and_the_first_few_shown(write):
     ('{"remote_addr": "192.0.2.1"}', "not Caddy's or Traefik's"),
     (log_line().encode("utf-16"), "UTF-8"),
     (log_line().replace("\n", "\r") * 2, "carriage return"),
-    (gzip.compress(log_line().encode() * 9)[:-9], "gzip data is cut short"),
+    (gzip.compress(log_line().encode())[:30], "gzip data is cut short"),
+    (gzip.compress(log_line().encode())[:-8] + bytes(8), "gzip data is damaged"),
 ], ids=lambda value: value[:20] if isinstance(value, str) else "bytes")
 def test_a_file_with_no_readable_line_is_an_error(write, content, cause):
     result = ratewell("replay", "--rate", "1/s", write(log_line(), "good"), write(content, "bad"))
     assert result.returncode == 2 and "bad" in result.stderr and cause in result.stderr
+
+
+def test_a_gzip_file_that_is_cut_short_is_read_as_far_as_it_goes(write):
+    cut = gzip.compress("".join(map(log_line, range(9000))).encode())[:15000]
+    whole_lines = zlib.decompressobj(wbits=31).decompress(cut).count(b"\n")
+    assert 0 < whole_lines < 9000
+    result = ratewell("replay", "--rate", "1/s", write(cut, "log.gz"))
+    assert result.returncode == 0 and result.stdout.startswith(f"{whole_lines:,} requests")
+    assert "log.gz is cut short" in result.stdout and "could not be read" not in result.stdout
 
 
 def test_other_mistakes_are_named_and_no_log_is_overwritten(write, tmp_path):

@@ -25,7 +25,13 @@ std::optional<std::string_view> LineReader::next() {
     buffer_.erase(0, std::exchange(start_, 0));
     const std::size_t searched = std::min(buffer_.size(), longest_line + 1);
     buffer_.resize(searched);
-    end = read_more() ? buffer_.find('\n', searched) : searched;
+    if (read_more()) {
+      end = buffer_.find('\n', searched);
+    } else {
+      // Half a line could have half an address.
+      if (is_cut_short_) buffer_.clear();
+      end = buffer_.size();
+    }
   }
   if (buffer_.empty()) return std::nullopt;
   const std::string_view line = std::string_view(buffer_).substr(start_, end - start_);
@@ -42,10 +48,8 @@ bool LineReader::read_more() {
   int error = Z_OK;
   gzerror(stream_.get(), &error);
   if (error == Z_ERRNO) throw ConfigError(cannot_read(file_).message);
-  if (error != Z_OK) {
-    throw ConfigError(fmt::format("{}: the gzip data is {}", file_,
-                                  error == Z_BUF_ERROR ? "cut short" : "damaged"));
-  }
+  is_cut_short_ = is_cut_short_ || error == Z_BUF_ERROR;
+  if (size < 0) throw ConfigError(fmt::format("{}: the gzip data is damaged", file_));
   buffer_.resize(held + static_cast<std::size_t>(size));
   return size > 0;
 }

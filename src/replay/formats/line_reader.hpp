@@ -12,7 +12,7 @@ namespace ratewell::replay {
 
 inline constexpr std::size_t longest_line = std::size_t{1} << 20U;
 
-/// The lines of a plain or gzip file. Throws `ConfigError` if it cannot be read to its end.
+/// The lines of a plain or gzip file. Throws `ConfigError` if it is damaged or unreadable.
 class LineReader {
  public:
   /// "-" is standard input.
@@ -24,6 +24,8 @@ class LineReader {
   [[nodiscard]] const std::string& file() const { return file_; }
   /// Of the last line, from 1.
   [[nodiscard]] std::size_t number() const { return number_; }
+  /// Whether the gzip data ended too soon, as it does while it is being written.
+  [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
 
  private:
   bool read_more();
@@ -33,6 +35,7 @@ class LineReader {
   std::string buffer_;
   std::size_t start_ = 0;
   std::size_t number_ = 0;
+  bool is_cut_short_ = false;
 };
 
 }  // namespace ratewell::replay

@@ -80,6 +80,7 @@ std::string to_json(const Summary& summary) {
                     {{"read", lines.read},
                      {"unreadable", lines.unreadable},
                      {"examples", json::array(lines.examples.begin(), lines.examples.end())},
+                     {"cut_short", json::array(lines.cut_short.begin(), lines.cut_short.end())},
                      {"stragglers", lines.stragglers},
                      {"without_forwarded_for", lines.without_forwarded_for}}},
                    {"from", rfc_3339(summary.from)},

@@ -88,6 +88,9 @@ std::string limit_text(const LimitSummary& limit) {
 
 std::string to_text(const LineCounts& lines) {
   std::string text;
+  for (const std::string& file : lines.cut_short) {
+    text += fmt::format("Warning: {} is cut short, and was read as far as it goes\n", file);
+  }
   if (lines.unreadable > 0) {
     text += fmt::format("{} could not be read{}:\n", counted(lines.unreadable, "line"),
                         lines.unreadable > lines.examples.size() ? ", starting with" : "");
