@@ -42,10 +42,10 @@ Activity Activity::of(const DecisionCounts::Totals& totals) {
   Activity activity{{allowed, denied, unjudged, totals.blocked,
                      std::reduce(totals.failures.begin(), totals.failures.end())}};
   for (const auto& [name, outcomes] : totals.limits) {
-    const auto sum = [&outcomes = outcomes](std::size_t outcome) {
+    const auto sum = [&](std::size_t outcome) {
       return outcomes.at(outcome)[0] + outcomes.at(outcome)[1];
     };
-    const auto count_in = [&name = name](const auto& counts) {
+    const auto count_in = [&](const auto& counts) {
       return counts.contains(name) ? counts.at(name) : 0;
     };
     activity.limits[name] = {sum(0),
