@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
+#include "replay/formats/given_format.hpp"
 #include "replay/formats/log_time.hpp"
 #include "replay/recording.hpp"
 #include "replay/replayer.hpp"
@@ -55,11 +56,15 @@ class Progress {
   Instant next_at_ = std::chrono::steady_clock::now() + interval;
 };
 
-replay::ClientSource client_source_from(const Flags& flags) {
+replay::LogOptions log_options_from(const Flags& flags) {
   if (flags.has("trusted-proxy") && !flags.has("forwarded-for")) {
     throw ConfigError("--trusted-proxy goes with --forwarded-for");
   }
-  return {flags.has("forwarded-for"), trusted_proxies_from(flags)};
+  replay::LogOptions options{.uses_forwarded_for = flags.has("forwarded-for"),
+                             .trusted_proxies = trusted_proxies_from(flags)};
+  if (const auto format = flags.text("format"))
+    options.format = replay::parse_server_format(*format).or_throw("--format: ");
+  return options;
 }
 
 /// With its own operand forgotten, --html would take the first log for the page.
@@ -94,7 +99,7 @@ std::optional<replay::Summary> judge_all(const Rules& rules, const Flags& flags)
   const Options options = options_from(flags);
   const bool prints_each = flags.has("decisions");
   raise_limit_on_open_files();
-  replay::Recording recording(flags.operands, *rules.parsed(), client_source_from(flags),
+  replay::Recording recording(flags.operands, *rules.parsed(), log_options_from(flags),
                               [](const std::string& miss) { fmt::print(stderr, "{}\n", miss); });
   if (!is_memory_store(options.store)) catch_interruptions();
   replay::Replayer replayer(rules, options);
@@ -152,6 +157,8 @@ Command replay_command() {
           {"store", "URL", "Run the real scripts in this Redis, under a private prefix", false},
           {"max-memory", "SIZE",
            "The most for state; a replay that needs more fails (default 1GiB)"},
+          {"format", "LINE",
+           "Your nginx log_format or Apache LogFormat line, for a log in no known format", false},
           {"forwarded-for", "", "Take the client from the logged X-Forwarded-For", false},
           {"trusted-proxy", "CIDR", "Entries of X-Forwarded-For to pass over (default: loopback)",
            false, true},
@@ -160,10 +167,10 @@ Command replay_command() {
           {"decisions", "", "Print one JSON line for each request, and no summary", false},
       }),
       .operands = {"files", "FILE",
-                   "Logs of nginx, Apache, Caddy or Traefik, or JSON Lines; plain or gzip; - is "
-                   "standard input"},
+                   "Access logs or JSON Lines, plain or gzip; - is standard input"},
       .examples = R"(  ratewell replay --rate 100/minute /var/log/nginx/access.log*
   ratewell replay --rules rules.yaml --html report.html access.log
+  ratewell replay --rate 100/minute --format '$remote_addr $msec "$request"' custom.log
   echo '{"time": 1798761600.25, "key": "a"}' | ratewell replay --rate 5/m --decisions -)",
       .run = run_replay};
 }

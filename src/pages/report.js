@@ -22,12 +22,15 @@ function overTime({ start, step_s: step, allowed, denied }, height, deniedTitle)
   return chart.element;
 }
 
-function lineNotices({ unreadable, examples, cut_short: cut, stragglers, without_forwarded_for: direct }) {
+function lineNotices(lines) {
+  const { unreadable, examples, stragglers, cut_short: cut } = lines;
+  const { without_forwarded_for: direct, unused_forwarded_for: proxied } = lines;
   return [
     ...cut.map((file) => `${file} is cut short, and was read as far as it goes`),
     unreadable && `Lines that could not be read: ${number(unreadable)}\n${examples.join('\n')}`,
     stragglers && `Lines over 10 minutes out of order, judged at the time then reached: ${number(stragglers)}`,
     direct && `Lines with no X-Forwarded-For, judged by the peer's address: ${number(direct)}`,
+    proxied && `Lines judged by a private peer's address, for lack of --forwarded-for: ${number(proxied)}`,
   ].filter(Boolean).map(notice);
 }
 
@@ -92,6 +95,7 @@ function findings(limit) {
 
 const inUtc = (time) => time.replace('T', ' ').replace('Z', '');
 byId('span').textContent = `${inUtc(summary.from)} to ${inUtc(summary.to)} UTC`;
+const formats = html('p', { class: 'quiet' }, `Format: ${Object.keys(summary.lines.formats).join('; ')}`);
 byId('report').append(
   ...lineNotices(summary.lines),
   html('section', { class: 'card' },
@@ -108,4 +112,5 @@ byId('report').append(
     html('div', {}, html('h2', {}, limit.name),
       [limit.rule, ...limit.clauses].map((line) => html('p', { class: 'quiet' }, line))),
     findings(limit))),
+  formats,
 );

@@ -22,16 +22,15 @@ bool has_expectation(std::string_view unreadable, const Failed& why) {
 }  // namespace
 
 Recording::Recording(const std::vector<std::string>& files, const RuleSet& rules,
-                     ClientSource clients, OnMiss on_miss)
-    : parser_(rules, std::move(clients)), on_miss_(std::move(on_miss)) {
+                     LogOptions options, OnMiss on_miss)
+    : options_(std::move(options)), on_miss_(std::move(on_miss)) {
   for (const std::string& file : files) {
     open_.emplace(Time(), sources_.size());
-    sources_.push_back({LineReader(file)});
+    sources_.push_back({LineReader(file), RecordParser(rules, options_)});
   }
 }
 
 const Record* Recording::next() {
-  if (current_.record != nullptr) spare_.push_back(std::exchange(current_.record, nullptr));
   read_ahead();
   if (held_.empty()) {
     std::ranges::for_each(sources_, expect_usable);
@@ -39,22 +38,23 @@ const Record* Recording::next() {
     return nullptr;
   }
   const Time now = current_.time;
-  current_ = held_.top();
+  current_ = held_.top().place;
+  held_.top().record.unpack_to(current_record_);
   held_.pop();
   if (current_.is_straggler || current_.time < now) ++counts_.stragglers;
-  current_.time = current_.record->time = std::max(current_.time, now);
-  return current_.record;
+  current_.time = current_record_.time = std::max(current_.time, now);
+  return &current_record_;
 }
 
 void Recording::reject(const Failed& why) {
   Source& source = sources_[current_.source];
   --source.usable;
   note_unreadable(source, current_.line, why);
-  if (current_.record->must_be_allowed) note_miss(source, current_.line, why.message);
+  if (current_record_.must_be_allowed) note_miss(source, current_.line, why.message);
 }
 
 void Recording::compare(const Decision& decision) {
-  const std::optional<bool>& must_be_allowed = current_.record->must_be_allowed;
+  const std::optional<bool>& must_be_allowed = current_record_.must_be_allowed;
   if (!must_be_allowed) return;
   if (*must_be_allowed == decision.allowed()) {
     ++counts_.expectations_met;
@@ -80,7 +80,7 @@ void Recording::note_miss(const Source& source, std::size_t line, std::string_vi
 /// Until no file can bring anything earlier than the first record held, short of a straggler.
 void Recording::read_ahead() {
   while (!open_.empty() &&
-         (held_.empty() || held_.top().time + sorting_window >= open_.top().first)) {
+         (held_.empty() || held_.top().place.time + sorting_window >= open_.top().first)) {
     const std::size_t index = open_.top().second;
     open_.pop();
     if (read_one(index)) {
@@ -93,28 +93,39 @@ void Recording::read_ahead() {
 
 bool Recording::read_one(std::size_t index) {
   Source& source = sources_[index];
-  if (spare_.empty()) spare_.push_back(&records_.emplace_back());
-  Record& record = *spare_.back();
   while (auto line = source.lines.next()) {
     if (line->starts_with(byte_order_mark)) line->remove_prefix(byte_order_mark.size());
     if (line->size() <= longest_line && trim(*line).empty()) continue;
-    ++counts_.read;
-    if (const auto failure = parser_.parse(*line, record)) {
-      note_unreadable(source, source.lines.number(), *failure);
+    const auto parsed = source.parser.parse(*line, parsed_);
+    if (!parsed) {
+      ++counts_.read;
+      note_unreadable(source, source.lines.number(), parsed.failure());
       // A test with a slip in it must not pass.
-      if (has_expectation(*line, *failure))
-        note_miss(source, source.lines.number(), failure->message);
+      if (has_expectation(*line, parsed.failure()))
+        note_miss(source, source.lines.number(), parsed.failure().message);
       continue;
     }
-    if (record.lacks_forwarded_for) ++counts_.without_forwarded_for;
+    const std::optional<LineNotes>& notes = *parsed;
+    if (!notes) continue;
+    count(*notes);
     ++source.usable;
-    held_.push({record.time, index, source.lines.number(), &record,
-                record.time + sorting_window < source.last_time});
-    source.reached = std::min(std::exchange(source.last_time, record.time), record.time);
-    spare_.pop_back();
+    const Time time = parsed_.time;
+    held_.push({{time, source.lines.number(), static_cast<std::uint32_t>(index),
+                 time + sorting_window < source.last_time},
+                PackedRecord(parsed_, packing_buffer_)});
+    source.reached = std::min(std::exchange(source.last_time, time), time);
     return true;
   }
   return false;
+}
+
+void Recording::count(const LineNotes& notes) {
+  ++counts_.read;
+  auto format = counts_.formats.find(notes.format);
+  if (format == counts_.formats.end()) format = counts_.formats.emplace(notes.format, 0).first;
+  ++format->second;
+  if (notes.lacks_forwarded_for) ++counts_.without_forwarded_for;
+  if (notes.ignores_forwarded_for) ++counts_.unused_forwarded_for;
 }
 
 void Recording::note_end(Source& source) {

@@ -2,20 +2,24 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <map>
 #include <queue>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "ratewell/decision.hpp"
 #include "replay/formats/line_reader.hpp"
 #include "replay/formats/record.hpp"
+#include "replay/packed_record.hpp"
 
 namespace ratewell::replay {
 
 struct LineCounts {
-  /// Without blank ones.
+  /// Without blank ones and headers.
   std::uint64_t read = 0;
+  /// How many were in each format.
+  std::map<std::string, std::uint64_t, std::less<>> formats{};
   std::uint64_t unreadable = 0;
   /// The first few of those, as "file:line: cause".
   std::vector<std::string> examples{};
@@ -24,6 +28,7 @@ struct LineCounts {
   /// Too far out of order, and so given the current time.
   std::uint64_t stragglers = 0;
   std::uint64_t without_forwarded_for = 0;
+  std::uint64_t unused_forwarded_for = 0;
   std::uint64_t expectations_met = 0;
   std::uint64_t expectations_missed = 0;
 
@@ -42,7 +47,7 @@ class Recording {
   using OnMiss = std::function<void(const std::string&)>;
 
   /// "-" is standard input.
-  Recording(const std::vector<std::string>& files, const RuleSet& rules, ClientSource clients,
+  Recording(const std::vector<std::string>& files, const RuleSet& rules, LogOptions options,
             OnMiss on_miss);
 
   /// Valid until the next call. Null at the end.
@@ -60,6 +65,7 @@ class Recording {
  private:
   struct Source {
     LineReader lines;
+    RecordParser parser;
     Time last_time{};
     /// The earlier of its last two times, so that one line from the future moves nothing.
     Time reached{};
@@ -68,31 +74,40 @@ class Recording {
   };
   struct Place {
     Time time;
-    std::size_t source = 0;
     std::size_t line = 0;
-    Record* record = nullptr;
+    std::uint32_t source = 0;
     bool is_straggler = false;
-    auto operator<=>(const Place&) const = default;
+  };
+  struct Held {
+    Place place;
+    PackedRecord record;
+    bool operator>(const Held& other) const {
+      return std::tie(place.time, place.source, place.line) >
+             std::tie(other.place.time, other.place.source, other.place.line);
+    }
   };
   template <class T>
   using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
   void read_ahead();
   bool read_one(std::size_t index);
+  void count(const LineNotes& notes);
   void note_end(Source& source);
   void note_unreadable(Source& source, std::size_t line, const Failed& why);
   void note_miss(const Source& source, std::size_t line, std::string_view cause);
   static void expect_usable(const Source& source);
 
-  RecordParser parser_;
+  LogOptions options_;
   OnMiss on_miss_;
   std::vector<Source> sources_;
   /// Those with lines left, by the time that they have reached.
   LeastFirst<std::pair<Time, std::size_t>> open_;
-  LeastFirst<Place> held_;
-  std::deque<Record> records_;
-  std::vector<Record*> spare_;
+  LeastFirst<Held> held_;
   Place current_;
+  Record current_record_;
+  /// These two keep their memory from line to line.
+  Record parsed_;
+  std::string packing_buffer_;
   LineCounts counts_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "limiter/decide.hpp"
 #include "model/reservation_charges.hpp"
+#include "rules/native/resolve.hpp"
 #include "store/redis/script/batch.hpp"
 #include "store/redis/script/keys.hpp"
 
@@ -43,7 +44,8 @@ void Replayer::judge(const Record& record, Observer observe) {
   clock_->set(record.time);
   const auto make_plan = [&](Plan& plan) {
     MaybeFailed failure = resolve(*rules_.parsed(), stores_.digester(), record.operation,
-                                  record.request, plan, /*overrides=*/nullptr, record.unrecorded);
+                                  record.request, plan, /*overrides=*/nullptr,
+                                  [&](std::string_view name) { return record.may_hide(name); });
     if (stores_.is_redis()) note_keys(plan);
     return failure;
   };

@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import itertools
+import json
 import runpy
 import subprocess
 import tempfile
@@ -58,6 +59,21 @@ def write(tmp_path):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
     return write_file
+
+
+@pytest.fixture
+def read_line(write):
+    """Replays one request from the start of 2027. Gives its attributes, and its format's name."""
+    names = ["ip", "method", "path", "host", "user", "query.q", "header.user-agent"]
+    rules = write(json.dumps({"limits": [{"name": name, "per": name, "rate": "0/s"}
+                                         for name in names]}))
+
+    def read(line, *flags):
+        summary = harness.replay_summary("--rules", rules, *flags, write(line, "log"))
+        assert (summary["from"], summary["lines"]["read"]) == ("2027-01-01T00:00:00Z", 1)
+        subjects = [each["subject"] for limit in summary["limits"] for each in limit["denied_most"]]
+        return " ".join(subjects), *summary["lines"]["formats"]
+    return read
 
 
 @pytest.fixture(scope="module")

@@ -11,21 +11,9 @@ import zlib
 import pytest
 from harness import PROGRAM, environment, log_line, ratewell, replay_summary
 
-EVERY = ["ip", "method", "path", "host", "user", "query.q", "header.user-agent"]
-DENY_EACH = json.dumps({"limits": [{"name": name, "per": name, "rate": "0/s"} for name in EVERY]})
 CADDY = {"level": "info", "ts": 1798761600.5, "logger": "http.log.access.log0", "request": {
     "remote_ip": "10.0.0.1", "client_ip": "192.0.2.1", "method": "POST", "host": "Site.test:80",
     "uri": "/a?q=1", "headers": {"User-Agent": ["curl"]}}, "user_id": "ann"}
-
-
-@pytest.fixture
-def attributes_of(write):
-    """What a limit per each attribute takes for the subject of one line."""
-    def read(line, *flags):
-        summary = replay_summary("--rules", write(DENY_EACH), *flags, write(line, "log"))
-        return " ".join(each["subject"] for limit in summary["limits"]
-                        for each in limit["denied_most"])
-    return read
 
 
 @pytest.mark.parametrize("line, attributes", [
@@ -48,13 +36,13 @@ def attributes_of(write):
      '"request_User-Agent":"curl","time":"2027-01-01T00:00:01Z"}',
      "ip=192.0.2.1 method=PUT path=/b host=a.test query.q=2 header.user-agent=curl"),
 ])
-def test_a_line_gives_the_attributes_of_its_request(attributes_of, line, attributes):
-    assert attributes_of(line) == attributes
+def test_a_line_gives_the_read_line_its_request(read_line, line, attributes):
+    assert read_line(line)[0] == attributes
 
 
-def test_the_client_can_come_from_x_forwarded_for(attributes_of, write):
+def test_the_client_can_come_from_x_forwarded_for(read_line, write):
     line = log_line(rest=' 200 5 "-" "-" "198.51.100.1, 203.0.113.7, 10.0.0.2"')
-    assert [attributes_of(line, *flags).split()[0] for flags in [
+    assert [read_line(line, *flags)[0].split()[0] for flags in [
         [], ["--forwarded-for"], ["--forwarded-for", "--trusted-proxy", "10.0.0.0/8"]]] == [
         "ip=192.0.2.1", "ip=10.0.0.2", "ip=203.0.113.7"]
     summary = replay_summary("--rate", "1/s", "--forwarded-for", write(line + log_line(), "log"))
@@ -106,12 +94,13 @@ def test_unreadable_lines_are_counted_and_the_first_few_shown(write):
 
 
 @pytest.mark.parametrize("content, cause", [
-    ("2027/01/01 00:00:00 [error] 1#1: open() failed\n", "neither JSON nor"),
+    ("2027/01/01 00:00:00 [error] 1#1: open() failed\n", "in no format"),
     ('{"level":"info","ts":1,"msg":"serving"}', "no request"),
     (log_line().replace("Jan", "Jab"), "is not like"),
     (log_line()[:50], "cut short"),
-    ("web-1  | " + log_line(), "'web-1' is not an IP address"),
-    ('{"remote_addr": "192.0.2.1"}', "not Caddy's or Traefik's"),
+    (log_line(peer="web-1"), "'web-1' is not an IP address"),
+    ('{"remote_addr": "192.0.2.1"}', "no time"),
+    ("#Fields: time c-ip\n00:00:00 192.0.2.1", "no whole date"),
     (log_line().encode("utf-16"), "UTF-8"),
     (log_line().replace("\n", "\r") * 2, "carriage return"),
     (gzip.compress(log_line().encode())[:30], "gzip data is cut short"),

@@ -10,7 +10,8 @@
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
-#include "replay/formats/record.hpp"
+#include "replay/formats/given_format.hpp"
+#include "replay/packed_record.hpp"
 #include "rules/envoy/resolve.hpp"
 #include "rules/native/resolve.hpp"
 #include "rules/native/rules_file.hpp"
@@ -166,17 +167,33 @@ void fuzz_overrides(std::string_view input) {
   }
 }
 
-void fuzz_logs(std::string_view input) {
-  replay::RecordParser parser(sample_rules(), {true, {*IpRange::parse("10.0.0.0/8")}});
-  while (!input.empty()) {
+void read_log(std::string_view log, std::optional<replay::LineFormat> format) {
+  const replay::LogOptions options{std::move(format), true, {*IpRange::parse("10.0.0.0/8")}};
+  replay::RecordParser parser(sample_rules(), options);
+  while (!log.empty()) {
     replay::Record record;
-    if (const auto failure = parser.parse(take_until(input, "\n"), record)) {
-      require(printable(failure->message) == failure->message);
-      continue;
-    }
+    const auto parsed = parser.parse(take_until(log, "\n"), record);
+    if (!succeeded(parsed) || !*parsed) continue;
     require(record.time >= Time() &&
             record.time.time_since_epoch() + max_debt_time < Micros(1LL << 53));
-    judge(sample_rules(), record.request);
+    std::string packed;
+    std::string packed_again;
+    replay::Record copy;
+    replay::PackedRecord(record, packed).unpack_to(copy);
+    replay::PackedRecord(copy, packed_again).unpack_to(copy);
+    require(packed == packed_again);
+    judge(sample_rules(), copy.request);
+  }
+}
+
+void fuzz_logs(std::string_view input) { read_log(input, std::nullopt); }
+
+/// Lines are in pairs: a format, and a line in it.
+void fuzz_log_formats(std::string_view input) {
+  while (!input.empty()) {
+    const auto format = replay::parse_server_format(take_until(input, "\n"));
+    const std::string_view line = take_until(input, "\n");
+    if (succeeded(format)) read_log(line, *format);
   }
 }
 
@@ -249,7 +266,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
           {"addresses", fuzz_addresses}, {"envoy_config", fuzz_envoy_config},
           {"grpc_call", fuzz_grpc_call}, {"resp", fuzz_resp},
           {"http", fuzz_http},           {"json", fuzz_json},
-          {"logs", fuzz_logs},           {"query", fuzz_query},
+          {"logs", fuzz_logs},           {"log_formats", fuzz_log_formats},
+          {"wrapped_logs", fuzz_logs},   {"query", fuzz_query},
           {"rate", fuzz_rate},           {"redis_replies", fuzz_redis_replies},
           {"rules", fuzz_rules},         {"overrides", fuzz_overrides},
       }

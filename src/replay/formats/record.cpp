@@ -1,5 +1,6 @@
 #include "replay/formats/record.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
@@ -7,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "replay/formats/json_log.hpp"
 #include "replay/formats/line_reader.hpp"
 #include "replay/formats/log_time.hpp"
 #include "wire/request_fields.hpp"
@@ -19,9 +19,9 @@ namespace {
 /// Reads {"time": 1798761600.25, "op": "check", "attributes": {...}, "cost": 1}.
 MaybeFailed parse_own_format(std::string_view line, Record& record) {
   constexpr std::array<std::string_view, 3> extra_fields{"time", "op", "expect"};
-  auto parsed = parse_request_json(
-      line, {extra_fields,
-             "it is not Caddy's or Traefik's JSON, and for Ratewell's it has an unknown field"});
+  auto parsed = parse_request_json(line, {extra_fields,
+                                          "it is no server's usual JSON, so it needs --format; for "
+                                          "Ratewell's own it has an unknown field"});
   if (!parsed) return parsed.failure();
 
   const auto time_text = parsed->extras.find("time");
@@ -48,53 +48,74 @@ MaybeFailed parse_own_format(std::string_view line, Record& record) {
 
 }  // namespace
 
-MaybeFailed RecordParser::parse(std::string_view line, Record& record) {
+bool Record::may_hide(std::string_view attribute) const {
+  return !coverage.has(attribute) &&
+         std::ranges::count(request.attributes, attribute, &Attribute::name) == 0;
+}
+
+Result<std::optional<LineNotes>> RecordParser::parse(std::string_view line, Record& record) {
   if (line.size() > longest_line) return bad_request("the line is above 1 MiB");
   line = trim(line);
   if (line.find('\0') != std::string_view::npos) {
     return bad_request("it has NUL bytes; save the log as UTF-8 text, plain or with gzip");
   }
-  entry_.clear();
-  const bool wants_headers = rules_.reads_headers() || clients_.is_forwarded_for;
   // What follows such a break would otherwise be lost in silence.
   if (line.find('\r') != std::string_view::npos) {
     return bad_request("it has a carriage return inside; lines must end in LF or CRLF");
   }
-  if (line.starts_with('{')) {
-    const auto is_log = parse_json_log(line, wants_headers, entry_);
-    if (!is_log) return is_log.failure();
-    if (!*is_log) return parse_own_format(line, record);
-  } else if (auto failure = common_log_.parse(line, wants_headers, entry_)) {
-    return failure;
+  const auto found = log_.parse(line);
+  if (!found) return found.failure();
+  if (*found == LogParser::Found::nothing) return {std::nullopt};
+
+  LineNotes notes{log_.format_name()};
+  if (*found == LogParser::Found::other_json) {
+    if (auto failure = parse_own_format(log_.other_json(), record)) return *failure;
+    return {notes};
   }
-  return convert_entry(record);
+  if (auto failure = choose_client(log_.entry(), notes)) return *failure;
+  if (auto failure = convert(log_.entry(), record)) return *failure;
+  return {notes};
 }
 
-MaybeFailed RecordParser::convert_entry(Record& record) {
-  std::string forwarded;
-  for (const auto& [name, value] : entry_.headers) {
-    if (clients_.is_forwarded_for && name == "x-forwarded-for") forwarded += "," + value;
+/// Leaves it in `entry.peer`.
+MaybeFailed RecordParser::choose_client(LogEntry& entry, LineNotes& notes) const {
+  if (options_.uses_forwarded_for && entry.is_forwarded_for_in_doubt) {
+    return bad_request(
+        "it ends in an address with a port, which may be a backend's and not X-Forwarded-For; say "
+        "which with --format");
   }
-  auto attributes = std::move(record.request.attributes);
-  attributes.clear();
-  record = {entry_.time,
-            Operation::check,
-            {std::move(attributes)},
-            entry_.unrecorded,
-            clients_.is_forwarded_for && forwarded.empty()};
+  std::string_view list;
+  if (options_.uses_forwarded_for || entry.peer.empty()) list = entry.forwarded_for;
+  notes.lacks_forwarded_for = options_.uses_forwarded_for && list.empty();
+  if (list.empty() && entry.peer.find(',') != std::string::npos) list = entry.peer;
 
-  if (forwarded.empty() && entry_.peer.find(',') != std::string::npos) forwarded = entry_.peer;
-  const auto found = find_client(forwarded, clients_.trusted_proxies);
+  const auto found = find_client(list, options_.trusted_proxies);
   if (!found) return found.failure();
   if (const std::optional<ForwardedClient>& client = *found) {
-    entry_.peer = client->address.text();
-  } else if (!IpAddress::parse(entry_.peer)) {
-    return bad_request(fmt::format(
-        "the client {} is not an IP address; log addresses, with nothing else before them",
-        quote(entry_.peer)));
+    entry.peer = client->address.text();
+    return std::nullopt;
   }
+  if (entry.peer.empty()) {
+    return bad_request(
+        "it has neither the peer's address nor X-Forwarded-For, which Envoy sets only with "
+        "use_remote_address");
+  }
+  const auto peer = IpAddress::parse(entry.peer);
+  if (!peer) {
+    return bad_request(fmt::format(
+        "the client {} is not an IP address; log addresses, or say where they are with --format",
+        quote(entry.peer)));
+  }
+  notes.ignores_forwarded_for = !entry.forwarded_for.empty() && peer->is_private();
+  return std::nullopt;
+}
+
+MaybeFailed RecordParser::convert(const LogEntry& entry, Record& record) const {
+  auto attributes = std::move(record.request.attributes);
+  attributes.clear();
+  record = {entry.time, Operation::check, {std::move(attributes)}, entry.coverage};
   return add_attributes(
-      {entry_.peer, entry_.method, entry_.host, entry_.target, entry_.headers, entry_.user}, rules_,
+      {entry.peer, entry.method, entry.host, entry.target, entry.headers, entry.user}, rules_,
       record.request);
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "algorithms/state.hpp"
 #include "base/result.hpp"
 #include "ratewell/clock.hpp"
 #include "ratewell/request.hpp"
-#include "replay/formats/common_log.hpp"
+#include "replay/formats/log_parser.hpp"
 
 namespace ratewell::replay {
 
@@ -17,34 +17,49 @@ struct Record {
   Time time;
   Operation operation = Operation::check;
   Request request;
-  Unrecorded unrecorded = nothing_unrecorded;
-  /// The client was to come from X-Forwarded-For, and is the peer for lack of it.
-  bool lacks_forwarded_for = false;
+  Coverage coverage{};
   /// Whether the line says that it must be allowed, or denied.
   std::optional<bool> must_be_allowed{};
+
+  /// Whether the request may have had this attribute, though the line does not show it.
+  [[nodiscard]] bool may_hide(std::string_view attribute) const;
 };
 
-struct ClientSource {
-  bool is_forwarded_for = false;
+struct LogOptions {
+  /// In place of the known ones.
+  std::optional<LineFormat> format{};
+  bool uses_forwarded_for = false;
   std::vector<IpRange> trusted_proxies{};
 };
 
-/// Reads a line in any of the formats.
+/// What the summary says of a line.
+struct LineNotes {
+  std::string_view format;
+  /// The client was to come from X-Forwarded-For, and is the peer for lack of it.
+  bool lacks_forwarded_for = false;
+  /// The peer looks like a proxy, and the X-Forwarded-For that it sent was not asked for.
+  bool ignores_forwarded_for = false;
+};
+
+/// Turns the lines of one file into records.
 class RecordParser {
  public:
-  RecordParser(const RuleSet& rules, ClientSource clients)
-      : rules_(rules), clients_(std::move(clients)) {}
+  /// Both must outlive it.
+  RecordParser(const RuleSet& rules, const LogOptions& options)
+      : rules_(rules),
+        options_(options),
+        log_(options.format ? &*options.format : nullptr, rules.reads_headers()) {}
 
-  /// Overwrites `record`. The line is not blank.
-  MaybeFailed parse(std::string_view line, Record& record);
+  /// Overwrites `record`. Nothing for a line that holds none, such as a header.
+  Result<std::optional<LineNotes>> parse(std::string_view line, Record& record);
 
  private:
-  MaybeFailed convert_entry(Record& record);
+  MaybeFailed choose_client(LogEntry& entry, LineNotes& notes) const;
+  MaybeFailed convert(const LogEntry& entry, Record& record) const;
 
   const RuleSet& rules_;
-  ClientSource clients_;
-  CommonLogParser common_log_;
-  LogEntry entry_;
+  const LogOptions& options_;
+  LogParser log_;
 };
 
 }  // namespace ratewell::replay

@@ -88,6 +88,11 @@ std::string limit_text(const LimitSummary& limit) {
 
 std::string to_text(const LineCounts& lines) {
   std::string text;
+  for (const auto& [format, count] : lines.formats) {
+    text += lines.formats.size() == 1
+                ? fmt::format("Format: {}\n", format)
+                : fmt::format("Format of {}: {}\n", counted(count, "line"), format);
+  }
   for (const std::string& file : lines.cut_short) {
     text += fmt::format("Warning: {} is cut short, and was read as far as it goes\n", file);
   }
@@ -106,6 +111,12 @@ std::string to_text(const LineCounts& lines) {
   if (lines.without_forwarded_for > 0) {
     text += fmt::format("{} with no X-Forwarded-For, judged by the peer's address\n",
                         counted(lines.without_forwarded_for, "line"));
+  }
+  if (lines.unused_forwarded_for > 0) {
+    text += fmt::format(
+        "{} judged by a private peer's address; --forwarded-for takes the client from "
+        "X-Forwarded-For\n",
+        counted(lines.unused_forwarded_for, "line"));
   }
   return text;
 }

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include <absl/functional/function_ref.h>
+
 #include "base/result.hpp"
 #include "model/overrides/override_table.hpp"
 #include "model/plan.hpp"
@@ -17,7 +19,7 @@ inline constexpr std::string_view missing_reservation = "reservation";
 
 /// Whether a request may have had this attribute though its record does not show it. A limit that
 /// needs such an attribute is skipped, whatever its `on_missing`.
-using Unrecorded = bool (*)(std::string_view attribute);
+using Unrecorded = absl::FunctionRef<bool(std::string_view attribute)>;
 constexpr bool nothing_unrecorded(std::string_view /*attribute*/) { return false; }
 
 /// Fills an empty plan with a charge for each limit that applies, or for the caller's own.
