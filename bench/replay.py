@@ -8,13 +8,12 @@ from pathlib import Path
 
 from harness import PROGRAM, log_line
 
-LINES_A_SECOND = 100
 LIVE_ADDRESSES = 5_000
 AGENT = ("Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
          "Chrome/{}.0.0.0 Safari/537.36")
 
 
-def write_log(file: Path, lines: int) -> None:
+def write_log(file: Path, lines: int, lines_a_second: int = 100) -> None:
     """Visitors come and go, one for every 20 lines. A few are busy, and times are out of order."""
     chance = random.Random(1)
     with file.open("w") as log:
@@ -23,7 +22,7 @@ def write_log(file: Path, lines: int) -> None:
             if number % 10 == 0:
                 visitor = visitor // 1000 * 1000
             log.write(log_line(
-                number // LINES_A_SECOND - chance.randrange(5),
+                number // lines_a_second - chance.randrange(5),
                 f"10.{visitor >> 16}.{visitor >> 8 & 255}.{visitor & 255}", "-",
                 f"GET /api/items/{chance.randrange(1000)} HTTP/1.1",
                 f' 200 2326 "https://example.com/" "{AGENT.format(100 + visitor % 40)}"'))
@@ -64,10 +63,13 @@ def main() -> int:
                 results.append(read(log, lines))
                 print(f"| {read.__name__} | {lines:,} | {results[-1][0]:.1f} "
                       f"| {results[-1][1]:.0f} MiB |", flush=True)
+        write_log(log, 2_000_000, lines_a_second=3400)
+        _, busy_memory = replay(log, 2_000_000)
     (ours, _), (theirs, _), (_, half_memory), (_, memory) = results
     print(f"\nspeed, to GoAccess's (at least 1, aiming at 5): {theirs / ours:.1f}")
     print(f"memory for twice the lines (at most 1.1): {memory / half_memory:.2f}")
-    return 0 if ours <= theirs and memory <= 1.1 * half_memory else 1
+    print(f"MiB for 2 million lines within 10 minutes (under 286): {busy_memory:.0f}")
+    return 0 if ours <= theirs and memory <= 1.1 * half_memory and busy_memory < 286 else 1
 
 
 if __name__ == "__main__":

@@ -38,9 +38,10 @@ const Record* Recording::next() {
     return nullptr;
   }
   const Time now = current_.time;
-  current_ = held_.top().place;
-  held_.top().record.unpack_to(current_record_);
-  held_.pop();
+  current_ = first_held().place;
+  first_held().record.unpack_to(current_record_);
+  held_.begin()->second.pop();
+  if (held_.begin()->second.empty()) held_.erase(held_.begin());
   if (current_.is_straggler || current_.time < now) ++counts_.stragglers;
   current_.time = current_record_.time = std::max(current_.time, now);
   return &current_record_;
@@ -80,7 +81,7 @@ void Recording::note_miss(const Source& source, std::size_t line, std::string_vi
 /// Until no file can bring anything earlier than the first record held, short of a straggler.
 void Recording::read_ahead() {
   while (!open_.empty() &&
-         (held_.empty() || held_.top().place.time + sorting_window >= open_.top().first)) {
+         (held_.empty() || first_held().place.time + sorting_window >= open_.top().first)) {
     const std::size_t index = open_.top().second;
     open_.pop();
     if (read_one(index)) {
@@ -110,9 +111,10 @@ bool Recording::read_one(std::size_t index) {
     count(*notes);
     ++source.usable;
     const Time time = parsed_.time;
-    held_.push({{time, source.lines.number(), static_cast<std::uint32_t>(index),
-                 time + sorting_window < source.last_time},
-                PackedRecord(parsed_, packing_buffer_)});
+    held_[std::chrono::floor<std::chrono::seconds>(time)].push(
+        {{time, source.lines.number(), static_cast<std::uint32_t>(index),
+          time + sorting_window < source.last_time},
+         PackedRecord(parsed_, packing_buffer_)});
     source.reached = std::min(std::exchange(source.last_time, time), time);
     return true;
   }

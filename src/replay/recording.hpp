@@ -89,6 +89,7 @@ class Recording {
   template <class T>
   using LeastFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
+  [[nodiscard]] const Held& first_held() const { return held_.begin()->second.top(); }
   void read_ahead();
   bool read_one(std::size_t index);
   void count(const LineNotes& notes);
@@ -102,7 +103,8 @@ class Recording {
   std::vector<Source> sources_;
   /// Those with lines left, by the time that they have reached.
   LeastFirst<std::pair<Time, std::size_t>> open_;
-  LeastFirst<Held> held_;
+  /// By the second, since small heaps stay in the cache.
+  std::map<std::chrono::sys_seconds, LeastFirst<Held>> held_;
   Place current_;
   Record current_record_;
   /// These two keep their memory from line to line.
