@@ -94,7 +94,8 @@ def test_a_line_that_a_container_runtime_split_is_joined(read_line):
     long = LINE.replace('"-"', '"' + "x" * 40000 + '"') + "\n"
     parts = [long[start:start + 16384] for start in range(0, len(long), 16384)]
     docker = "".join(json.dumps({"log": part, "stream": "stdout"}) + "\n" for part in parts)
-    cri = "\n".join(f"{STAMP} stdout {flag} {part}" for flag, part in zip("PPF", parts, strict=True))
+    cri = "\n".join(f"{STAMP} stdout {flag} {part}"
+                    for flag, part in zip("PPF", parts, strict=True))
     assert [read_line(log)[0] for log in (docker, cri)] == [IN_LINE, IN_LINE]
 
 

@@ -12,7 +12,8 @@ NGINX_OWN = """log_format own '$host $upstream_addr [$time_iso8601] $remote_addr
                               '"$request_method $request_uri" $request_time "$http_user_agent"';"""
 NGINX_JSON = """log_format own escape=json '{"msec":$msec,"remote_addr":"$remote_addr",'
     '"request":"$request","status":$status,"http_user_agent":"$http_user_agent"}';"""
-APACHE_COMBINED = r'LogFormat "%v:%p %h %l %u %t \"%r\" %>s %O \"%{Referer}i\" \"%{User-Agent}i\"" own'
+APACHE_COMBINED = (r'LogFormat "%v:%p %h %l %u %t \"%r\" %>s %O \"%{Referer}i\" '
+                   r'\"%{User-Agent}i\"" own')
 APACHE_OWN = r'LogFormat "%{%F %T}t.%{usec_frac}t%{ %z}t %D %a %m %U%q \"%{User-Agent}i\"" own'
 
 

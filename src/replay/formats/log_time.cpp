@@ -41,9 +41,8 @@ std::string sample_in(const std::string& layout) {
 
 Result<Time> parse_log_time(std::string_view text) {
   double number = 0;
-  const char* end = text.data() + text.size();
-  if (const auto read = std::from_chars(text.data(), end, number);
-      read.ec == std::errc() && read.ptr == end) {
+  if (const auto read = std::from_chars(text.begin(), text.end(), number);
+      read.ec == std::errc() && read.ptr == text.end()) {
     for (int unit = 0; unit < 3 && number >= latest_second; ++unit) number /= 1000;
     return in_range(number, text);
   }
