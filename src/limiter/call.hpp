@@ -49,12 +49,17 @@ class Call {
   virtual void deliver(Decision&& decision) = 0;
 
   [[nodiscard]] bool goes_ahead() const { return !is_denied_ && !failure_; }
+  [[nodiscard]] bool has_failed() const { return failure_.has_value(); }
   void deny() { is_denied_ = true; }
   /// Copies the job's degraded flag, and any failure.
   void merge_status(const Job& job);
 
   /// Adds a job for the charge at this position of the plan to the next `run_jobs`.
   Job& add_job(std::size_t position, Operation operation);
+  /// The same for another charge, which must outlive the job. It has no deadline.
+  void add_job(std::size_t position, Operation operation, const Charge& other) {
+    side_jobs_.add(position, operation).add(other);
+  }
   void run_jobs(JobGroup::Continuation then);
 
   /// What the decision will say of the charge at this position.

@@ -4,18 +4,38 @@
 #include <optional>
 #include <utility>
 
+#include "limiter/refused_hits.hpp"
+
 namespace ratewell {
+namespace {
+
+bool counts_refused_hits(const PlannedCharge& planned) {
+  return planned.refused_hits != RefusedHits::ignored && planned.charge.demand.cost == 0;
+}
+
+}  // namespace
 
 void EnvoyCall::judge() {
   for (std::size_t i = 0; i < plan.charges.size(); ++i) {
     const PlannedCharge& planned = plan.charges[i];
     // What was spent is recorded even if nobody waits for the answer any longer.
     if (planned.needs_store_as(Role::spent)) add_job(i, Operation::check).deadline = Instant::max();
-    if (planned.needs_store_as(Role::any_of)) {
-      add_job(i, goes_ahead() ? Operation::check : Operation::peek);
-    }
+    if (planned.needs_store_as(Role::any_of) || planned.needs_store_as(Role::look)) add_question(i);
   }
   run_jobs([this](JobGroup::Members jobs) { on_prechecks(std::move(jobs)); });
+}
+
+void EnvoyCall::add_question(std::size_t position) {
+  const PlannedCharge& planned = plan.charges[position];
+  Job& job = add_job(position, goes_ahead() ? Operation::check : Operation::peek);
+  if (counts_refused_hits(planned))
+    job.add(refused_hits_.emplace_front(on_refused_hits(planned.charge)));
+}
+
+Reading EnvoyCall::reading_of(const JobGroup::Member& job) const {
+  const PlannedCharge& planned = plan.charges[job.index];
+  if (!counts_refused_hits(planned)) return job.readings[0];
+  return with_refused_hits(job.readings[0], job.readings[1], planned.charge.demand.quota);
 }
 
 void EnvoyCall::on_prechecks(JobGroup::Members jobs) {
@@ -23,10 +43,11 @@ void EnvoyCall::on_prechecks(JobGroup::Members jobs) {
   std::optional<bool> any_fits;
   for (const JobGroup::Member& job : prechecks_) {
     merge_status(job);
-    report(job.index, job.readings[0]);
+    report(job.index, reading_of(job));
+    const bool fits = job.accepted && limit_at(job.index).allowed();
     if (plan.charges[job.index].role == Role::any_of) {
-      any_fits = any_fits.value_or(false) || job.accepted;
-    } else if (!job.accepted) {
+      any_fits = any_fits.value_or(false) || fits;
+    } else if (!fits) {
       deny();
     }
   }
@@ -39,6 +60,8 @@ void EnvoyCall::follow_up(std::size_t position) {
   if (planned.needs_store_as(Role::refunded)) {
     add_job(position, goes_ahead() ? Operation::refund : Operation::peek);
   }
+  if (planned.needs_store_as(Role::shadow) && counts_refused_hits(planned) && !has_failed())
+    return add_question(position);
   const auto precheck = std::ranges::find(prechecks_, position, &JobGroup::Member::index);
   if (precheck == prechecks_.end()) return Call::follow_up(position);
   if (precheck->failure) return;
@@ -56,7 +79,11 @@ void EnvoyCall::follow_up(std::size_t position) {
 
 void EnvoyCall::on_followed_up(const JobGroup::Member& job) {
   const PlannedCharge& planned = plan.charges[job.index];
-  if (planned.role == Role::shadow) return Call::on_followed_up(job);
+  if (planned.role == Role::shadow) {
+    Call::on_followed_up(job);
+    if (!job.failure && counts_refused_hits(planned)) report(job.index, reading_of(job));
+    return;
+  }
   if (planned.role == Role::any_of) {
     // An undo that fails leaves a charge behind, which only errs against the caller.
     if (job.failure) return;
@@ -76,7 +103,21 @@ void EnvoyCall::on_followed_up(const JobGroup::Member& job) {
 
 void EnvoyCall::conclude() {
   ignore_refused_alternatives();
-  Call::conclude();
+  if (has_failed() || !add_recordings()) return Call::conclude();
+  // The reply waits, so that the next look sees them. Their failure does not change the verdict.
+  run_jobs([this](const JobGroup::Members& /*jobs*/) { Call::conclude(); });
+}
+
+bool EnvoyCall::add_recordings() {
+  bool has_added = false;
+  for (std::size_t i = 0; i < plan.charges.size(); ++i) {
+    if (plan.charges[i].is_unjudged || (goes_ahead() && limit_at(i).allowed())) continue;
+    if (const auto recording = recording_of(plan.charges[i], limit_at(i))) {
+      add_job(i, recording->operation, refused_hits_.emplace_front(recording->charge));
+      has_added = true;
+    }
+  }
+  return has_added;
 }
 
 /// Alternatives that refuse have no bearing on the verdict, unless all do. Then the one with the

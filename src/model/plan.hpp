@@ -36,6 +36,19 @@ enum class Role : std::uint8_t {
   spent,
   /// Is refunded if the request goes ahead.
   refunded,
+  /// Has no hits, and must not be over its limit, counting those that were refused.
+  look,
+};
+
+/// Which of a descriptor's refused hits are recorded for looks to count, from fewest to most.
+enum class RefusedHits : std::uint8_t {
+  ignored,
+  /// The first that finds nothing left.
+  first_when_full,
+  /// Those that this limit has no room for.
+  over_limit,
+  /// Also those that another limit refuses.
+  all,
 };
 
 struct PlannedCharge {
@@ -63,6 +76,7 @@ struct PlannedCharge {
   /// For reports. It never reaches a store.
   Subject subject;
   Role role;
+  RefusedHits refused_hits = RefusedHits::ignored;
   /// The attribute whose absence makes it deny. The store is then not asked.
   std::string missing;
   /// Its store failed, so the decision lists it as skipped. Only a shadow limit can be.

@@ -25,6 +25,10 @@ descriptors:
   - {key: trial, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 1}}
   - {key: model, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 1}}
   - {key: tokens, charge_after: true, rate_limit: {rate: 100/hour}}
+  - {key: spend, rate_limit: {unit: year, requests_per_unit: 100}}
+  - {key: budget, rate_limit: {unit: year, requests_per_unit: 1000}}
+  - {key: either, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 100}}
+  - {key: watched, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 100}}
   - {key: smooth, rate_limit: {unit: hour, requests_per_unit: 1, burst: 3}}
   - {key: odd, rate_limit: {rate: 5/10 minutes}}
 """
@@ -138,6 +142,74 @@ def test_hits_that_are_charged_after_count_whatever_the_verdict(service):
     assert brief(tokens("a", 1, descriptor("user=ann"))) == [("OVER_LIMIT", 0), ("OK", 2)]
     assert tokens("b", 70, descriptor("user=blocked")).status == 429
     assert brief(tokens("b", 0)) == [("OK", 30)]
+
+
+@pytest.mark.parametrize("key, more", [
+    ("spend", {}), ("either", {}), ("own", {"limit": {"requestsPerUnit": 100, "unit": "YEAR"}})])
+def test_usage_that_is_reported_afterwards_denies_the_next_look(service, key, more):
+    def statuses(who, *hits):
+        return [ask(service, descriptor(f"{key}={who}", hitsAddend=each, **more)).status
+                for each in hits]
+
+    assert statuses("a", 0, 70, 0, 70, 0) == [200, 200, 200, 429, 429]
+    assert statuses("b", 0, 10**12, 0) == [200, 429, 429]
+    assert statuses("c", 100, 0, 1, 0) == [200, 200, 429, 429]
+
+
+def test_a_report_may_give_its_hits_for_the_whole_request(service):
+    assert [ask(service, descriptor("spend=a"), hitsAddend=70).status for _ in "12"] == [200, 429]
+    look = ask(service, descriptor("spend=a", hitsAddend=0), descriptor("user=ann"))
+    assert brief(look) == [("OVER_LIMIT", 0), ("OK", 2)]
+    headers = {each["key"]: each["value"] for each in look.json["responseHeadersToAdd"]}
+    assert headers["retry-after"] + "s" == look.json["statuses"][0]["durationUntilReset"]
+
+
+def test_a_report_that_one_limit_refuses_still_counts_under_the_others(service):
+    for _ in range(2):
+        ask(service, descriptor("spend=a", hitsAddend=70), descriptor("budget=a", hitsAddend=70))
+    assert brief(ask(service, descriptor("budget=a", hitsAddend=0))) == [("OK", 860)]
+
+
+def test_a_shadow_limit_counts_reports_too(service):
+    assert [brief(ask(service, descriptor("watched=a", hitsAddend=hits)))
+            for hits in [70, 70, 0]] == [[("OK", 30)], [("OK", 30)], [("OK", 0)]]
+    assert service.metrics()[
+        'ratewell_decisions_total{limit="d.watched",outcome="shadow_denied",degraded="false"}'] == 2
+
+
+def test_denied_requests_cost_later_requests_nothing_whatever_their_hits(service):
+    def request(hits):
+        return ask(service, *(descriptor(f"{key}=a", hitsAddend=hits)
+                              for key in ["spend", "budget"]))
+
+    assert [request(70).status for _ in range(20)] == [200] + [429] * 19
+    assert brief(request(30)) == [("OK", 0), ("OK", 900)]
+
+
+def test_denied_requests_of_one_hit_do_not_show_under_another_limit(service):
+    for _ in range(3):
+        assert ask(service, descriptor("user=blocked"), descriptor("spend=a")).status == 429
+    assert brief(ask(service, descriptor("spend=a", hitsAddend=0))) == [("OK", 100)]
+
+
+def test_a_flood_of_denied_requests_is_written_to_redis_once(serve, write, redis):
+    server = serve("--envoy-config", write(CONFIG, "config/d.yaml").parent, "--store", redis.url)
+
+    def states_after(count):
+        for _ in range(count):
+            ask(server, descriptor("user=ann"))
+        return {key: redis.client.get(key) for key in redis.states()}
+
+    first = states_after(3)
+    assert len(first) == 2 and states_after(20) == first
+
+
+def test_a_reset_from_the_dashboard_forgets_refused_hits(service):
+    ask(service, descriptor("spend=a", hitsAddend=500))
+    [row] = service.get("/dashboard/live").json["limits"]["d.spend"]["denied"]
+    [limit] = service.post("/dashboard/reset", {"handle": row["handle"]}).json["limits"]
+    assert limit["remaining"] == 100
+    assert brief(ask(service, descriptor("spend=a", hitsAddend=0))) == [("OK", 100)]
 
 
 def test_a_limit_may_have_any_rate_and_algorithm(service):

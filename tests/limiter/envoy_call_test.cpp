@@ -17,14 +17,15 @@ class EnvoyRoles : public testing::TestWithParam<StoreKind> {
     std::string_view limit;
     Role role;
     Amount cost;
+    RefusedHits refused_hits = RefusedHits::ignored;
   };
 
   /// Each limit allows 10 in an hour.
   Decision check(const std::vector<Use>& uses) {
     const auto make_plan = [&](Plan& plan) {
-      for (const auto& [limit, role, cost] : uses) {
-        plan.charges.emplace_back(
-            Charge{limit, {}, {quota(Algorithm::sliding_log, "10/hour"), cost}}, limit, role);
+      for (const auto& [limit, role, cost, refused_hits] : uses) {
+        const Charge charge{limit, {}, {quota(algorithm, "10/hour"), cost}};
+        plan.charges.emplace_back(charge, limit, role).refused_hits = refused_hits;
       }
       return MaybeFailed();
     };
@@ -41,12 +42,16 @@ class EnvoyRoles : public testing::TestWithParam<StoreKind> {
   Amount left(std::string_view limit) {
     return check({{limit, Role::enforced, 0}}).limits.at(0).remaining;
   }
+  Decision look(std::string_view limit) {
+    return check({{limit, Role::look, 0, RefusedHits::first_when_full}});
+  }
   static std::vector<Amount> remaining(const Decision& decision) {
     std::vector<Amount> all(decision.limits.size());
     std::ranges::transform(decision.limits, all.begin(), &LimitDecision::remaining);
     return all;
   }
 
+  Algorithm algorithm = Algorithm::sliding_log;
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>(new_year);
 
  private:
@@ -98,6 +103,38 @@ TEST_P(EnvoyRoles, WhatWasSpentAndDoesNotFitDeniesAndIsRecordedAsDebt) {
   EXPECT_EQ(left("c"), 10);
   clock->advance(50min);
   EXPECT_EQ(left("a"), 3);
+}
+
+TEST_P(EnvoyRoles, RefusedHitsDenyALookUntilTheAdvertisedInstantAndNeverARequest) {
+  use("a", 7);
+  clock->advance(10min);
+  EXPECT_FALSE(check({{"a", Role::enforced, 7, RefusedHits::all}}).allowed());
+  EXPECT_EQ(look("a").retry_after(), 50min);
+  EXPECT_EQ(left("a"), 3);
+  clock->advance(50min - 1ms);
+  EXPECT_FALSE(look("a").allowed());
+  clock->advance(1ms);
+  EXPECT_TRUE(look("a").allowed());
+  EXPECT_THAT(remaining(look("a")), ElementsAre(3));
+}
+
+TEST_P(EnvoyRoles, ARefusedReportDeniesALookUnderEveryAlgorithm) {
+  for (const Algorithm each :
+       {Algorithm::fixed_window, Algorithm::sliding_window, Algorithm::sliding_log,
+        Algorithm::token_bucket, Algorithm::leaky_bucket}) {
+    algorithm = each;
+    for (const auto& [hits, kept] :
+         {std::pair(1, RefusedHits::first_when_full), std::pair(50, RefusedHits::all)}) {
+      clock->advance(24h);
+      use("a", 10);
+      EXPECT_TRUE(look("a").allowed());
+      EXPECT_FALSE(check({{"a", Role::enforced, hits, kept}}).allowed());
+      const Decision denied = look("a");
+      ASSERT_FALSE(denied.allowed());
+      clock->advance(denied.retry_after().value_or(0ms));
+      EXPECT_TRUE(look("a").allowed());
+    }
+  }
 }
 
 TEST_P(EnvoyRoles, ARefundIsMadeOnlyIfTheRequestGoesAhead) {

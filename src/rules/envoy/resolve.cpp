@@ -87,11 +87,13 @@ class DescriptorResolver {
       result_.matches[i].is_unlimited = !rule->quota;
       result_.matches[i].given_name = rule->given_name;
       if (!rule->quota || replaced.contains(rule->given_name)) continue;
-      const bool is_spent =
-          rule->charges_after && rule->role != Role::shadow && asked_.descriptors[i].cost > 0;
-      add(i,
-          plan_for(i, *rule->quota, subject, rule->shown_name, is_spent ? Role::spent : rule->role),
-          Repeat::adds);
+      PlannedCharge planned = plan_for(i, *rule->quota, subject, rule->shown_name, rule->role);
+      if (!rule->charges_after || rule->role == Role::shadow) {
+        allow_for_reports(i, planned);
+      } else if (asked_.descriptors[i].cost > 0) {
+        planned.role = Role::spent;
+      }
+      add(i, std::move(planned), Repeat::adds);
     }
     return std::move(result_);
   }
@@ -163,14 +165,23 @@ class DescriptorResolver {
     return planned;
   }
 
+  /// Any hits may be a report of usage, which later looks must count even if it is refused.
+  void allow_for_reports(std::size_t i, PlannedCharge& planned) const {
+    const Descriptor& descriptor = asked_.descriptors[i];
+    if (descriptor.is_refund) return;
+    if (descriptor.cost == 0 && planned.role == Role::enforced) planned.role = Role::look;
+    // Most requests have one hit, and a flood of them must not write to the store each time.
+    planned.refused_hits = descriptor.cost > 1 ? RefusedHits::all : RefusedHits::first_when_full;
+  }
+
   bool add_own_limit(std::size_t i) {
     const Descriptor& descriptor = asked_.descriptors[i];
     if (!descriptor.own_limit) return false;
     result_.matches[i].given_name = "";
-    add(i,
-        plan_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject, descriptors_own_limit,
-                 Role::enforced),
-        Repeat::adds);
+    PlannedCharge planned = plan_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject,
+                                     descriptors_own_limit, Role::enforced);
+    allow_for_reports(i, planned);
+    add(i, std::move(planned), Repeat::adds);
     return true;
   }
 
@@ -182,8 +193,10 @@ class DescriptorResolver {
     result_.matches[i].charges.push_back(entry->second);
     if (is_new) return charges.push_back(std::move(planned));
 
-    charges[entry->second].is_blocked |= planned.is_blocked;
-    Demand& earlier = charges[entry->second].charge.demand;
+    PlannedCharge& merged = charges[entry->second];
+    merged.is_blocked |= planned.is_blocked;
+    merged.refused_hits = std::max(merged.refused_hits, planned.refused_hits);
+    Demand& earlier = merged.charge.demand;
     const Demand& later = planned.charge.demand;
     earlier.cost = repeat == Repeat::adds ? std::min(earlier.cost + later.cost, max_amount + 1)
                                           : std::max(earlier.cost, later.cost);

@@ -9,6 +9,8 @@
 #include <boost/json.hpp>
 #include <fmt/format.h>
 
+#include "limiter/refused_hits.hpp"
+#include "rules/envoy/resolve.hpp"
 #include "rules/overrides/matched_overrides.hpp"
 #include "rules/overrides/new_overrides.hpp"
 #include "rules/request/canonical.hpp"
@@ -116,9 +118,13 @@ void reset_subject(const ConnectionContext& context, const boost::json::value& b
       Operation::reset,
       [&](Plan& plan) {
         plan_for(**read, Operation::reset, context.worker.overrides(), plan);
+        if ((*read)->state_name == envoy::state_name)
+          plan.charges.emplace_back(on_refused_hits(plan.charges[0].charge), (*read)->name);
         return MaybeFailed();
       },
-      [context, peer, handle = *read, respond](const Decision& decision, const Plan& /*plan*/) {
+      [context, peer, handle = *read, respond](Decision decision, const Plan& /*plan*/) {
+        // Refused hits are no limit of their own.
+        if (decision.limits.size() > 1) decision.limits.pop_back();
         context.monitor.log_reset(peer, handle->label, decision);
         respond(api_reply(Operation::reset, decision, HeaderStyle::none));
       });
