@@ -281,6 +281,11 @@ def test_the_folder_is_reloaded_and_counts_are_kept(serve, write):
     assert brief(ask(server, descriptor("user=ann"), domain="e")) == [("OK", 1)]
 
 
+def test_a_file_may_have_a_name(write):
+    folder = write("name: n\n" + CONFIG, "config/d.yaml").parent
+    assert "in 1 domains" in ratewell("validate", folder).stdout
+
+
 def test_that_services_redis_url_without_a_store_stops_the_start():
     result = ratewell("serve", "--http", "127.0.0.1:0", "--envoy-config", ROOT / "examples/envoy",
                       env={"REDIS_URL": "secret@cache:6379"})

@@ -179,7 +179,7 @@ std::vector<std::filesystem::path> config_files(const std::filesystem::path& fol
 void add_domain(Config& config, std::string_view yaml, std::string source) {
   const YamlTree tree(yaml, std::move(source));
   const YamlNode& root = tree.root();
-  root.expect_keys("the file", {"domain", "descriptors"});
+  root.expect_keys("the file", {"domain", "descriptors", "name"});
   const std::string domain = text_of(root, "domain");
   if (domain.empty()) root.fail("the file needs a domain");
   const auto [entry, is_new] = config.domains.try_emplace(domain);
