@@ -13,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/envoy_environment.hpp"
 
 namespace ratewell::cli {
 namespace {
@@ -105,13 +106,9 @@ ServerOptions server_options_from(const Flags& flags) {
 }
 
 RuleSources rule_sources_from(const Flags& flags) {
-  const bool replaces_envoys = flags.has("envoy-config") || flags.has("grpc");
-  if (replaces_envoys && !flags.has("store") && !environment_variable("REDIS_URL").empty()) {
-    throw ConfigError(
-        "REDIS_URL is set, but Ratewell does not read it, and each replica would count alone; "
-        "give --store redis://HOST:PORT, or --store memory if that is what you want");
-  }
+  check_envoys_store_variables(flags);
   RuleSources sources{.file = rules_file_from(flags), .envoy_folder = flags.text("envoy-config")};
+  if (sources.envoy_folder) sources.envoy_settings = envoy_settings_from_environment();
   if (!sources.file) sources.fixed = rules_from(flags).value_or(Rules());
   return sources;
 }

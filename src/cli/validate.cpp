@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
+#include "cli/envoy_environment.hpp"
 #include "ratewell/error.hpp"
 #include "ratewell/rules.hpp"
 #include "rules/envoy/config.hpp"
@@ -33,8 +34,10 @@ Exit validate(const Flags& flags) {
   if (flags.operands.size() != 1)
     throw ConfigError("give one rules file, or one folder of Envoy's");
   if (std::error_code ignored; std::filesystem::is_directory(flags.operands[0], ignored)) {
-    const envoy::Config config = envoy::load_config(flags.operands[0]);
+    const envoy::Config config =
+        envoy::load_config(flags.operands[0], envoy_settings_from_environment());
     fmt::print("valid: {} limits in {} domains\n", config.rule_count, config.domains.size());
+    if (const auto warning = config.warning()) fmt::print("warning: {}\n", *warning);
     return Exit::done;
   }
   const Rules rules = Rules::from_file(flags.operands[0]);

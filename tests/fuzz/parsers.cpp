@@ -83,7 +83,10 @@ void judge(const RuleSet& rules, const Request& request) {
 
 void fuzz_envoy_config(std::string_view input) try {
   envoy::Config config;
-  envoy::add_domain(config, input, "");
+  config.settings.merges_domains = true;
+  envoy::add_domain(config, take_until(input, "\f"), "");
+  if (!input.empty()) envoy::add_domain(config, input, "");
+  envoy::compile_patterns(config);
   for (const std::string_view domain : {"d", "other"}) {
     const envoy::DescriptorRequest question{
         domain, {{{{"a", "x"}, {"a", "yz"}}}, {{{"a", "x"}}}, {{{"a", "x"}}}}};

@@ -57,7 +57,7 @@ Quota read_window(const YamlNode& node) {
 }
 
 /// envoyproxy/ratelimit's keys, with our `rate`, `algorithm` and `burst` over them.
-Quota read_extended_quota(const YamlNode& node) {
+Quota read_extended_quota(const YamlNode& node, const Settings& settings) {
   QuotaSpec spec;
   if (const YamlNode* algorithm = present(node, "algorithm")) {
     spec.algorithm = algorithm->or_fail(parse_algorithm(algorithm->text("algorithm")));
@@ -72,19 +72,21 @@ Quota read_extended_quota(const YamlNode& node) {
     return node.or_fail(make_quota(spec));
   }
   const Quota window = read_window(node);
-  if (!spec.burst && spec.algorithm.value_or(window.algorithm) == window.algorithm) return window;
+  if (!spec.burst && spec.algorithm.value_or(window.algorithm) == window.algorithm)
+    return settings.aligned(window);
   spec.rate = {window.count, window.period};
   return node.or_fail(make_quota(spec));
 }
 
-Rule read_rule(const YamlNode& node, const YamlNode& descriptor, const std::string& path) {
+Rule read_rule(const YamlNode& node, const YamlNode& descriptor, const std::string& path,
+               const Settings& settings) {
   node.expect_keys("a rate_limit", {"unit", "requests_per_unit", "unlimited", "name", "replaces",
                                     "rate", "algorithm", "burst"});
   Rule rule;
   rule.given_name = text_of(node, "name");
   rule.shown_name = as_plain_name(rule.given_name.empty() ? path : rule.given_name);
   if (!has_flag(node, "unlimited")) {
-    rule.quota = read_extended_quota(node);
+    rule.quota = read_extended_quota(node, settings);
   } else if (!text_of(node, "unit").empty() || present(node, "rate") != nullptr) {
     node.fail("an unlimited rate_limit takes no unit or rate");
   }
@@ -96,6 +98,7 @@ Rule read_rule(const YamlNode& node, const YamlNode& descriptor, const std::stri
   }
   if (has_flag(descriptor, "quota_mode")) rule.role = Role::any_of;
   if (has_flag(descriptor, "shadow_mode")) rule.role = Role::shadow;
+  rule.role = settings.role_of(rule.role);
   rule.charges_after = has_flag(descriptor, "charge_after");
   return rule;
 }
@@ -119,7 +122,7 @@ void read_descriptors(const YamlNode& holder, Node& parent, const std::string& p
     if (const YamlNode* limit = present(*item, "rate_limit")) {
       if (++config.rule_count > max_limits)
         limit->fail(fmt::format("there are over {} limits", max_limits));
-      const Rule& rule = node->rule.emplace(read_rule(*limit, *item, own_path));
+      const Rule& rule = node->rule.emplace(read_rule(*limit, *item, own_path, config.settings));
       config.names[rule.shown_name].insert(rule.quota ? describe(*rule.quota) : "unlimited");
     }
     read_descriptors(*item, *node, own_path, config);
@@ -132,7 +135,13 @@ void read_descriptors(const YamlNode& holder, Node& parent, const std::string& p
       siblings.patterns.push_back(node.get());
     place = std::move(node);
   }
-  for (auto& [key, children] : parent.by_key) children.wildcards.compile();
+}
+
+void compile_patterns_under(Node& parent) {
+  for (auto& [key, children] : parent.by_key) {
+    children.wildcards.compile();
+    for (auto& [value, node] : children.by_value) compile_patterns_under(*node);
+  }
 }
 
 }  // namespace
@@ -152,6 +161,11 @@ const Node* Node::child(std::string_view key, std::string_view actual) const {
   }
   const auto any = by_value.find("");
   return any != by_value.end() ? any->second.get() : nullptr;
+}
+
+std::optional<std::string> Config::warning() const {
+  if (!settings.is_shadow_mode) return std::nullopt;
+  return "SHADOW_MODE is on, so the limits in Envoy's configuration only count, and never deny";
 }
 
 std::vector<std::filesystem::path> config_files(const std::filesystem::path& folder) {
@@ -176,6 +190,10 @@ std::vector<std::filesystem::path> config_files(const std::filesystem::path& fol
   return files;
 }
 
+void compile_patterns(Config& config) {
+  for (auto& [name, domain] : config.domains) compile_patterns_under(domain);
+}
+
 void add_domain(Config& config, std::string_view yaml, std::string source) {
   const YamlTree tree(yaml, std::move(source));
   const YamlNode& root = tree.root();
@@ -183,13 +201,18 @@ void add_domain(Config& config, std::string_view yaml, std::string source) {
   const std::string domain = text_of(root, "domain");
   if (domain.empty()) root.fail("the file needs a domain");
   const auto [entry, is_new] = config.domains.try_emplace(domain);
-  if (!is_new)
-    root.fail(fmt::format("another file has the domain {}; join the two", quote(domain)));
+  if (!is_new && !config.settings.merges_domains) {
+    root.fail(
+        fmt::format("another file has the domain {}; join the two, or set MERGE_DOMAIN_CONFIG=true",
+                    quote(domain)));
+  }
   read_descriptors(root, entry->second, domain, config);
 }
 
-Config load_config(const std::filesystem::path& folder) {
+Config load_config(const std::filesystem::path& folder, const Settings& settings) {
   Config config;
+  config.settings = settings;
+  config.version = settings.fingerprint();
   for (const auto& file : config_files(folder)) {
     const std::string yaml = read_file(file, max_rules_bytes + 1).or_throw();
     add_domain(config, yaml, file.string());
@@ -199,6 +222,7 @@ Config load_config(const std::filesystem::path& folder) {
     throw ConfigError(fmt::format("{} is not a readable folder with configuration files in it",
                                   without_credentials(folder.string())));
   }
+  compile_patterns(config);
   return config;
 }
 

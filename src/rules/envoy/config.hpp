@@ -15,6 +15,7 @@
 #include "algorithms/quota.hpp"
 #include "base/wildcard_set.hpp"
 #include "model/plan.hpp"
+#include "rules/envoy/settings.hpp"
 
 // The configuration of envoyproxy/ratelimit.
 
@@ -72,19 +73,25 @@ struct Node {
 };
 
 struct Config {
+  Settings settings;
   absl::flat_hash_map<std::string, Node> domains;
   /// The rules' shown names, which need not be unique, with the quotas of each for people.
   std::map<std::string, std::set<std::string>> names;
   std::size_t rule_count = 0;
-  /// A hash of its files.
+  /// A hash of its files and settings.
   std::uint64_t version = 0;
+
+  [[nodiscard]] std::optional<std::string> warning() const;
 };
 
 /// Every file under a folder, in order, but for hidden ones and editors' backups.
 std::vector<std::filesystem::path> config_files(const std::filesystem::path& folder);
 
+/// Call it once, after the last `add_domain`.
+void compile_patterns(Config& config);
+
 // These throw `ConfigError`.
 void add_domain(Config& config, std::string_view yaml, std::string source);
-Config load_config(const std::filesystem::path& folder);
+Config load_config(const std::filesystem::path& folder, const Settings& settings);
 
 }  // namespace ratewell::envoy

@@ -56,8 +56,8 @@ Request as_request(const DescriptorRequest& asked, const Descriptor& descriptor)
 
 class DescriptorResolver {
  public:
-  DescriptorResolver(const Digester& digest, const DescriptorRequest& asked)
-      : digest_(digest), asked_(asked) {
+  DescriptorResolver(const Digester& digest, const DescriptorRequest& asked, Settings settings)
+      : digest_(digest), asked_(asked), settings_(settings) {
     result_.matches.resize(asked.descriptors.size());
   }
 
@@ -171,15 +171,19 @@ class DescriptorResolver {
     if (descriptor.is_refund) return;
     if (descriptor.cost == 0 && planned.role == Role::enforced) planned.role = Role::look;
     // Most requests have one hit, and a flood of them must not write to the store each time.
-    planned.refused_hits = descriptor.cost > 1 ? RefusedHits::all : RefusedHits::first_when_full;
+    planned.refused_hits = RefusedHits::first_when_full;
+    if (descriptor.cost > 1)
+      planned.refused_hits =
+          settings_.spares_limits_with_room ? RefusedHits::over_limit : RefusedHits::all;
   }
 
   bool add_own_limit(std::size_t i) {
     const Descriptor& descriptor = asked_.descriptors[i];
     if (!descriptor.own_limit) return false;
     result_.matches[i].given_name = "";
-    PlannedCharge planned = plan_for(i, *descriptor.own_limit, walk(nullptr, descriptor).subject,
-                                     descriptors_own_limit, Role::enforced);
+    PlannedCharge planned =
+        plan_for(i, settings_.aligned(*descriptor.own_limit), walk(nullptr, descriptor).subject,
+                 descriptors_own_limit, settings_.role_of(Role::enforced));
     allow_for_reports(i, planned);
     add(i, std::move(planned), Repeat::adds);
     return true;
@@ -205,6 +209,7 @@ class DescriptorResolver {
 
   const Digester& digest_;
   const DescriptorRequest& asked_;
+  Settings settings_;
   Resolution result_;
   absl::flat_hash_map<std::pair<StateId, Role>, std::size_t> positions_;
 };
@@ -215,10 +220,11 @@ Result<Resolution> resolve(const Config& config, const RuleSet& rules, const Dig
                            const DescriptorRequest& asked, const OverrideTable* overrides) {
   if (auto failure = check_ranges(asked)) return *failure;
   const auto domain = config.domains.find(for_abseil(asked.domain));
-  DescriptorResolver resolver(digest, asked);
+  const bool is_configured = domain != config.domains.end();
+  DescriptorResolver resolver(digest, asked, is_configured ? config.settings : Settings());
   if (overrides != nullptr && !overrides->is_empty())
     resolver.block_addresses(*overrides, rules.ipv6_prefix());
-  if (domain != config.domains.end()) return std::move(resolver).by_config(domain->second);
+  if (is_configured) return std::move(resolver).by_config(domain->second);
   return std::move(resolver).by_rules(rules, overrides);
 }
 

@@ -78,6 +78,7 @@ void LiveRules::reload(bool forced, const Publisher& publish) {
 
 void LiveRules::warn_of(const RuleBook& rules) const {
   if (const auto warning = rules.native.parsed()->warning()) log_(LogLevel::warning, *warning);
+  if (const auto warning = rules.envoy.warning()) log_(LogLevel::warning, *warning);
 }
 
 }  // namespace ratewell

@@ -1,5 +1,7 @@
 #include "server/reload/rule_book.hpp"
 
+#include <fmt/format.h>
+
 #include "base/stable_hash.hpp"
 #include "rules/envoy/resolve.hpp"
 #include "rules/native/resolve.hpp"
@@ -35,7 +37,7 @@ std::vector<std::filesystem::path> RuleSources::files() const {
 std::shared_ptr<const RuleBook> RuleSources::load() const {
   return std::make_shared<const RuleBook>(
       RuleBook{file ? Rules::from_file(*file) : fixed,
-               envoy_folder ? envoy::load_config(*envoy_folder) : envoy::Config()});
+               envoy_folder ? envoy::load_config(*envoy_folder, envoy_settings) : envoy::Config()});
 }
 
 }  // namespace ratewell

@@ -31,6 +31,7 @@ struct RuleSources {
   Rules fixed{};
   std::optional<std::filesystem::path> file{};
   std::optional<std::filesystem::path> envoy_folder{};
+  envoy::Settings envoy_settings{};
 
   [[nodiscard]] std::vector<std::filesystem::path> files() const;
   /// Throws `ConfigError`.
