@@ -30,7 +30,7 @@ function lineNotices(lines) {
     unreadable && `Lines that could not be read: ${number(unreadable)}\n${examples.join('\n')}`,
     stragglers && `Lines over 10 minutes out of order, judged at the time then reached: ${number(stragglers)}`,
     direct && `Lines with no X-Forwarded-For, judged by the peer's address: ${number(direct)}`,
-    proxied && `Lines judged by a private peer's address, for lack of --forwarded-for: ${number(proxied)}`,
+    proxied && `Lines judged by a private address that may be a proxy's (see --forwarded-for and --trusted-proxy): ${number(proxied)}`,
   ].filter(Boolean).map(notice);
 }
 

@@ -48,7 +48,15 @@ def test_each_sample_gives_its_requests(log, write):
         "ClientIP": "192.0.2.1", "ClientRequestHost": "site.test", "ClientRequestMethod": "GET",
         "ClientRequestURI": "/a?q=1", "ClientRequestUserAgent": "a b",
         "EdgeStartTimestamp": 1798761600123456789}), WITH_HOST),
-    ("Istio's JSON", json.dumps({
+    ("older ingress-nginx", LINE.replace(" - ", " - [192.0.2.1] - "), IN_LINE),
+    ("HAProxy", '192.0.2.1:5 [01/Jan/2027:00:00:00.250] w a/b 0/0 200 5 - - -- 1/1 0/0 "GET /cut',
+     "ip=192.0.2.1 method=GET path=/cut"),
+    ("nginx's JSON", '{"msec": 1798761600, "remote_addr": "192.0.2.1", "method": "GET"}',
+     "ip=192.0.2.1 method=GET"),
+    ("Istio's or Envoy Gateway's JSON", json.dumps({
+        "start_time": STAMP, "method": "GET", "x-envoy-origin-path": "/a?q=1", "user-agent": "a b",
+        ":authority": "site.test", "downstream_remote_address": "192.0.2.1:5"}), WITH_HOST),
+    ("Istio's or Envoy Gateway's JSON", json.dumps({
         "start_time": STAMP, "method": "GET", "path": "/a?q=1", "authority": "site.test",
         "x_forwarded_for": None, "user_agent": "a b", "downstream_remote_address": "192.0.2.1:5"}),
      WITH_HOST),
@@ -76,6 +84,9 @@ def test_each_of_caddys_time_formats_is_read(read_line, time):
     (f"{STAMP} stdout F ", "Kubernetes' CRI"),
     ("web_1   | ", "compose"),
     (f"\x1b[36mweb-1  | \x1b[0m{STAMP} ", "docker logs -t, in compose"),
+    ("web.1.abc@node1  | ", "compose"),
+    ("Fri 2027-01-01 01:00:00 CET web1 nginx[8]: ", "journalctl"),
+    ("1798761600.123456 web1 nginx[8]: ", "journalctl"),
     ("[pod/web-5d/nginx] ", "kubectl logs --prefix"),
     ("Jan 12 00:00:00 web1 nginx[8]: ", "syslog"),
     ("<190>Jan  1 00:00:00 nginx: ", "syslog"),
@@ -106,6 +117,9 @@ def test_addresses_before_the_peer_are_x_forwarded_for(read_line, write):
         assert read_line(line, *trusting)[0] == "ip=192.0.2.1 method=GET path=/"
         assert read_line(line)[0] == "ip=10.0.0.5 method=GET path=/"
         assert "--forwarded-for" in ratewell("replay", "--rate", "1/s", write(line, "log")).stdout
+    two_hops = write(log_line(peer="192.0.2.1, 10.0.0.9 10.0.0.5"), "log")
+    assert [replay_summary("--rate", "1/s", *flags, two_hops)["lines"]["unused_forwarded_for"]
+            for flags in (["--forwarded-for"], trusting)] == [1, 0]
 
 
 @pytest.mark.parametrize("line, flags", [
@@ -136,6 +150,9 @@ def test_an_ambiguous_line_gets_a_message_that_shows_format(write, line, flags):
      r'{"t":1798761600.1,"c":"192.0.2.1","h":"site.test","r":"GET /a?q=1 HTTP/2","a":"a\u0020b"}'),
     ('LogFormat "%V:%p %{X-Id}i %a %t \\\n\\"%r\\" %>s %D%% \\"%{User-Agent}i\\"" mine',
      'site.test:80 7 192.0.2.1 [01/Jan/2027:00:00:00 +0000] "GET /a?q=1 HTTP/1.1" 200 5% "a b"'),
+    ('CustomLog a.log "%{X-Forwarded-For}i %{c}a %h %a %t %{Host}i %r %{User-Agent}i"',
+     "::1, ::2 10.0.0.1 a.test 192.0.2.1 [01/Jan/2027:00:00:00 +0000] site.test "
+     "GET /a?q=1 HTTP/1.1 a b"),
     ("[%{%d/%b/%Y %T}t.%{msec_frac}t %{%z}t] %h %v %m %U%q %{User-agent}i",
      "[01/Jan/2027 01:00:00.250 +0100] 192.0.2.1 site.test GET /a?q=1 a b"),
 ], ids=lambda value: value[:20])

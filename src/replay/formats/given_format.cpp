@@ -21,7 +21,9 @@ std::string translated(const Translations& translations, std::string_view name) 
   return fmt::format("${{{}}}", found == translations.end() ? "_" : found->second);
 }
 
-std::string header_variable(std::string_view header) { return fmt::format("${{http_{}}}", header); }
+std::string header_variable(std::string_view header) {
+  return fmt::format("${{http_{}}}", absl::StrReplaceAll(for_abseil(header), {{"-", "_"}}));
+}
 
 /// Fails for a format that no line could be replayed from.
 Result<LineFormat> usable_format(std::string_view description, Escapes escapes,
@@ -89,11 +91,15 @@ std::string apache_time(std::string_view layout) {
 }
 
 /// Takes a directive such as "%>s" or "%{Referer}i" off the front, after its percent sign.
-std::string take_apache_directive(std::string_view& text) {
+/// `client` is the one that has the client's address.
+std::string take_apache_directive(std::string_view& text, std::string_view client) {
+  if (text.starts_with(client)) {
+    text.remove_prefix(client.size());
+    return "${remote_addr}";
+  }
   static const Translations variables{
-      {"a", "remote_addr"},    {"h", "any_peer"}, {"u", "remote_user"}, {"r", "request"},
-      {"m", "request_method"}, {"U", "uri"},      {"q", "args"},        {"v", "server_name"},
-      {"V", "host"},           {"s", "status"}};
+      {"u", "remote_user"}, {"r", "request"},     {"m", "request_method"}, {"U", "uri"},
+      {"q", "args"},        {"v", "server_name"}, {"V", "host"},           {"s", "status"}};
   text.remove_prefix(std::min(text.find_first_not_of("<>!,0123456789"), text.size()));
   const std::string_view argument = text.starts_with('{') ? take_until(text, "}").substr(1) : "";
   const std::string_view letter = text.substr(0, text.starts_with('^') ? 3 : 1);
@@ -110,12 +116,17 @@ std::string take_apache_directive(std::string_view& text) {
 
 Result<LineFormat> parse_apache_text(std::string_view text) {
   const std::string plain = unescaped(text);
+  // The best comes last: %h may be a name, and %{c}a a balancer.
+  std::string_view client = "{c}a";
+  for (const std::string_view directive : {"%h", "%a"}) {
+    if (plain.find(directive) != std::string::npos) client = directive.substr(1);
+  }
   std::string description;
   for (std::string_view rest = trim(plain); !rest.empty();) {
     description += take_until(rest, "%");
-    if (!rest.empty()) description += take_apache_directive(rest);
+    if (!rest.empty()) description += take_apache_directive(rest, client);
   }
-  return usable_format(description, Escapes::backslash, "%t", "%h");
+  return usable_format(description, Escapes::backslash, "Apache's %t or nginx's $time_local", "%h");
 }
 
 }  // namespace
@@ -130,7 +141,11 @@ Result<LineFormat> parse_server_format(std::string_view text) {
   if (first_word == "log_format") return parse_nginx_arguments(arguments, true);
   if (text.starts_with('\'') || text.starts_with("escape="))
     return parse_nginx_arguments(text, false);
-  if (lower_case(first_word) == "logformat") {
+  if (text.starts_with('#')) return bad_request("it is a comment; take the # off each line");
+  if (const std::string directive = lower_case(first_word);
+      directive == "logformat" || directive == "customlog") {
+    if (directive == "customlog" && !take_argument(arguments))
+      return bad_request("a quote is not closed");
     const auto quoted = take_argument(arguments);
     return quoted ? parse_apache_text(*quoted) : quoted.failure();
   }

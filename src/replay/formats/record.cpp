@@ -93,12 +93,13 @@ MaybeFailed RecordParser::choose_client(LogEntry& entry, LineNotes& notes) const
   if (!found) return found.failure();
   if (const std::optional<ForwardedClient>& client = *found) {
     entry.peer = client->address.text();
+    notes.ignores_forwarded_for = client->has_entries_before && client->address.is_private();
     return std::nullopt;
   }
   if (entry.peer.empty()) {
     return bad_request(
-        "it has neither the peer's address nor X-Forwarded-For, which Envoy sets only with "
-        "use_remote_address");
+        "it has neither the peer's address nor X-Forwarded-For; if another field has the client, "
+        "say which with --format");
   }
   const auto peer = IpAddress::parse(entry.peer);
   if (!peer) {
@@ -114,9 +115,14 @@ MaybeFailed RecordParser::convert(const LogEntry& entry, Record& record) const {
   auto attributes = std::move(record.request.attributes);
   attributes.clear();
   record = {entry.time, Operation::check, {std::move(attributes)}, entry.coverage};
-  return add_attributes(
+  auto failure = add_attributes(
       {entry.peer, entry.method, entry.host, entry.target, entry.headers, entry.user}, rules_,
       record.request);
+  // An empty path would pass for "/".
+  if (!entry.coverage.path)
+    std::erase_if(record.request.attributes,
+                  [](const Attribute& each) { return each.name == "path"; });
+  return failure;
 }
 
 }  // namespace ratewell::replay

@@ -37,7 +37,7 @@ struct LineNotes {
   std::string_view format;
   /// The client was to come from X-Forwarded-For, and is the peer for lack of it.
   bool lacks_forwarded_for = false;
-  /// The peer looks like a proxy, and the X-Forwarded-For that it sent was not asked for.
+  /// The client looks like a proxy, and X-Forwarded-For names someone behind it.
   bool ignores_forwarded_for = false;
 };
 

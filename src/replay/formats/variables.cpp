@@ -23,7 +23,9 @@ bool is_word(std::string_view text) {
 }
 bool is_number(std::string_view text) { return consists_of(text, absl::ascii_isdigit, "-+."); }
 bool is_name(std::string_view text) { return consists_of(text, absl::ascii_isalnum, "-_."); }
-bool is_padded_name(std::string_view text) { return is_name(trim(text)); }
+bool is_service(std::string_view text) {
+  return consists_of(trim(text), absl::ascii_isalnum, "-_.@");
+}
 
 bool is_peer(std::string_view text) { return looks_like_address(text) || text == "unix:"; }
 bool is_one_peer(std::string_view text) { return is_word(text) && is_peer(text); }
@@ -43,7 +45,10 @@ bool is_ident(std::string_view text) {
 }
 
 /// A name may have spaces, but a lone dash beside one is a field that the format lacks.
-bool is_user(std::string_view text) { return !text.starts_with("- ") && !text.ends_with(" -"); }
+bool is_user(std::string_view text) {
+  return !text.starts_with("- ") && !text.ends_with(" -") &&
+         !(text.starts_with('[') && text.find("] - ") != std::string_view::npos);
+}
 
 bool is_iso_time(std::string_view text) {
   return text.size() >= 20 && text[10] == 'T' && consists_of(text, absl::ascii_isdigit, "-:.+TZ");
@@ -101,7 +106,7 @@ const std::vector<Variable>& variables() {
       {"syslog_stamp", Role::none, is_syslog_time, 15},
       {"syslog_host", Role::none, is_name},
       {"syslog_tag", Role::none, is_syslog_tag},
-      {"compose_service", Role::none, is_padded_name},
+      {"compose_service", Role::none, is_service},
       {"cri_stream", Role::none, is_stream},
       {"cri_flag", Role::partial_flag, is_word},
   };

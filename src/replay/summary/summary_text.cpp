@@ -114,8 +114,8 @@ std::string to_text(const LineCounts& lines) {
   }
   if (lines.unused_forwarded_for > 0) {
     text += fmt::format(
-        "{} judged by a private peer's address; --forwarded-for takes the client from "
-        "X-Forwarded-For\n",
+        "{} judged by a private address that may be a proxy's; see --forwarded-for and "
+        "--trusted-proxy\n",
         counted(lines.unused_forwarded_for, "line"));
   }
   return text;
