@@ -201,6 +201,8 @@ def test_an_older_snapshot_undoes_no_change(start, redis):
     lifted = block(server, user="lifted")
     command(server, "override", "--limit", "monthly", "--rate", 5)
     redis.client.save()
+    # So that the server has read back what the snapshot holds, but most likely not what follows.
+    time.sleep(0.3)
     command(server, "override", "--limit", "monthly", "--rate", 7)
     command(server, "lift", lifted)
     redis.kill()

@@ -32,6 +32,7 @@ void RedisOverrides::put(std::vector<NewOverride> overrides, Done done) {
         script_.put(overrides, [this, done = std::move(done)](Result<Answer> answer) {
           if (!answer) return done(not_stored(answer.failure()));
           if (answer->records.empty()) return done(too_many_overrides());
+          changed_up_to_ = answer->up_to;
           apply(answer->now, answer->records);
           done(std::move(answer->records));
         });
@@ -43,6 +44,7 @@ void RedisOverrides::lift(OverrideId id, Done done) {
     script_.lift(id, never_ends,
                  [this, id, copy = table_.find(id), done = std::move(done)](Result<Answer> answer) {
                    if (!answer) return done(not_stored(answer.failure()));
+                   changed_up_to_ = answer->up_to;
                    apply(answer->now, {{.id = id, .created = answer->up_to}});
                    if (answer->records.empty() && copy) answer->records.push_back(*copy);
                    answer->records.empty() ? done(no_such_override(text_of(id)))
@@ -79,8 +81,9 @@ void RedisOverrides::fetch() {
 
 bool RedisOverrides::start_over_if_need_be(const Head& head) {
   const Time known_up_to = std::max(read_up_to_, read_from_start_at_);
-  const bool redis_has_lost_some =
-      head.first != first_change_ || head.last < known_up_to || head.first == Time();
+  const bool redis_has_lost_some = head.first != first_change_ ||
+                                   head.last < std::max(known_up_to, changed_up_to_) ||
+                                   head.first == Time();
   if (!redis_has_lost_some && head.dropped <= known_up_to) return false;
 
   unconfirmed_.clear();
@@ -88,7 +91,7 @@ bool RedisOverrides::start_over_if_need_be(const Head& head) {
     (redis_has_lost_some || lost_.contains(copy->id) ? lost_ : unconfirmed_).insert(copy->id);
   }
   first_change_ = head.first;
-  read_up_to_ = {};
+  read_up_to_ = changed_up_to_ = {};
   read_from_start_at_ = head.last;
   return true;
 }

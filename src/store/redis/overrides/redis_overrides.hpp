@@ -60,6 +60,8 @@ class RedisOverrides final : public OverrideStore {
   Instant caught_up_at_{};
   Time first_change_{};
   Time read_up_to_{};
+  /// The last change by this process, which it may not have read back yet.
+  Time changed_up_to_{};
   /// A change that Redis dropped before this cannot have been missed.
   Time read_from_start_at_{};
   /// While reading from the start: the copies that have not come again, and so have been lifted.
