@@ -16,7 +16,7 @@ groups:
           summary: "{{ $labels.instance }} cannot use Redis, so its limits are not shared"
 
       - alert: RatewellRefusingCalls
-        expr: rate(ratewell_failures_total{cause!="bad_request"}[5m]) > 0
+        expr: rate(ratewell_failures_total{cause!~"bad_request|conflict|not_found"}[5m]) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
