@@ -11,7 +11,7 @@ RUN --mount=from=build,source=/ratewell/build,target=/build \
     && install -d -o 65534 -g 65534 -m 700 /var/lib/ratewell
 VOLUME /var/lib/ratewell
 USER 65534:65534
-ENV RATEWELL_HTTP=0.0.0.0:8080 RATEWELL_STATE_DIR=/var/lib/ratewell
+ENV RATEWELL_HTTP=0.0.0.0:8080 STATE_DIRECTORY=/var/lib/ratewell
 EXPOSE 8080
 ENTRYPOINT ["ratewell"]
 CMD ["serve", "--rules", "/etc/ratewell/rules.yaml"]
