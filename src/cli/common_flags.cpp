@@ -23,7 +23,7 @@ std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own) {
       {"store", "URL",
        "memory (default), redis://[user:password@]host[:port][/db], rediss://, "
        "redis+sentinel://host:port,host:port/name or unix:///path"},
-      {"store-password-file", "FILE", "Redis's password, read again at each reconnect"},
+      {"store-password-file", "FILE", "Redis's password, read again when it changes"},
       {"store-ca", "FILE", "For rediss://: the authorities to trust (default: the system's)"},
       {"store-cert", "FILE", "For rediss://: a client certificate"},
       {"store-key", "FILE", "For rediss://: its private key"},

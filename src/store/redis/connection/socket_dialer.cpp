@@ -53,10 +53,12 @@ class Channel : public std::enable_shared_from_this<Channel> {
         return asio::ssl::host_name_verification(name)(trusted, chain);
       });
       if (!fits) {
-        certificate_problem_ = trusted ? "is not for " + names.front()
-                                       : std::string("is not trusted: ") +
-                                             X509_verify_cert_error_string(
-                                                 X509_STORE_CTX_get_error(chain.native_handle()));
+        certificate_problem_ = trusted
+                                   ? "is not for " + names.front()
+                                   : std::string("is not trusted: ") +
+                                         X509_verify_cert_error_string(
+                                             X509_STORE_CTX_get_error(chain.native_handle())) +
+                                         "; to trust it, give it or its authority as --store-ca";
       }
       return fits;
     });
