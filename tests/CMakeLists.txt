@@ -33,7 +33,7 @@ endforeach()
 # Run under ThreadSanitizer.
 set_property(TEST unit.threads e2e.batch e2e.cluster e2e.connections e2e.dashboard e2e.decision_log e2e.fleet e2e.fleet_view
   e2e.grpc e2e.ledger e2e.listener_tls e2e.outages e2e.overrides e2e.redis e2e.reload e2e.resp e2e.sentinel e2e.state_on_disk
-  e2e.tls APPEND PROPERTY LABELS threaded)
+  e2e.stopping e2e.tls APPEND PROPERTY LABELS threaded)
 # Run against other versions of Redis, and Valkey.
 set_property(TEST unit e2e.cluster e2e.fleet e2e.fleet_view e2e.outages e2e.overrides e2e.redis e2e.replay e2e.sentinel
   e2e.tls APPEND PROPERTY LABELS store)

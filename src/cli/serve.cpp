@@ -55,6 +55,20 @@ void log_how_to_reach(Server& server, bool has_dashboard, const Log& log) {
     log(LogLevel::info, fmt::format("watch: {}/", urls.front()));
 }
 
+/// Serves on while proxies hear of the stop, unless another signal says to stop now.
+void give_notice(Server& server, sigset_t signals, const Log& log) {
+  const std::chrono::milliseconds delay = server.announce_stop();
+  if (delay == std::chrono::milliseconds::zero()) return;
+  log(LogLevel::info,
+      fmt::format("failing health checks, and serving for {} ms more (--stop-delay)",
+                  delay.count()));
+  sigdelset(&signals, SIGHUP);
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(delay);
+  const timespec wait{.tv_sec = seconds.count(),
+                      .tv_nsec = std::chrono::nanoseconds(delay - seconds).count()};
+  sigtimedwait(&signals, nullptr, &wait);
+}
+
 Exit serve(const Flags& flags) {
   const RuleSources rules = rule_sources_from(flags);
   ServerOptions server_options = server_options_from(flags);
@@ -73,9 +87,9 @@ Exit serve(const Flags& flags) {
   Server server(rules, options, server_options);
   log_how_to_reach(server, server_options.has_dashboard, log);
 
-  for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
-    server.rules().reload_now();
-  }
+  int received = 0;
+  while (sigwait(&signals, &received) == 0 && received == SIGHUP) server.rules().reload_now();
+  if (received == SIGTERM) give_notice(server, signals, log);
   log(LogLevel::info, "stopping");
   return Exit::done;
 }
@@ -103,6 +117,9 @@ Command serve_command() {
            "(default: loopback)",
            true, true},
           {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
+          {"stop-delay", "TIME",
+           "After SIGTERM, fail health checks and serve on for this long (default: 3s if anything "
+           "checks, or else 0s)"},
           {"headers", "STYLE", "The RateLimit fields: ietf (default), legacy or none"},
           {"dashboard", "SWITCH", "on (default), or off to serve no page and keep no subject"},
           {"decision-log", "FILE",

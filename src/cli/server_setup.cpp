@@ -95,6 +95,7 @@ ServerOptions server_options_from(const Flags& flags) {
       .decision_log = flags.text("decision-log").value_or("")};
   if (const auto mode = flags.text("socket-mode")) options.socket_mode = socket_mode_from(*mode);
   options.max_delay = flags.duration("max-delay").value_or(options.max_delay);
+  options.stop_delay = flags.duration("stop-delay");
 
   ClientLimits& clients = options.clients;
   clients.client_timeout = timeout(flags, "client-timeout", clients.client_timeout);

@@ -97,12 +97,19 @@ class Server::Impl {
   }
 
   ~Impl() {
+    monitor_.stop_notice.give();
     rules_.stop_following();
     listener_.drain();
     listener_.wait_until_empty(std::chrono::steady_clock::now() + options_.max_delay +
                                shutdown_grace);
     fleet_->say_goodbye();
     close_on(loops_.front(), *first_store_);
+  }
+
+  std::chrono::milliseconds announce_stop() {
+    monitor_.stop_notice.give();
+    listener_.announce_stop();
+    return monitor_.stop_notice.delay(options_.stop_delay, std::chrono::steady_clock::now());
   }
 
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return options_.endpoints; }
@@ -165,6 +172,8 @@ Server::Server(const RuleSources& rules, const Options& store_options, const Ser
 Server::~Server() = default;
 
 const std::vector<Endpoint>& Server::endpoints() const { return impl_->endpoints(); }
+
+std::chrono::milliseconds Server::announce_stop() { return impl_->announce_stop(); }
 
 LiveRules& Server::rules() { return impl_->rules(); }
 

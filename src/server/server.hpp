@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "ratewell/options.hpp"
@@ -16,6 +17,10 @@ class Server {
   /// Answers the requests under way, if that takes no more than the longest delay and a few
   /// seconds.
   ~Server();
+
+  /// Fails health checks from now on, and serves as before. Returns how long proxies should be
+  /// given to turn elsewhere.
+  std::chrono::milliseconds announce_stop();
 
   /// With the ports that the system chose.
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const;

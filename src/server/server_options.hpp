@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ struct ServerOptions {
   std::vector<IpRange> trusted_proxies{};
   /// The longest that a reply is held for a leaky bucket.
   std::chrono::milliseconds max_delay{10'000};
+  /// How long to serve on after saying that the server is stopping. Unset, `StopNotice` chooses.
+  std::optional<std::chrono::milliseconds> stop_delay{};
   HeaderStyle headers = HeaderStyle::ietf;
   bool has_dashboard = true;
   /// Empty for none, and "-" for standard output.

@@ -233,7 +233,8 @@ class Server(Process, Client):
         """A clean exit is also what says that no sanitizer found anything."""
         self.connection.close()
         self.thaw()
-        self.process.terminate()
+        # Unlike SIGTERM, this waits for no health check.
+        self.process.send_signal(signal.SIGINT)
         try:
             assert self.process.wait(PATIENCE) == 0, self.log
         finally:

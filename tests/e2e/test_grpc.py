@@ -180,7 +180,7 @@ def test_a_delay_is_held_unless_it_would_outlast_the_deadline(serve, limiter, me
 
 
 def test_health_is_served_and_a_shutdown_finishes_calls_first(serve, redis, messages):
-    server = serve("--rate", "9/hour", *GRPC, "--store", redis.url)
+    server = serve("--rate", "9/hour", *GRPC, "--store", redis.url, "--stop-delay", "0s")
     health = messages.HealthCheckResponse
     with channel_to(server) as channel:
         codec = (messages.HealthCheckRequest.SerializeToString, health.FromString)

@@ -1,5 +1,5 @@
 import jsonschema
-from harness import Client
+from harness import Client, eventually
 
 FORWARDED = {"X-Forwarded-For": "203.0.113.7", "X-Forwarded-Method": "GET", "X-Forwarded-Uri": "/"}
 RULES = """limits:
@@ -78,6 +78,10 @@ def test_the_description_and_the_real_replies_agree(serve, write):
     assert exchange("/v1/auth/caddy", headers=FORWARDED)["reason"] == "blocked"
     exchange("/v1/overrides", method="get", query="?count=1")
     exchange("/v1/overrides/{id}", id=made["id"])
+
+    local.process.terminate()
+    eventually(lambda: exchange("/healthcheck") == "stopping")
+    assert exchange("/healthz")["status"] == "stopping"
 
     assert seen == {(path, method, status) for path, item in document["paths"].items()
                     for method, operation in item.items() for status in operation["responses"]}

@@ -161,6 +161,18 @@ void GrpcProtocol::on_input(std::string_view& input) {
   }
 }
 
+void GrpcProtocol::announce_stop() {
+  for (auto& [id, stream] : streams_) {
+    if (stream.stage == Stage::watching) tell_of_stop(id, stream);
+  }
+  transport_->wake();
+}
+
+void GrpcProtocol::tell_of_stop(StreamId id, Stream& watch) {
+  if (!std::exchange(watch.knows_of_stop, true)) watch.unsent += framed(not_serving());
+  nghttp2_session_resume_data(session_.get(), id);
+}
+
 // First a GOAWAY that refuses nothing, so that calls already on their way are served. The answer to
 // the ping then shows that no more are coming.
 void GrpcProtocol::drain() {
@@ -179,9 +191,8 @@ void GrpcProtocol::go_away() {
                         nullptr, 0);
   for (auto& [id, stream] : streams_) {
     if (stream.stage != Stage::watching) continue;
-    stream.unsent += framed(not_serving());
+    tell_of_stop(id, stream);
     enter(stream, Stage::answered, client_deadline());
-    nghttp2_session_resume_data(session_.get(), id);
   }
 }
 
@@ -263,6 +274,7 @@ void GrpcProtocol::answer(StreamId id, const Answer& answer, bool keeps_watching
   if (transport_ == nullptr || stream == nullptr || stream->stage == Stage::answered) return;
   if (answer.code != Code::ok) return refuse(id, *stream, "200", answer);
   stream->unsent = framed(answer.content);
+  stream->knows_of_stop = keeps_watching && answer.content == not_serving();
   keeps_watching && !winding_down_ ? enter(*stream, Stage::watching, Instant::max())
                                    : enter(*stream, Stage::answered, client_deadline());
   const std::array headers{field(":status", "200"), field("content-type", "application/grpc")};

@@ -22,6 +22,7 @@ class GrpcProtocol final : public Protocol, public std::enable_shared_from_this<
   GrpcProtocol(Transport& transport, const ConnectionContext& context);
 
   void on_input(std::string_view& input) override;
+  void announce_stop() override;
   void drain() override;
   void on_stall() override;
   void on_close() override;
@@ -39,6 +40,8 @@ class GrpcProtocol final : public Protocol, public std::enable_shared_from_this<
     /// When we give up on this stage.
     Instant expires_at = Instant::max();
     std::string unsent{};
+    /// For a health watch, which is told once.
+    bool knows_of_stop = false;
   };
 
   Stream* find(StreamId id);
@@ -51,6 +54,7 @@ class GrpcProtocol final : public Protocol, public std::enable_shared_from_this<
   void answer(StreamId id, const Answer& answer, bool keeps_watching = false);
   void refuse(StreamId id, Stream& stream, std::string_view http_status, const Answer& answer);
   void expire_streams();
+  void tell_of_stop(StreamId id, Stream& watch);
   void go_away();
   void arm_timer(Instant at);
   [[nodiscard]] Instant client_deadline() const;

@@ -46,13 +46,16 @@ std::string health_message(HealthResponse::ServingStatus status) {
 }
 
 // Like /healthz, it is serving while Redis fails, since it still answers.
-Answer report_health(const CallRequest& question) {
+Answer report_health(const ConnectionContext& context, const CallRequest& question) {
   constexpr std::array<std::string_view, 3> services{"", "ratelimit",
                                                      "envoy.service.ratelimit.v3.RateLimitService"};
   HealthRequest request;
   if (!parse_into(request, question.message)) return unparsable();
-  if (std::ranges::count(services, request.service()) > 0)
-    return {Code::ok, health_message(HealthResponse::SERVING)};
+  if (std::ranges::count(services, request.service()) > 0) {
+    StopNotice& notice = context.monitor.stop_notice;
+    notice.note_check(context.worker.scheduler().now());
+    return {Code::ok, notice.is_given() ? not_serving() : health_message(HealthResponse::SERVING)};
+  }
   if (question.method == Method::check_health)
     return {Code::not_found, "the service here is 'ratelimit'"};
   return {Code::ok, health_message(HealthResponse::SERVICE_UNKNOWN)};
@@ -81,7 +84,7 @@ std::optional<Micros> parse_timeout(std::string_view text) {
 
 void call(const ConnectionContext& context, const CallRequest& question,
           std::function<void(Answer)> done) {
-  if (question.method != Method::should_rate_limit) return done(report_health(question));
+  if (question.method != Method::should_rate_limit) return done(report_health(context, question));
   envoy::RateLimitRequest request;
   if (!parse_into(request, question.message)) return done(unparsable());
   if (envoy::gives_capacity_back(request)) {

@@ -118,6 +118,13 @@ void ask_as_envoy(const ConnectionContext& context, const HttpRequest& request, 
       });
 }
 
+HttpResponse report_readiness(const ConnectionContext& context) {
+  StopNotice& notice = context.monitor.stop_notice;
+  notice.note_check(context.worker.scheduler().now());
+  if (notice.is_given()) return {Status::unavailable, "", "text/plain", "stopping"};
+  return {Status::ok, "", "text/plain", "OK"};
+}
+
 HttpResponse describe_server(const ConnectionContext& context, const HttpRequest& request) {
   const std::string_view path = request.path();
   if (path != "/healthz" && path != "/healthcheck" && path != "/metrics" &&
@@ -125,7 +132,7 @@ HttpResponse describe_server(const ConnectionContext& context, const HttpRequest
     return no_such_route(request);
   }
   if (!request.only_reads()) return wrong_method(request, "GET, HEAD");
-  if (path == "/healthcheck") return {Status::ok, "", "text/plain", "OK"};
+  if (path == "/healthcheck") return report_readiness(context);
   if (path == "/metrics")
     return {Status::ok, "", "text/plain; version=0.0.4", context.monitor.metrics_text()};
   if (path == "/openapi.json") return {Status::ok, "", json_type, std::string(openapi_document)};

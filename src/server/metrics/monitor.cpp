@@ -112,7 +112,8 @@ boost::json::object Monitor::health(bool may_see_rules) const {
   // The cause quotes the file, which may have keys in it.
   if (rules.error && !may_see_rules) rules.error = "the rules did not reload; the log says why";
   using boost::json::value_from;
-  return {{"status", store.problems.empty() ? "ok" : "degraded"},
+  const char* const while_serving = store.problems.empty() ? "ok" : "degraded";
+  return {{"status", stop_notice.is_given() ? "stopping" : while_serving},
           {"store",
            {{"kind", stores_.is_redis() ? "redis" : "memory"},
             {"problems", value_from(store.problems)},

@@ -15,6 +15,7 @@
 #include "server/metrics/notices.hpp"
 #include "server/reload/live_rules.hpp"
 #include "server/server_options.hpp"
+#include "server/stop_notice.hpp"
 
 namespace ratewell {
 
@@ -32,6 +33,7 @@ class Monitor {
 
   const Instant started = std::chrono::steady_clock::now();
   Notices notices;
+  StopNotice stop_notice;
   /// Null unless one is asked for.
   std::unique_ptr<DecisionLog> decision_log;
   Audit audit;

@@ -44,6 +44,10 @@ void Connection::start(std::shared_ptr<Protocol> protocol, std::function<void()>
   advance();
 }
 
+void Connection::announce_stop() {
+  if (protocol_) protocol_->announce_stop();
+}
+
 void Connection::drain() {
   if (!protocol_) return;
   protocol_->dismiss();

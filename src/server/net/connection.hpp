@@ -22,6 +22,7 @@ class Connection final : public Transport, public std::enable_shared_from_this<C
   Connection(EventLoop& loop, Socket socket, const ClientLimits& limits);
 
   void start(std::shared_ptr<Protocol> protocol, std::function<void()> on_closed);
+  void announce_stop();
   void drain();
   void close();
 

@@ -58,6 +58,14 @@ class Listener::Impl {
     });
   }
 
+  void announce_stop() {
+    for (LoopConnections& group : groups_) {
+      group.loop->post([&group] {
+        for (const auto& connection : group.connections) connection->announce_stop();
+      });
+    }
+  }
+
   void drain() {
     groups_[0].loop->post([this] {
       error_code ignored;
@@ -226,6 +234,7 @@ Listener::Binding& Listener::bind(const HostPort& address, std::filesystem::perm
 }
 bool Listener::has_lost_a_socket_file() const { return impl_->has_lost_a_socket_file(); }
 void Listener::start() { impl_->start(); }
+void Listener::announce_stop() { impl_->announce_stop(); }
 void Listener::drain() { impl_->drain(); }
 void Listener::wait_until_empty(Instant deadline) { impl_->wait_until_empty(deadline); }
 

@@ -37,6 +37,8 @@ class Listener {
   /// Not for after `drain`.
   [[nodiscard]] bool has_lost_a_socket_file() const;
   void start();
+  /// Passes the news to each connection, and goes on accepting.
+  void announce_stop();
   /// Stops accepting, and has each connection close once it has answered what is under way.
   void drain();
   /// Returns when no connection is left, or at the deadline.

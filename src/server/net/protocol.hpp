@@ -44,6 +44,8 @@ class Protocol {
 
   /// Takes what it can from the front of `input`. The rest is offered again later.
   virtual void on_input(std::string_view& input) = 0;
+  /// The server will stop soon, and serves as usual until then.
+  virtual void announce_stop() {}
   /// Take no new request, and finish once those under way are answered.
   virtual void drain() = 0;
   /// The same, when it is the server that wants the connection to end.

@@ -20,6 +20,7 @@ class TlsProtocol final : public Protocol, private Transport {
               const std::function<std::shared_ptr<Protocol>(Transport&)>& make_inner);
 
   void on_input(std::string_view& input) override;
+  void announce_stop() override { inner_->announce_stop(); }
   void drain() override { inner_->drain(); }
   void dismiss() override { inner_->dismiss(); }
   void on_stall() override;
