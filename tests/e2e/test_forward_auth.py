@@ -15,7 +15,7 @@ def raw_question(client="203.0.113.7", more=""):
 
 
 @pytest.mark.parametrize("route, denial", [
-    ("nginx", 403), ("caddy", 429), ("traefik", 429), ("envoy/any/path", 429)])
+    ("nginx", 403), ("caddy", 429), ("traefik", 429), ("haproxy", 429), ("envoy/any/path", 429)])
 def test_each_route_allows_with_an_empty_200(serve, route, denial):
     server = serve("--rate", "1/hour")
     allowed, denied = ask(server, route=route), ask(server, route=route)
@@ -90,6 +90,24 @@ def test_envoy_is_judged_by_its_own_request_line_and_reaches_no_other_route(serv
     assert [server.post(f"/v1/auth/envoy{path}", headers=headers).status for path in [
         "/", "/../../reset?ip=203.0.113.7", "/%2e%2e/%2e%2e/%2e%2e/metrics", "*"]] == [
         200, 429, 429, 429]
+
+
+def test_ingress_nginx_is_judged_by_its_own_headers_alone(serve, write):
+    server = serve("--rules", write("""limits:
+      - {name: a, match: {method: POST, host: site.test, path: /a}, per: ip, rate: 1/hour}"""))
+
+    def reply(url, route="ingress-nginx"):
+        return ask(server, route=route, **{"X-Original-Method": "POST", "X-Original-URL": url})
+
+    assert [reply(url).status for url in [
+        "https://site.test/a", "http://site.test:8:0/a?b=://c/d", "https://other.test/a",
+        "https://[::1]:80/a", "https://site.test", "https://site.test?/b/a"]] == [
+        200, 403, 200, 200, 200, 400]
+    assert reply("https://other.test/a", "ingress-nginx?host=site.test").status == 403
+    assert reply("https://site.test/a", "nginx").status == 200
+    assert server.health()["warnings"] == []
+    assert "whole URL" in reply("/a").json["detail"]
+    assert "X-Original-Method" in ask(server, route="ingress-nginx").json["detail"]
 
 
 def test_a_delay_beyond_the_maximum_is_a_denial_that_charges_nothing(serve, store):

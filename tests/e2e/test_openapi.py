@@ -1,7 +1,8 @@
 import jsonschema
 from harness import Client, eventually
 
-FORWARDED = {"X-Forwarded-For": "203.0.113.7", "X-Forwarded-Method": "GET", "X-Forwarded-Uri": "/"}
+FORWARDED = {"X-Forwarded-For": "203.0.113.7", "X-Forwarded-Method": "GET", "X-Forwarded-Uri": "/",
+             "X-Original-Method": "GET", "X-Original-URL": "https://site.test/"}
 RULES = """limits:
   - {name: real, rate: 1/hour, per: ip}
   - {name: trial, rate: 0/hour, per: absent, on_missing: deny, shadow: true}

@@ -41,13 +41,43 @@ struct RequestLine {
   std::string_view method;
   std::string_view host;
   std::string_view target;
+  MaybeFailed clients_fault{};
 };
+
+/// As nginx reads a Host header: the name ends at its first colon.
+std::string_view without_port(std::string_view host) {
+  return host.substr(0, host.find(':', host.starts_with('[') ? host.find(']') : 0));
+}
+
+// The URL is "$scheme://$http_host$request_uri", so all but its scheme is as the client wrote it.
+Result<RequestLine> ingress_request_line(const HttpRequest& question) {
+  const auto method = sole_header(question, "X-Original-Method");
+  if (!method) return method.failure();
+  const auto url = sole_header(question, "X-Original-URL");
+  if (!url) return url.failure();
+  if (url->find("://") == std::string_view::npos)
+    return bad_request("X-Original-URL must be a whole URL, such as https://example.com/path");
+  std::string_view rest = *url;
+  take_until(rest, "://");
+  const std::string_view authority = rest.substr(0, rest.find('/'));
+  RequestLine line{*method, without_port(authority), rest.substr(authority.size())};
+  // nginx allows these in a Host header, and a query with no path, so the path could start
+  // anywhere.
+  if (authority.find_first_of("?#") != std::string_view::npos)
+    line.clients_fault = bad_request("the request's host cannot be told from its path");
+  // A client that sends a whole URL is routed by that, whatever its Host header says.
+  constexpr std::string_view routed_host = "host=";
+  if (question.query().starts_with(routed_host))
+    line.host = question.query().substr(routed_host.size());
+  return line;
+}
 
 Result<RequestLine> original_request_line(const HttpRequest& question, Proxy proxy) {
   if (proxy == Proxy::envoy) {
     return RequestLine{question.method, question.header("host").value_or(""),
                        std::string_view(question.target).substr(envoy_prefix.size())};
   }
+  if (proxy == Proxy::ingress_nginx) return ingress_request_line(question);
   const auto method = sole_header(question, "X-Forwarded-Method");
   if (!method) return method.failure();
   const auto target = sole_header(question, "X-Forwarded-Uri");
@@ -63,6 +93,8 @@ Result<RequestLine> original_request_line(const HttpRequest& question, Proxy pro
 
 std::optional<Proxy> proxy_of(std::string_view path) {
   if (path == "/v1/auth/nginx") return Proxy::nginx;
+  if (path == "/v1/auth/ingress-nginx") return Proxy::ingress_nginx;
+  if (path == "/v1/auth/haproxy") return Proxy::haproxy;
   if (path == "/v1/auth/caddy") return Proxy::caddy;
   if (path == "/v1/auth/traefik") return Proxy::traefik;
   return path.starts_with(envoy_prefix) ? std::optional(Proxy::envoy) : std::nullopt;
@@ -77,6 +109,8 @@ Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy
   if (!line) return line.failure();
 
   ForwardedRequest forwarded{{}, client->has_entries_before && client->address.is_private()};
+  forwarded.clients_fault = line->clients_fault;
+  if (forwarded.clients_fault) return forwarded;
   forwarded.clients_fault = add_attributes(
       {client->address.text(), line->method, line->host, line->target, question.headers}, rules,
       forwarded.request, &overrides);

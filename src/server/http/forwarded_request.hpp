@@ -13,7 +13,12 @@
 
 namespace ratewell::http {
 
-enum class Proxy : std::uint8_t { nginx, caddy, traefik, envoy };
+enum class Proxy : std::uint8_t { nginx, ingress_nginx, caddy, traefik, haproxy, envoy };
+
+/// Whether the proxy asks through nginx's auth_request, which passes on no status but 401 and 403.
+inline bool uses_auth_request(Proxy proxy) {
+  return proxy == Proxy::nginx || proxy == Proxy::ingress_nginx;
+}
 
 /// The proxy that a forward auth route is for.
 std::optional<Proxy> proxy_of(std::string_view path);

@@ -93,14 +93,14 @@ HttpResponse forward_auth_reply(Proxy proxy, const Decision& decision, HeaderSty
   }
   std::string headers;
   write_rate_limit_headers(headers, decision, style, /*with_retry_after=*/true);
-  if (proxy == Proxy::nginx) {
+  if (uses_auth_request(proxy)) {
     // By this, the configuration tells our 403 from that of another auth_request.
     headers +=
         decision.allowed() ? "Ratewell-Verdict: allowed\r\n" : "Ratewell-Verdict: denied\r\n";
   }
   if (decision.allowed()) return {Status::ok, std::move(headers)};
   // nginx turns a 429 into a 500, and drops its connection to us after a reply with a body.
-  if (proxy == Proxy::nginx) return {Status::forbidden, std::move(headers)};
+  if (uses_auth_request(proxy)) return {Status::forbidden, std::move(headers)};
   return {Status::too_many_requests, std::move(headers), problem_type, quota_exceeded(decision)};
 }
 
