@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "limiter/store_factory.hpp"
 #include "rules/syntax/quota_spec.hpp"
@@ -60,13 +62,16 @@ std::optional<Rules> rules_from(const Flags& flags) {
   return Rules::from_rate(*rate, options);
 }
 
-std::vector<IpRange> trusted_proxies_from(const Flags& flags) {
-  const std::string list = flags.text("trusted-proxy").value_or("127.0.0.0/8,::1");
+std::vector<IpRange> parse_ranges(std::string_view flag, std::string_view list) {
   std::vector<IpRange> ranges;
   for (std::string_view rest = list; ranges.empty() || !rest.empty();) {
-    ranges.push_back(IpRange::parse(take_until(rest, ",")).or_throw("--trusted-proxy: "));
+    ranges.push_back(IpRange::parse(take_until(rest, ",")).or_throw(fmt::format("--{}: ", flag)));
   }
   return ranges;
+}
+
+std::vector<IpRange> trusted_proxies_from(const Flags& flags) {
+  return parse_ranges("trusted-proxy", flags.text("trusted-proxy").value_or("127.0.0.0/8,::1"));
 }
 
 Options options_from(const Flags& flags) {

@@ -19,6 +19,8 @@ std::vector<FlagSpec> common_flags_and(std::initializer_list<FlagSpec> own);
 std::optional<std::string> rules_file_from(const Flags& flags);
 /// Nothing if neither --rules nor --rate is given.
 std::optional<Rules> rules_from(const Flags& flags);
+/// Reads a flag's value, which has commas between ranges.
+std::vector<IpRange> parse_ranges(std::string_view flag, std::string_view list);
 std::vector<IpRange> trusted_proxies_from(const Flags& flags);
 Options options_from(const Flags& flags);
 

@@ -116,6 +116,11 @@ Command serve_command() {
            "Who may use forward auth and vouch for a client's address; repeat or use commas "
            "(default: loopback)",
            true, true},
+          {"client-header", "NAME",
+           "A CDN's header with the client's address, believed if every hop is a trusted proxy"},
+          {"client-header-from", "CIDR",
+           "Believe that header from these ranges, and no others; repeat or use commas", true,
+           true},
           {"max-delay", "TIME", "The longest that forward auth holds a request (default 10s)"},
           {"stop-delay", "TIME",
            "After SIGTERM, fail health checks and serve on for this long (default: 3s if anything "

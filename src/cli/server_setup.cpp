@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/envoy_environment.hpp"
+#include "rules/request/canonical.hpp"
 
 namespace ratewell::cli {
 namespace {
@@ -66,6 +67,25 @@ std::vector<Endpoint> endpoints_from(const Flags& flags) {
   return endpoints;
 }
 
+ClientHeader client_header_from(const Flags& flags) {
+  const auto given = flags.text("client-header");
+  const auto senders = flags.text("client-header-from");
+  if (!given && senders) throw ConfigError("--client-header-from needs --client-header NAME");
+  if (!given) return {};
+  ClientHeader header{.name = lower_case(trim(*given))};
+  if (!is_plain_name(header.name)) {
+    throw ConfigError(fmt::format(
+        "--client-header takes a header's name, such as CF-Connecting-IP; not {}", quote(*given)));
+  }
+  if (header.name == "x-forwarded-for" || header.name == "forwarded") {
+    throw ConfigError(
+        "--client-header takes a header that holds one address, such as CF-Connecting-IP; for "
+        "X-Forwarded-For, --trusted-proxy is enough");
+  }
+  if (senders) header.senders = parse_ranges("client-header-from", *senders);
+  return header;
+}
+
 Millis timeout(const Flags& flags, std::string_view name, Millis otherwise) {
   const Millis given = flags.duration(name).value_or(otherwise);
   if (given == Millis::zero()) throw ConfigError(fmt::format("--{} must be above 0", name));
@@ -90,6 +110,7 @@ ServerOptions server_options_from(const Flags& flags) {
       .threads = static_cast<std::size_t>(flags.number("threads", 1, most_threads).value_or(cores)),
       .admin_token = std::string(trim(environment_variable("RATEWELL_ADMIN_TOKEN"))),
       .trusted_proxies = trusted_proxies_from(flags),
+      .client_header = client_header_from(flags),
       .headers = static_cast<HeaderStyle>(flags.choice("headers", {"ietf", "legacy", "none"})),
       .has_dashboard = flags.choice("dashboard", {"on", "off"}) == 0,
       .decision_log = flags.text("decision-log").value_or("")};

@@ -38,6 +38,14 @@ struct Endpoint {
   bool uses_tls = false;
 };
 
+/// A header in which a CDN names the client.
+struct ClientHeader {
+  /// In lower case, or empty for none.
+  std::string name{};
+  /// The CDN's ranges. With none, it is believed only if every hop is a trusted proxy.
+  std::vector<IpRange> senders{};
+};
+
 /// Takes a line for each thing that an operator does, from any thread.
 using Audit = std::function<void(std::string_view)>;
 
@@ -50,6 +58,7 @@ struct ServerOptions {
   std::size_t threads = 1;
   std::string admin_token{};
   std::vector<IpRange> trusted_proxies{};
+  ClientHeader client_header{};
   /// The longest that a reply is held for a leaky bucket.
   std::chrono::milliseconds max_delay{10'000};
   /// How long to serve on after saying that the server is stopping. Unset, `StopNotice` chooses.

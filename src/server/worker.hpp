@@ -13,6 +13,7 @@
 #include "limiter/store_factory.hpp"
 #include "rules/native/resolve.hpp"
 #include "server/dashboard/top_subjects.hpp"
+#include "server/metrics/cdn_detector.hpp"
 #include "server/metrics/decision_counts.hpp"
 #include "server/metrics/decision_log.hpp"
 #include "server/metrics/notices.hpp"
@@ -46,6 +47,7 @@ class Worker {
     loop_.post([this, rules] { rules_ = with_own_refcount(rules); });
   }
 
+  CdnDetector& cdn_detector() { return cdn_detector_; }
   [[nodiscard]] bool has_decision_log() const { return decision_log_ != nullptr; }
 
   /// For a request whose `header(name)` gives the value, or nothing.
@@ -142,6 +144,7 @@ class Worker {
   /// Null if there is none.
   DecisionLog* decision_log_;
   Notices& notices_;
+  CdnDetector cdn_detector_;
   absl::flat_hash_set<std::string> skips_noted_;
   absl::flat_hash_map<std::string, Instant> slot_warnings_due_;
   std::list<std::unique_ptr<Timer>> held_;

@@ -123,12 +123,15 @@ void fuzz_resp(std::string_view input) {
 
 void fuzz_http(std::string_view input) {
   static const OverrideTable none("", nullptr);
-  static const std::array trusted{*IpRange::parse("10.0.0.0/8")};
+  static const ServerOptions options{
+      .endpoints = {},
+      .trusted_proxies = {*IpRange::parse("10.0.0.0/8")},
+      .client_header = {"cloudfront-viewer-address", {*IpRange::parse("10.1.0.0/16")}}};
   http::RequestParser parser;
   while (parser.feed(input) == http::RequestParser::Progress::complete) {
     const auto proxy = http::proxy_of(parser.request().path()).value_or(http::Proxy::nginx);
     const auto forwarded =
-        http::read_forwarded(parser.request(), proxy, trusted, sample_rules(), none);
+        http::read_forwarded(parser.request(), proxy, options, sample_rules(), none);
     if (succeeded(forwarded)) judge(sample_rules(), forwarded->request);
   }
 }

@@ -70,11 +70,27 @@ void decide(const ConnectionContext& context, Operation operation, const HttpReq
       });
 }
 
+void warn_of_unlisted_proxy(const ConnectionContext& context, const ClientAddress& client) {
+  using enum ClientAddress::Looks;
+  using enum CdnDetector::Finding;
+  constexpr std::string_view of_a_cdn =
+      "nearly every request seems to come through a CDN that is taken for the client, so its users "
+      "share quotas; list its ranges in --trusted-proxy, and name its header with --client-header";
+  Notices& notices = context.monitor.notices;
+  const auto cdn = context.worker.cdn_detector().note(client.address, client.looks == like_a_cdn);
+  if (cdn == many_senders) notices.warn(of_a_cdn);
+  if (cdn == few_senders) notices.warn_once(of_a_cdn);
+  if (client.looks != like_a_load_balancer) return;
+  notices.warn(
+      "a client's address in X-Forwarded-For is private and has others before it; if that is a "
+      "load balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
+}
+
 void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpRequest& question,
                   const IpAddress& peer, Responder respond) {
   auto forwarded =
       peer.is_in_any(context.options.trusted_proxies)
-          ? read_forwarded(question, proxy, context.options.trusted_proxies, context.worker.rules(),
+          ? read_forwarded(question, proxy, context.options, context.worker.rules(),
                            context.worker.overrides())
           : bad_request("only a trusted proxy may ask; add its address to --trusted-proxy");
   if (!forwarded) {
@@ -82,12 +98,7 @@ void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpReque
     context.monitor.notices.warn("forward auth refused a request: " + forwarded.failure().message);
     return refuse(context, forwarded.failure(), respond);
   }
-  if (forwarded->hints_at_unlisted_proxy) {
-    context.monitor.notices.warn(
-        "a client's address in X-Forwarded-For is private and has others before it; if that is a "
-        "load "
-        "balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
-  }
+  warn_of_unlisted_proxy(context, forwarded->client);
   if (const MaybeFailed& fault = forwarded->clients_fault) return refuse(context, *fault, respond);
   forwarded->request.max_delay = context.options.max_delay;
   context.worker.decide(

@@ -24,19 +24,6 @@ Result<std::string_view> sole_header(const HttpRequest& question, std::string_vi
   return question.header(lower).value_or("");
 }
 
-Result<ForwardedClient> client_of(const HttpRequest& question, std::span<const IpRange> trusted) {
-  std::string list;
-  for (const Header& header : question.headers) {
-    if (header.name == "x-forwarded-for") list.append(list.empty() ? "" : ",").append(header.value);
-  }
-  const auto client = find_client(list, trusted);
-  if (!client) return client.failure();
-  if (const std::optional<ForwardedClient>& found = *client) return *found;
-  return bad_request(
-      "the proxy must send the client's address in X-Forwarded-For; use its configuration from "
-      "deploy/");
-}
-
 struct RequestLine {
   std::string_view method;
   std::string_view host;
@@ -101,15 +88,14 @@ std::optional<Proxy> proxy_of(std::string_view path) {
 }
 
 Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy,
-                                        std::span<const IpRange> trusted, const RuleSet& rules,
+                                        const ServerOptions& options, const RuleSet& rules,
                                         const OverrideTable& overrides) {
-  const auto client = client_of(question, trusted);
+  const auto client = client_of(question, options);
   if (!client) return client.failure();
   const auto line = original_request_line(question, proxy);
   if (!line) return line.failure();
 
-  ForwardedRequest forwarded{{}, client->has_entries_before && client->address.is_private()};
-  forwarded.clients_fault = line->clients_fault;
+  ForwardedRequest forwarded{{}, *client, line->clients_fault};
   if (forwarded.clients_fault) return forwarded;
   forwarded.clients_fault = add_attributes(
       {client->address.text(), line->method, line->host, line->target, question.headers}, rules,

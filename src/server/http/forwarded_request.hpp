@@ -2,13 +2,12 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string_view>
 
-#include "base/ip_address.hpp"
 #include "base/result.hpp"
 #include "ratewell/request.hpp"
 #include "rules/native/rule_set.hpp"
+#include "server/http/client_address.hpp"
 #include "server/http/message.hpp"
 
 namespace ratewell::http {
@@ -25,8 +24,7 @@ std::optional<Proxy> proxy_of(std::string_view path);
 
 struct ForwardedRequest {
   Request request;
-  /// The client's address is private and has others before it, as a load balancer's would.
-  bool hints_at_unlisted_proxy = false;
+  ClientAddress client;
   /// Why it cannot be judged, though the proxy did its part.
   MaybeFailed clients_fault{};
 };
@@ -35,7 +33,7 @@ struct ForwardedRequest {
 /// they do not set, so this reads exactly those of the proxy named. Of the client's own headers
 /// and query, it takes only what `rules` read. No failure repeats anything from the request.
 Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy,
-                                        std::span<const IpRange> trusted, const RuleSet& rules,
+                                        const ServerOptions& options, const RuleSet& rules,
                                         const OverrideTable& overrides);
 
 }  // namespace ratewell::http

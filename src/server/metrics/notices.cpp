@@ -33,6 +33,14 @@ void Notices::warn(std::string_view warning) {
   if (std::exchange(until, now + std::chrono::minutes(10)) <= now) log_(LogLevel::warning, warning);
 }
 
+void Notices::warn_once(std::string_view warning) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (current_until_.contains(std::string(warning))) return;
+  }
+  warn(warning);
+}
+
 std::vector<std::string> Notices::current() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> warnings;

@@ -24,6 +24,8 @@ class Notices {
 
   /// Logs the warning unless it is current. Its text must hold nothing from a request.
   void warn(std::string_view warning);
+  /// The same, unless it was ever raised before. For what a stranger could bring about at will.
+  void warn_once(std::string_view warning);
   /// The warnings raised in the last few minutes.
   [[nodiscard]] std::vector<std::string> current() const;
 
