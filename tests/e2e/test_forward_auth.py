@@ -110,6 +110,17 @@ def test_ingress_nginx_is_judged_by_its_own_headers_alone(serve, write):
     assert "X-Original-Method" in ask(server, route="ingress-nginx").json["detail"]
 
 
+def test_traefik_gets_the_host_back_and_its_own_hop_is_not_the_client(serve):
+    server = serve("--rate", "1/hour", "--trusted-proxy", "127.0.0.2")
+    traefik = Client(server.port, "127.0.0.2")
+    first, other, again = (
+        ask(traefik, f"{client}, 127.0.0.1", route="traefik", **{"X-Forwarded-Host": "a.test:81"})
+        for client in ["203.0.113.7", "203.0.113.8", "203.0.113.7"])
+    assert (first.status, other.status, again.status) == (200, 200, 429)
+    assert first.headers["X-Forwarded-Host"] == "a.test:81"
+    assert "X-Forwarded-Host" not in again.headers
+
+
 def test_a_delay_beyond_the_maximum_is_a_denial_that_charges_nothing(serve, store):
     server = serve("--rate", "1/hour", "--burst", 9, "--algorithm", "leaky_bucket",
                    "--store", store, "--max-delay", "10m")

@@ -103,12 +103,12 @@ void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpReque
   forwarded->request.max_delay = context.options.max_delay;
   context.worker.decide(
       Operation::check, forwarded->request, context.worker.trace_of(question),
-      [context, proxy, respond = std::move(respond)](const Decision& decision) {
-        context.worker.hold(
-            decision.delay(),
-            [respond, reply = forward_auth_reply(proxy, decision, context.options.headers)]() {
-              respond(reply);
-            });
+      [context, proxy, to_restore = std::move(forwarded->headers_to_restore),
+       respond = std::move(respond)](const Decision& decision) {
+        HttpResponse reply = forward_auth_reply(proxy, decision, context.options.headers);
+        if (reply.status == Status::ok) reply.headers += to_restore;
+        context.worker.hold(decision.delay(),
+                            [respond, reply = std::move(reply)]() { respond(reply); });
       });
 }
 

@@ -11,14 +11,6 @@ namespace {
 
 constexpr std::string_view cloudfront_header = "cloudfront-viewer-address";
 
-std::string forwarded_for(const HttpRequest& question) {
-  std::string list;
-  for (const Header& header : question.headers) {
-    if (header.name == "x-forwarded-for") list.append(list.empty() ? "" : ",").append(header.value);
-  }
-  return list;
-}
-
 std::optional<IpAddress> address_in(const Header& header) {
   // CloudFront adds a port even to an IPv6 address, with no brackets.
   const std::string_view value = header.value;
@@ -71,13 +63,21 @@ ClientAddress::Looks looks_of(const ForwardedClient& client, const HttpRequest& 
 
 }  // namespace
 
-Result<ClientAddress> client_of(const HttpRequest& question, const ServerOptions& options) {
+std::string forwarded_for(const HttpRequest& question) {
+  std::string list;
+  for (const Header& header : question.headers) {
+    if (header.name == "x-forwarded-for") list.append(list.empty() ? "" : ",").append(header.value);
+  }
+  return list;
+}
+
+Result<ClientAddress> client_of(std::string_view hops, const HttpRequest& question,
+                                const ServerOptions& options) {
   const ClientHeader& header = options.client_header;
-  const std::string list = forwarded_for(question);
-  if (const auto cdn = header.senders.empty() ? std::nullopt : cdn_in(list, options))
+  if (const auto cdn = header.senders.empty() ? std::nullopt : cdn_in(hops, options))
     return client_named_by({*cdn, ClientAddress::Looks::like_a_cdn}, question, header.name);
 
-  const auto found = find_client(list, options.trusted_proxies);
+  const auto found = find_client(hops, options.trusted_proxies);
   if (!found) return found.failure();
   const std::optional<ForwardedClient>& client = *found;
   if (!client) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "base/ip_address.hpp"
 #include "base/result.hpp"
@@ -19,7 +21,11 @@ struct ClientAddress {
   Looks looks = Looks::like_a_client;
 };
 
-/// No failure repeats anything from the request.
-Result<ClientAddress> client_of(const HttpRequest& question, const ServerOptions& options);
+/// All of the question's X-Forwarded-For headers, as one list.
+std::string forwarded_for(const HttpRequest& question);
+
+/// `hops` is that list. No failure repeats anything from the request.
+Result<ClientAddress> client_of(std::string_view hops, const HttpRequest& question,
+                                const ServerOptions& options);
 
 }  // namespace ratewell::http

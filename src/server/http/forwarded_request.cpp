@@ -12,6 +12,8 @@ namespace {
 
 // Envoy puts the client's path after this.
 constexpr std::string_view envoy_prefix = "/v1/auth/envoy";
+// Traefik asks through an entry point of its own, which adds this to X-Forwarded-For.
+constexpr std::string_view traefiks_own_hop = ", 127.0.0.1";
 
 Failed missing_header(std::string_view name) {
   return bad_request(fmt::format(
@@ -90,13 +92,18 @@ std::optional<Proxy> proxy_of(std::string_view path) {
 Result<ForwardedRequest> read_forwarded(const HttpRequest& question, Proxy proxy,
                                         const ServerOptions& options, const RuleSet& rules,
                                         const OverrideTable& overrides) {
-  const auto client = client_of(question, options);
+  std::string hops = forwarded_for(question);
+  if (proxy == Proxy::traefik && hops.ends_with(traefiks_own_hop))
+    hops.resize(hops.size() - traefiks_own_hop.size());
+  const auto client = client_of(hops, question, options);
   if (!client) return client.failure();
   const auto line = original_request_line(question, proxy);
   if (!line) return line.failure();
 
   ForwardedRequest forwarded{{}, *client, line->clients_fault};
   if (forwarded.clients_fault) return forwarded;
+  if (proxy == Proxy::traefik && !line->host.empty())
+    forwarded.headers_to_restore = fmt::format("X-Forwarded-Host: {}\r\n", line->host);
   forwarded.clients_fault = add_attributes(
       {client->address.text(), line->method, line->host, line->target, question.headers}, rules,
       forwarded.request, &overrides);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/result.hpp"
@@ -27,6 +28,9 @@ struct ForwardedRequest {
   ClientAddress client;
   /// Why it cannot be judged, though the proxy did its part.
   MaybeFailed clients_fault{};
+  /// Whole lines, for a reply that allows. Traefik's configuration drops X-Forwarded-Host in order
+  /// to ask about the true host, and can put it back only from our reply.
+  std::string headers_to_restore{};
 };
 
 /// Rebuilds the client's request from a trusted proxy's question. Proxies pass on any header that

@@ -43,7 +43,7 @@ struct HttpRequest {
 
 struct HttpResponse {
   Status status = Status::ok;
-  /// Whole lines, each ending in CRLF. Never a client's text.
+  /// Whole lines, each ending in CRLF. A client's text only if it was parsed as a header's value.
   std::string headers{};
   std::string_view content_type{};
   std::string body{};
