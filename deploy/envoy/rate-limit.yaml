@@ -1,6 +1,6 @@
 # Envoy's rate limit filter, for `ratewell serve --grpc 127.0.0.1:8081`.
 #
-# While Ratewell is stopped, requests get 500; failure_mode_deny: false lets them through.
+# While no Ratewell answers, requests get 500; failure_mode_deny: false lets them through.
 
 static_resources:
   listeners:
@@ -33,7 +33,12 @@ static_resources:
                       failure_mode_deny: true
                       rate_limit_service:
                         transport_api_version: V3
-                        grpc_service: {envoy_grpc: {cluster_name: ratewell}}
+                        grpc_service:
+                          envoy_grpc: {cluster_name: ratewell}
+                          # Repeats only a call that no server has seen.
+                          initial_metadata:
+                            - {key: x-envoy-retry-on, value: "connect-failure,refused-stream"}
+                            - {key: x-envoy-max-retries, value: "5"}
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -47,7 +52,21 @@ static_resources:
               - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 3000}}}
 
     - name: ratewell
+      # Takes names as well as addresses, and uses every address of a name.
+      type: STRICT_DNS
+      dns_lookup_family: V4_PREFERRED
       connect_timeout: 1s
+      # A server fails these for a few seconds before it stops.
+      health_checks:
+        - grpc_health_check: {service_name: ratelimit}
+          interval: 1s
+          no_traffic_interval: 1s
+          timeout: 1s
+          healthy_threshold: 1
+          unhealthy_threshold: 1
+      # Servers that fail them are tried only when no other is left.
+      common_lb_config: {healthy_panic_threshold: {value: 1}}
+      circuit_breakers: {thresholds: [{max_retries: 1024}]}
       typed_extension_protocol_options:
         envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
           "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
@@ -58,4 +77,7 @@ static_resources:
         cluster_name: ratewell
         endpoints:
           - lb_endpoints:
+              # The second need not be running. For ../kubernetes/ratewell.yaml, keep one, with the
+              # address ratewell.NAMESPACE.svc.cluster.local.
               - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8081}}}
+              - endpoint: {address: {socket_address: {address: 127.0.0.2, port_value: 8081}}}

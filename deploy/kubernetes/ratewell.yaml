@@ -1,5 +1,6 @@
 # Two replicas in place of envoyproxy/ratelimit, on its usual ports. Set the image, and create the
 # secret: kubectl create secret generic ratewell --from-literal=RATEWELL_STORE=redis://...
+# In ../envoy/rate-limit.yaml, name the Service: ratewell.NAMESPACE.svc.cluster.local.
 
 apiVersion: v1
 kind: ConfigMap
@@ -18,6 +19,10 @@ metadata:
   name: ratewell
 spec:
   replicas: 2
+  # An old pod stays until Envoy has found the new one, which DNS may hide for 30s.
+  minReadySeconds: 40
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app: ratewell}
   template:
@@ -34,6 +39,8 @@ spec:
             - --envoy-config=/etc/ratewell/config
             - --http=0.0.0.0:8080
             - --grpc=0.0.0.0:8081
+            # Time for Envoy's health checks, or a Service, to drop a pod that is stopping.
+            - --stop-delay=5s
             - --threads=2
             - --max-memory=256MiB
             - --log-format=json
