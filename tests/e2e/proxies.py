@@ -2,9 +2,11 @@
 
 import http.server
 import os
+import re
 import threading
 import time
 
+import yaml
 from harness import ROOT, Client, Process, accepts, eventually, free_port
 
 # Loopback has addresses to spare. The first is the proxy's own.
@@ -12,15 +14,19 @@ ALICE, BOB, BALANCER = "127.0.0.2", "127.0.0.3", "127.0.0.9"
 
 
 class Backend(http.server.ThreadingHTTPServer):
-    """Answers 200, and notes when each request came."""
+    """Answers 200, and notes each request and when it came."""
+
+    request_queue_size = 128
 
     def __init__(self, _folder):
-        arrivals = self.arrivals = []
+        arrivals, requests = self.arrivals, self.requests = [], []
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
                 arrivals.append(time.monotonic())
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                headers = sorted((name.lower(), value) for name, value in self.headers.items())
+                requests.append((self.requestline, headers, body))
                 self.send_response(200)
                 self.send_header("Body-Bytes", len(body))
                 self.send_header("Content-Length", 0)
@@ -40,14 +46,27 @@ class Backend(http.server.ThreadingHTTPServer):
 
 
 class Proxy(Process):
-    """Trusts BALANCER, as its configuration's comments say to."""
+    """Trusts BALANCER, as its configuration's comments say to.
 
-    def __init__(self, folder, ratewell, backend_port, edits=()):
+    With no `second` server, nothing listens at the second address. `without_ratewell` has the edits
+    that leave a plain proxy.
+    """
+
+    def __init__(self, folder, ratewell, backend_port, edits=(), second=None):
         self.port, self.backend = free_port(), f"127.0.0.1:{backend_port}"
         self.files = folder.with_suffix(".files")
         self.files.mkdir()
+        self.own_port = free_port()
+        others = second.ports if second else {"http": free_port(), "grpc": free_port()}
         edits = [
             *edits, ("127.0.0.1:8080", f"127.0.0.1:{ratewell.port}"),
+            ("127.0.0.2:8080", f"127.0.0.1:{others['http']}"),
+            ("127.0.0.2, port_value: 8080", f"127.0.0.1, port_value: {others['http']}"),
+            ("127.0.0.2, port_value: 8081", f"127.0.0.1, port_value: {others.get('grpc')}"),
+            ("127.0.0.1:8079", f"127.0.0.1:{self.own_port}"),
+            ("bind :80 ", f"bind 127.0.0.1:{self.port} "), ("/etc/haproxy", str(self.files)),
+            ("abns@ratewell", f"abns@ratewell-{self.port}"),
+            ("ratewell-auth.default.svc.cluster.local:8080", f"127.0.0.1:{ratewell.port}"),
             ("127.0.0.1:3000", self.backend), ("listen 80;", f"listen 127.0.0.1:{self.port};"),
             ("#trusted_proxies 10.0.0.0/8", f"trusted_proxies {BALANCER}"),
             ("0.0.0.0, port_value: 10000}", f"127.0.0.1, port_value: {self.port}}}"),
@@ -72,17 +91,13 @@ class Proxy(Process):
 
 class Nginx(Proxy):
     deploy_folder, status_without_ratewell = "nginx", 500
+    without_ratewell = [("include snippets/ratewell.conf;", "")]
 
     def configure(self):
         self.write("index.html", "home")
         self.write("passwords", "ann:{PLAIN}sesame\n")
         (self.files / "snippets").symlink_to(".")
-        temporary = "".join(f"{kind}_temp_path {self.files}/{kind};"
-                            for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
-        return ["/usr/sbin/nginx", "-e", "stderr", "-c", self.write("nginx.conf", f"""
-            daemon off; master_process off; pid {self.files}/pid; events {{}}
-            http {{
-                access_log {self.files}/access.log; client_max_body_size 8m; {temporary}
+        return self.command_for(f"""
                 add_header X-Site-Wide kept;
                 include site.conf;
                 server {{
@@ -101,12 +116,72 @@ class Nginx(Proxy):
                     server_name inner.test;
                     satisfy any; allow 10.0.0.0/8; deny all;
                     auth_basic inner; auth_basic_user_file passwords;
-                }}
+                }}""")
+
+    def command_for(self, http_block):
+        temporary = "".join(f"{kind}_temp_path {self.files}/{kind};"
+                            for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
+        return ["/usr/sbin/nginx", "-e", "stderr", "-c", self.write("nginx.conf", f"""
+            daemon off; master_process off; pid {self.files}/pid; events {{}}
+            http {{
+                access_log {self.files}/access.log; client_max_body_size 8m; {temporary}
+                {http_block}
             }}""")]
+
+
+class IngressNginx(Nginx):
+    """nginx, asking as ingress-nginx's template has it ask, with use-forwarded-headers on."""
+
+    deploy_folder = "ingress-nginx"
+    without_ratewell = [("nginx.ingress.kubernetes.io/auth-url", "unused")]
+
+    def configure(self):
+        _, ingress = yaml.safe_load_all((self.files / "ingress.yaml").read_text())
+        url = ingress["metadata"]["annotations"].get("nginx.ingress.kubernetes.io/auth-url")
+        snippets = yaml.safe_load((self.files / "controller.yaml").read_text())["data"]
+        return self.command_for(f"""
+            set_real_ip_from {BALANCER}; real_ip_header X-Forwarded-For; real_ip_recursive on;
+            server {{
+                listen 127.0.0.1:{self.port};
+                {snippets["server-snippet"]}
+                location = /_external-auth {{
+                    internal;
+                    proxy_pass_request_body off;
+                    proxy_set_header Content-Length "";
+                    proxy_set_header Host ratewell-auth;
+                    proxy_set_header X-Original-URL $scheme://$http_host$request_uri;
+                    proxy_set_header X-Original-Method $request_method;
+                    proxy_set_header X-Real-IP $remote_addr;
+                    proxy_set_header X-Forwarded-For $remote_addr;
+                    proxy_set_header X-Auth-Request-Redirect $request_uri;
+                    proxy_http_version 1.1;
+                    set $target {url};
+                    proxy_pass $target;
+                }}
+                location / {{
+                    auth_request {"/_external-auth" if url else "off"};
+                    {snippets["location-snippet"]}
+                    proxy_set_header Host $http_host;
+                    proxy_pass http://{self.backend};
+                }}
+                location /private {{
+                    deny all;
+                    {snippets["location-snippet"]}
+                }}
+            }}""")
+
+
+class HAProxy(Proxy):
+    deploy_folder, status_without_ratewell = "haproxy", 503
+    without_ratewell = [("http-request ", "#")]
+
+    def configure(self):
+        return ["/usr/sbin/haproxy", "-db", "-f", self.files / "haproxy.cfg"]
 
 
 class Caddy(Proxy):
     deploy_folder, status_without_ratewell = "caddy", 502
+    without_ratewell = [("(ratewell) {", "(ratewell) {\n}\n(unused) {")]
 
     def configure(self):
         return ["caddy", "run", "--config", self.write("Caddyfile", f"""
@@ -130,10 +205,11 @@ class Caddy(Proxy):
 
 
 class Traefik(Proxy):
-    deploy_folder, status_without_ratewell = "traefik", 500
+    deploy_folder, status_without_ratewell = "traefik", 502
+    without_ratewell = [("[ratewell-forget-claims, ratewell-ask]", "[ratewell-retry]")]
 
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
         # It listens before it has read its routes.
         eventually(lambda: self.request("/ready").status != 404)
 
@@ -145,7 +221,9 @@ class Traefik(Proxy):
                 ready: {{rule: "Path(`/ready`)", service: noop@internal, priority: 99}}
               services:
                 site: {{loadBalancer: {{servers: [{{url: "http://{self.backend}"}}]}}}}""")
-        return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}",
+        entry_point = re.findall(r"^# +(--entryPoints.*)", (self.files / "ratewell.yaml").read_text(),
+                                 re.MULTILINE)
+        return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}", *entry_point,
                 f"--entryPoints.web.address=127.0.0.1:{self.port}",
                 f"--entryPoints.web.forwardedHeaders.trustedIPs={BALANCER}",
                 f"--accessLog.filePath={self.files}/access.log", "--accessLog.format=json",
@@ -154,6 +232,10 @@ class Traefik(Proxy):
 
 class EnvoyAuthz(Proxy):
     deploy_folder, status_without_ratewell, config = "envoy", 503, "ext-authz.yaml"
+    without_ratewell = [
+        (f"- name: envoy.filters.http.{name}\n",
+         f"- name: envoy.filters.http.{name}\n{' ' * 20}disabled: true\n")
+        for name in ["ext_authz", "ratelimit"]]
 
     def configure(self):
         return [os.environ["ENVOY"], "--config-path", self.files / self.config,

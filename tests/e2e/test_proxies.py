@@ -1,4 +1,4 @@
-"""Debian's nginx and Caddy, or with TRAEFIK and ENVOY in the environment, those instead."""
+"""Debian's nginx, Caddy and HAProxy, or with TRAEFIK and ENVOY in the environment, those instead."""
 
 import math
 import os
@@ -6,11 +6,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ROOT, eventually, replay_summary
-from proxies import (ALICE, BALANCER, BOB, Backend, Caddy, EnvoyAuthz, EnvoyRateLimit, Nginx,
-                     Traefik)
+from harness import ROOT, Client, eventually, replay_summary
+from proxies import (ALICE, BALANCER, BOB, Backend, Caddy, EnvoyAuthz, EnvoyRateLimit, HAProxy,
+                     IngressNginx, Nginx, Traefik)
 
-PROXIES = [Traefik, EnvoyAuthz] if "TRAEFIK" in os.environ else [Nginx, Caddy]
+IS_INTEROP = "TRAEFIK" in os.environ
+PROXIES = [Traefik, EnvoyAuthz] if IS_INTEROP else [Nginx, IngressNginx, Caddy, HAProxy]
+WITH_FIELDS_ONLY_ON_DENIALS = [Traefik, IngressNginx]
 IN_PLACE = {"Host": "in-place.test"}
 WITH_FIELDS = [("#include snippets/ratewell-fields", "include snippets/ratewell-fields")]
 LOGIN = "limits: [{name: login, match: {method: POST, path: /api/login, host: site.test}, " \
@@ -24,6 +26,7 @@ def site(launch, serve):
         backend = launch(Backend)
         proxy = launch(kind, ratewell, backend.server_port, edits)
         proxy.ratewell, proxy.arrivals = ratewell, backend.arrivals
+        proxy.requests = backend.requests
         return proxy
     return start
 
@@ -39,10 +42,10 @@ class TestEveryProxy:
         assert replies[5].headers["RateLimit"].startswith('"default";r=0;')
         assert len(proxy.arrivals) == 5
         assert proxy.request(source=BOB).status == 200
-        if kind is not Traefik:
+        if kind not in WITH_FIELDS_ONLY_ON_DENIALS:
             assert replies[0].headers["RateLimit"] == '"default";r=4;t=60;a=4;w=60'
             assert "Retry-After" not in replies[0].headers
-        if kind is not Nginx:
+        if not issubclass(kind, Nginx):
             assert replies[5].json["violated-policies"] == ["default"]
 
     def test_a_retry_after_the_advertised_wait_passes(self, site, kind):
@@ -77,7 +80,7 @@ class TestEveryProxy:
     def test_legacy_fields_reach_the_client(self, site, kind):
         proxy = site(kind, "--rate", "1/hour", "--headers", "legacy", edits=WITH_FIELDS)
         allowed, denied = proxy.request(), proxy.request()
-        for reply in [denied] if kind is Traefik else [allowed, denied]:
+        for reply in [denied] if kind in WITH_FIELDS_ONLY_ON_DENIALS else [allowed, denied]:
             assert reply.headers["X-RateLimit-Limit"] == "1" and "RateLimit" not in reply.headers
 
     def test_each_client_behind_a_trusted_balancer_has_its_own_quota(self, site, kind):
@@ -97,7 +100,7 @@ class TestEveryProxy:
         def attempt(target="/api/login", **claims):
             headers = {"Host": "site.test", **{k.replace("_", "-"): v for k, v in claims.items()}}
             if source == BALANCER:
-                headers["X-Forwarded-For"] = headers.get("X-Forwarded-For", "") + ",203.0.113.7"
+                headers["X-Forwarded-For"] = headers.get("X-Forwarded-For", "") + ", 203.0.113.7"
             return proxy.request(target, source, "POST", headers).status
 
         assert attempt() == 200
@@ -109,17 +112,42 @@ class TestEveryProxy:
                        {"X_Forwarded_For": "nonsense"}, {"X_Real_Ip": "192.0.2.1"},
                        {"Forwarded": "for=192.0.2.1"}, {"X_Forwarded_Uri": "/other"},
                        {"X_Forwarded_Method": "GET"}, {"X_Forwarded_Host": "other.test"},
-                       {"X_Original_Uri": "/other"}, {"Host": "SITE.test.:80"}]:
+                       {"X_Original_Uri": "/other"}, {"Host": "SITE.test.:80"},
+                       {"X_Original_Url": "http://site.test/other"}, {"X_Original_Method": "GET"}]:
             assert attempt(**claims) == 429, claims
-        # Envoy itself refuses an upgrade that it is not set up for, and a request to drop these.
-        assert attempt(Connection="Upgrade", Upgrade="websocket") == (
-            403 if kind is EnvoyAuthz else 429)
+        # Envoy and HAProxy themselves refuse this upgrade, and Envoy a request to drop these.
+        assert attempt(Connection="Upgrade", Upgrade="websocket") == {
+            EnvoyAuthz: 403, HAProxy: 400}.get(kind, 429)
         assert attempt(Connection="X-Forwarded-Uri, X-Forwarded-Method, X-Forwarded-Host") == (
             400 if kind is EnvoyAuthz else 429)
         assert len(proxy.arrivals) == 1
 
+    def test_a_cdns_header_counts_only_from_the_cdn(self, site, kind):
+        cdn = "127.0.0.7"
+        proxy = site(kind, "--rate", "1/hour", "--client-header", "CF-Connecting-IP",
+                     "--client-header-from", cdn,
+                     edits=[("forwarded-for}", "forwarded-for}, {exact: cf-connecting-ip}")])
+        assert [proxy.request(source=source, headers={"CF-Connecting-IP": f"203.0.113.{n}"}).status
+                for source, n in [(cdn, 1), (cdn, 2), (cdn, 1), (BOB, 3), (BOB, 4)]] == [
+            200, 200, 429, 200, 429]
 
-@pytest.mark.parametrize("kind", [kind for kind in PROXIES if kind is not EnvoyAuthz])
+
+@pytest.mark.parametrize("kind", PROXIES + [EnvoyRateLimit] * IS_INTEROP)
+def test_the_application_sees_the_same_request_as_without_ratewell(site, kind):
+    def seen(edits, statuses):
+        proxy = site(kind, "--rate", "1/hour", "--grpc", "127.0.0.1:0", edits=edits)
+        headers = {"Host": "site.test:81", "Cookie": "a=1; b=2", "Authorization": "Bearer x",
+                   "X-Forwarded-For": "203.0.113.7", "X-Forwarded-Host": "site.test:81"}
+        assert [proxy.request("/a/%2Fb?c=d&c=%20", source, "POST", headers, "body").status
+                for source in [ALICE, BALANCER, ALICE]] == statuses
+        # Envoy makes up a new one for each request.
+        return [(line, [header for header in headers if header[0] != "x-request-id"], body)
+                for line, headers, body in proxy.requests[:2]]
+
+    assert seen([], [200, 200, 429]) == seen(kind.without_ratewell, [200, 200, 200])
+
+
+@pytest.mark.parametrize("kind", [Traefik] if IS_INTEROP else [Nginx, Caddy])
 def test_a_replay_of_the_proxys_log_denies_whom_the_server_did(site, kind, write):
     rules = write("limits: [{name: a, match: {method: POST, path: /a}, per: [ip, query.q], "
                   "rate: 2/hour}]")
@@ -134,7 +162,26 @@ def test_a_replay_of_the_proxys_log_denies_whom_the_server_did(site, kind, write
     assert limit["denied_most"] == [{"subject": f'ip={ALICE} query.q="<', "denied": 3}]
 
 
-if Caddy in PROXIES:
+if not IS_INTEROP:
+    def test_ingress_nginx_is_judged_by_the_host_that_it_routes_to(site, write):
+        proxy = site(IngressNginx, "--rules", write(LOGIN))
+        assert [proxy.request("http://site.test/api/login", ALICE, "POST", {"Host": host}).status
+                for host in ["site.test", "other.test"]] == [200, 429]
+        assert proxy.request("/private").status == 403
+
+    def test_haproxy_relays_each_kind_of_refusal(site, write):
+        rules = write("limits: [{name: a, per: [header.team, query.q], rate: 1/hour}]")
+        client = Client(site(HAProxy, "--rules", rules).port)
+        assert [client.request(method, target, None, {"Team": "a, b"}).status for method, target in [
+            ("GET", "/?q=1"), ("HEAD", "/?q=1"), ("GET", "/?q=1&q=2"), ("GET", "/?q=2")]] == [
+            200, 429, 400, 200]
+
+    def test_haproxy_can_be_told_to_let_requests_through_without_ratewell(site):
+        proxy = site(HAProxy, "--rate", "1/hour", edits=[("http-request deny", "#")])
+        assert [proxy.request().status for _ in range(2)] == [200, 429]
+        proxy.ratewell.close()
+        assert proxy.request().status == 200
+
     def test_caddy_asks_before_a_handle_block(site):
         proxy = site(Caddy, "--rate", "1/hour")
         assert [proxy.request("/handled").status for _ in range(2)] == [200, 429]
