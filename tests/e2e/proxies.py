@@ -221,9 +221,8 @@ class Traefik(Proxy):
                 ready: {{rule: "Path(`/ready`)", service: noop@internal, priority: 99}}
               services:
                 site: {{loadBalancer: {{servers: [{{url: "http://{self.backend}"}}]}}}}""")
-        entry_point = re.findall(r"^# +(--entryPoints.*)", (self.files / "ratewell.yaml").read_text(),
-                                 re.MULTILINE)
-        return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}", *entry_point,
+        own_flags = re.findall(r"# +(--entryPoints.*)", (self.files / "ratewell.yaml").read_text())
+        return [os.environ["TRAEFIK"], f"--providers.file.directory={self.files}", *own_flags,
                 f"--entryPoints.web.address=127.0.0.1:{self.port}",
                 f"--entryPoints.web.forwardedHeaders.trustedIPs={BALANCER}",
                 f"--accessLog.filePath={self.files}/access.log", "--accessLog.format=json",

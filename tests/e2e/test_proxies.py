@@ -1,4 +1,4 @@
-"""Debian's nginx, Caddy and HAProxy, or with TRAEFIK and ENVOY in the environment, those instead."""
+"""Debian's nginx, Caddy and HAProxy, or with TRAEFIK and ENVOY set, those instead."""
 
 import math
 import os
@@ -172,8 +172,8 @@ if not IS_INTEROP:
     def test_haproxy_relays_each_kind_of_refusal(site, write):
         rules = write("limits: [{name: a, per: [header.team, query.q], rate: 1/hour}]")
         client = Client(site(HAProxy, "--rules", rules).port)
-        assert [client.request(method, target, None, {"Team": "a, b"}).status for method, target in [
-            ("GET", "/?q=1"), ("HEAD", "/?q=1"), ("GET", "/?q=1&q=2"), ("GET", "/?q=2")]] == [
+        asked = [("GET", "/?q=1"), ("HEAD", "/?q=1"), ("GET", "/?q=1&q=2"), ("GET", "/?q=2")]
+        assert [client.request(*each, headers={"Team": "a, b"}).status for each in asked] == [
             200, 429, 400, 200]
 
     def test_haproxy_can_be_told_to_let_requests_through_without_ratewell(site):

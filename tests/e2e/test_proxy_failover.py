@@ -57,7 +57,7 @@ def stop_in_order(server):
 
 
 def test_restarting_each_server_in_turn_fails_nothing_and_admits_exactly_the_limit(launch, replica):
-    """All the proxies at once, to share the waits. Each has a client and an application of its own."""
+    """All the proxies at once, to share the waits. Each has its own client and backend."""
     first, second = replica(*RATE), replica(*RATE)
     backends = {kind: launch(Backend) for kind in PROXIES}
     proxies = {kind: launch(kind, first, backends[kind].server_port, second=second)
@@ -116,10 +116,10 @@ if IS_INTEROP:
         config, deployment, service = yaml.safe_load_all(
             (ROOT / "deploy/kubernetes/ratewell.yaml").read_text())
         folder = write(config["data"]["edge.yaml"], "config/edge.yaml").parent
-        arguments = [
-            re.sub(r"0\.0\.0\.0:\d+", "127.0.0.1:0", each).replace("/etc/ratewell/config", str(folder))
-            for each in deployment["spec"]["template"]["spec"]["containers"][0]["args"][1:]]
-        server = serve(*arguments, "--store", redis.url)
+        arguments = " ".join(deployment["spec"]["template"]["spec"]["containers"][0]["args"][1:])
+        arguments = re.sub(r"0\.0\.0\.0:\d+", "127.0.0.1:0", arguments)
+        server = serve(*arguments.replace("/etc/ratewell/config", str(folder)).split(),
+                       "--store", redis.url)
         [port] = [each["port"] for each in service["spec"]["ports"] if each["name"] == "grpc"]
         endpoint = "- endpoint: {address: {socket_address: {address: %s, port_value: %d}}}"
         proxy = launch(EnvoyRateLimit, server, launch(Backend).server_port, [

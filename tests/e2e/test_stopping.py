@@ -19,7 +19,8 @@ def test_health_checks_fail_while_requests_are_still_served(serve):
     server.process.send_signal(signal.SIGHUP)
     health = server.get("/healthz")
     assert (health.status, health.json["status"]) == (200, "stopping")
-    assert [client.post("/v1/check").remaining for client in [server, Client(server.port)]] == [4, 3]
+    assert server.post("/v1/check").remaining == 4
+    assert Client(server.port).post("/v1/check").remaining == 3
     server.process.terminate()
     assert has_exited_cleanly(server)
 
