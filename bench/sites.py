@@ -46,7 +46,7 @@ def nginx(launch: Launch, port: int, url: str, _algorithm: str) -> Process:
     folder = Path(url.removeprefix("unix:")).parent
     shutil.copytree(ROOT / "deploy/nginx", folder / "snippets")
     site = (folder / "snippets/site.conf").read_text()
-    site = re.sub(r"127\.0\.0\.[12]:8080", url, site)
+    site = re.sub(r"127\.0\.0\.1:8[06]80", url, site)
     site = site.replace("listen 80;", f"listen 127.0.0.1:{port};")
     site = site.replace("proxy_pass http://127.0.0.1:3000;", "empty_gif;")
     peers = (PEERS / "nginx.conf").read_text()

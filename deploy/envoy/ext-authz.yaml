@@ -82,4 +82,4 @@ static_resources:
           - lb_endpoints:
               # The second need not be running.
               - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8080}}}
-              - endpoint: {address: {socket_address: {address: 127.0.0.2, port_value: 8080}}}
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8680}}}

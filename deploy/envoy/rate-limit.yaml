@@ -80,4 +80,4 @@ static_resources:
               # The second need not be running. For ../kubernetes/ratewell.yaml, keep one, with the
               # address ratewell.NAMESPACE.svc.cluster.local.
               - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8081}}}
-              - endpoint: {address: {socket_address: {address: 127.0.0.2, port_value: 8081}}}
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8681}}}

@@ -61,7 +61,7 @@ http:
     # It need not be running.
     ratewell-second:
       loadBalancer:
-        servers: [{url: "http://127.0.0.2:8080"}]
+        servers: [{url: "http://127.0.0.1:8680"}]
         healthCheck: {path: /healthcheck, interval: 1s, timeout: 900ms}
     # The first again, for while it is alone and about to stop, or has only just started.
     ratewell-unchecked:

@@ -60,9 +60,9 @@ class Proxy(Process):
         others = second.ports if second else {"http": free_port(), "grpc": free_port()}
         edits = [
             *edits, ("127.0.0.1:8080", f"127.0.0.1:{ratewell.port}"),
-            ("127.0.0.2:8080", f"127.0.0.1:{others['http']}"),
-            ("127.0.0.2, port_value: 8080", f"127.0.0.1, port_value: {others['http']}"),
-            ("127.0.0.2, port_value: 8081", f"127.0.0.1, port_value: {others.get('grpc')}"),
+            ("127.0.0.1:8680", f"127.0.0.1:{others['http']}"),
+            ("127.0.0.1, port_value: 8680", f"127.0.0.1, port_value: {others['http']}"),
+            ("127.0.0.1, port_value: 8681", f"127.0.0.1, port_value: {others.get('grpc')}"),
             ("127.0.0.1:8079", f"127.0.0.1:{self.own_port}"),
             ("bind :80 ", f"bind 127.0.0.1:{self.port} "), ("/etc/haproxy", str(self.files)),
             ("abns@ratewell", f"abns@ratewell-{self.port}"),

@@ -124,7 +124,7 @@ if IS_INTEROP:
         endpoint = "- endpoint: {address: {socket_address: {address: %s, port_value: %d}}}"
         proxy = launch(EnvoyRateLimit, server, launch(Backend).server_port, [
             (endpoint % ("127.0.0.1", port), endpoint % ("localhost", port)),
-            (endpoint % ("127.0.0.2", port), "")])
+            (endpoint % ("127.0.0.1", 8681), "")])
         assert "address: localhost" in (proxy.files / proxy.config).read_text()
         assert proxy.request().status == 200
         assert server.metrics()[
