@@ -111,6 +111,16 @@ def test_a_lone_server_that_started_after_the_proxy_is_used_at_once(launch, repl
     assert server.post(f"/v1/peek?ip={ALICE}").remaining == LIMIT - 20
 
 
+if not IS_INTEROP:
+    def test_more_clients_than_haproxy_takes_at_once_wait_their_turn(launch, replica):
+        proxy = launch(HAProxy, replica(*RATE), launch(Backend).server_port,
+                       [("maxconn 20100", "maxconn 21"), ("maxconn 10000", "maxconn 10")])
+        clients = [Client(proxy.port, ALICE) for _ in range(25)]
+        for client in clients:
+            client.connection.connect()
+        assert {client.request("GET", "/", None, {"Connection": "close"}).status
+                for client in clients} == {200}
+
 if IS_INTEROP:
     def test_envoy_finds_the_kubernetes_manifests_server_by_name(launch, serve, write, redis):
         config, deployment, service = yaml.safe_load_all(
