@@ -27,6 +27,7 @@ static_resources:
                   - name: envoy.filters.http.ratelimit
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+                      # With --envoy-config, the domain of your YAML.
                       domain: edge
                       # Above --max-delay and --store-timeout. The default of 20 ms is below both.
                       timeout: 15s

@@ -75,7 +75,8 @@ void warn_of_unlisted_proxy(const ConnectionContext& context, const ClientAddres
   using enum CdnDetector::Finding;
   constexpr std::string_view of_a_cdn =
       "nearly every request seems to come through a CDN that is taken for the client, so its users "
-      "share quotas; list its ranges in --trusted-proxy, and name its header with --client-header";
+      "share quotas; check that --client-header names a header that it sends, and that "
+      "--client-header-from has its ranges";
   Notices& notices = context.monitor.notices;
   const auto cdn = context.worker.cdn_detector().note(client.address, client.looks == like_a_cdn);
   if (cdn == many_senders) notices.warn(of_a_cdn);
@@ -83,7 +84,8 @@ void warn_of_unlisted_proxy(const ConnectionContext& context, const ClientAddres
   if (client.looks != like_a_load_balancer) return;
   notices.warn(
       "a client's address in X-Forwarded-For is private and has others before it; if that is a "
-      "load balancer, everyone behind it shares one quota until you add it to --trusted-proxy");
+      "load balancer, everyone behind it shares one quota until --trusted-proxy lists both it and "
+      "the proxy that asks");
 }
 
 void forward_auth(const ConnectionContext& context, Proxy proxy, const HttpRequest& question,

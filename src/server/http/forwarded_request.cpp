@@ -16,8 +16,10 @@ constexpr std::string_view envoy_prefix = "/v1/auth/envoy";
 constexpr std::string_view traefiks_own_hop = ", 127.0.0.1";
 
 Failed missing_header(std::string_view name) {
-  return bad_request(fmt::format(
-      "the proxy must send exactly one {} header; use its configuration from deploy/", name));
+  return bad_request(
+      fmt::format("the proxy must send exactly one {} header; use its configuration from deploy/, "
+                  "with every setting that its comments name",
+                  name));
 }
 
 Result<std::string_view> sole_header(const HttpRequest& question, std::string_view name) {
