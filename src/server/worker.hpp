@@ -47,6 +47,14 @@ class Worker {
     loop_.post([this, rules] { rules_ = with_own_refcount(rules); });
   }
 
+  void note_unknown_domain() {
+    if (loop_.now() < domain_warning_due_) return;
+    domain_warning_due_ = loop_.now() + std::chrono::minutes(1);
+    notices_.warn(
+        "Envoy asked about a domain that no file of --envoy-config has, so nothing limits it; "
+        "check the filter's 'domain'");
+  }
+
   CdnDetector& cdn_detector() { return cdn_detector_; }
   [[nodiscard]] bool has_decision_log() const { return decision_log_ != nullptr; }
 
@@ -147,6 +155,7 @@ class Worker {
   CdnDetector cdn_detector_;
   absl::flat_hash_set<std::string> skips_noted_;
   absl::flat_hash_map<std::string, Instant> slot_warnings_due_;
+  Instant domain_warning_due_{};
   std::list<std::unique_ptr<Timer>> held_;
 };
 

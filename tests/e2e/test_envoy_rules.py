@@ -60,8 +60,10 @@ def test_replies_are_proto3_json(service):
                        "currentLimit": {"requestsPerUnit": 2, "unit": "YEAR", "name": "Per user"}}
     assert reply.json["statuses"][1:] == [
         {"code": "OK"}, {"code": "OK", "limitRemaining": 4294967295}]
+    assert service.health()["warnings"] == []
     assert ask(service, descriptor("user=ann"), domain="unknown").json["statuses"] == [
         {"code": "OK"}]
+    assert "check the filter's 'domain'" in service.health()["warnings"][0]
     assert service.get("/healthcheck").body == b"OK"
 
 

@@ -119,6 +119,8 @@ void should_rate_limit(Worker& worker, const ServerOptions& options,
     worker.count_unreadable(resolution.failure());
     return done(resolution.failure());
   }
+  if (worker.rules().limits().empty() && !worker.envoy_config().domains.contains(request.domain()))
+    worker.note_unknown_domain();
   const auto take_plan = [&](Plan& plan) {
     plan = std::move(resolution->plan);
     return MaybeFailed();
