@@ -114,7 +114,7 @@ def test_a_lone_server_that_started_after_the_proxy_is_used_at_once(launch, repl
 if not IS_INTEROP:
     def test_more_clients_than_haproxy_takes_at_once_wait_their_turn(launch, replica):
         proxy = launch(HAProxy, replica(*RATE), launch(Backend).server_port,
-                       [("maxconn 8100", "maxconn 21"), ("maxconn 4000", "maxconn 10")])
+                       [("maxconn 8100", "maxconn 21"), ("maxconn 4000", "maxconn 10\nbacklog 99")])
         clients = [Client(proxy.port, ALICE) for _ in range(25)]
         for client in clients:
             client.connection.connect()
