@@ -13,6 +13,7 @@
 #include <boost/json.hpp>
 
 #include "base/text.hpp"
+#include "ratewell/decision.hpp"
 #include "rules/overrides/new_overrides.hpp"
 #include "rules/request/canonical.hpp"
 #include "rules/syntax/rate.hpp"

@@ -15,6 +15,7 @@
 #include "base/query.hpp"
 #include "base/text.hpp"
 #include "rules/overrides/new_overrides.hpp"
+#include "rules/syntax/rate.hpp"
 #include "server/http/admin_guard.hpp"
 #include "server/http/replies.hpp"
 #include "wire/json_fields.hpp"
