@@ -174,6 +174,15 @@ def test_a_format_that_will_not_do_is_refused_with_the_cause(write, given, cause
     assert result.returncode == 2 and cause in result.stderr
 
 
+def test_a_headers_underscore_stands_for_a_dash_only_in_nginxs_names(write):
+    rules = write(json.dumps({"limits": [{"name": name, "per": name, "rate": "9/s"}
+                                         for name in ["header.a-b", "header.a_b"]]}))
+    for keys, matched in [({"remote_addr": "::1", "http_a_b": "x"}, [1, 0]),
+                          ({"ClientHost": "::1", "request_A_b": "x"}, [0, 1])]:
+        summary = replay_summary("--rules", rules, write(json.dumps({"time": 1, **keys}), "log"))
+        assert [limit["matched"] for limit in summary["limits"]] == matched
+
+
 def test_only_what_the_format_has_a_place_for_can_be_missing(write):
     rules = write(json.dumps({"limits": [
         {"name": name, "per": name, "rate": "9/s", "on_missing": "deny"}

@@ -37,7 +37,7 @@ class Fields {
     headers.clear();
     time_parts.clear();
     escapes = Escapes::none;
-    has_every_header = false;
+    has_every_header = has_underscores_for_dashes = false;
   }
 
   /// As logs write a value that was not there.
@@ -49,6 +49,8 @@ class Fields {
   std::string time_parts;
   Escapes escapes = Escapes::none;
   bool has_every_header = false;
+  /// In the headers' names, as nginx's variables have.
+  bool has_underscores_for_dashes = false;
 
  private:
   std::array<std::optional<std::string_view>, role_count> values_{};

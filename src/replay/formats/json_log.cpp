@@ -76,6 +76,7 @@ bool JsonLine::is_in(const JsonFormat& format) const {
 
 void JsonLine::add_fields(const JsonFormat& format, Fields& fields) const {
   fields.has_every_header = format.has_every_header && is_whole_;
+  fields.has_underscores_for_dashes = format.header_prefix == "http_";
   for (const auto& [path, variable] : format.keys) {
     if (const auto value = find(path)) fields.add(variable.role, *value, variable.detail);
   }

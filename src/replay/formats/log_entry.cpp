@@ -44,16 +44,11 @@ void fill_request(const Fields& fields, LogEntry& entry) {
   const bool has_line = fields[Role::request_line].has_value();
   const bool has_target = has_line || fields[Role::target];
   assign(entry.method, fields[Role::method], escapes);
-  if (has_line) {
-    assign(entry.target, fields[Role::request_line], escapes);
-    split_request_line(entry);
-  }
-  // Some formats have the name "request" for the target alone.
-  if (has_line && fields[Role::request_line].value_or("").starts_with('/')) {
-    assign(entry.target, fields[Role::request_line], escapes);
-  } else if (!has_line && has_target) {
-    assign(entry.target, fields[Role::target], escapes);
-  } else if (!has_line) {
+  if (has_target) {
+    assign(entry.target, fields[has_line ? Role::request_line : Role::target], escapes);
+    // Some formats have the name "request" for the target alone.
+    if (has_line && !entry.target.starts_with('/')) split_request_line(entry);
+  } else {
     join_path_and_query(fields, escapes, entry);
   }
   assign(entry.host, fields[Role::host] ? fields[Role::host] : fields[Role::server_name], escapes);
@@ -71,10 +66,9 @@ void fill_request(const Fields& fields, LogEntry& entry) {
                     .headers = fields.has_every_header};
 }
 
-/// nginx names a header as its variable does, with underscores.
 std::string header_name(std::string_view logged, const Fields& fields) {
   std::string name = lower_case(logged);
-  if (!fields.has_every_header) std::ranges::replace(name, '_', '-');
+  if (fields.has_underscores_for_dashes) std::ranges::replace(name, '_', '-');
   return name;
 }
 
