@@ -73,8 +73,8 @@ def test_room_is_made_on_another_thread_if_need_be(serve, hold):
 
 def test_out_of_file_descriptors_it_still_serves(serve, hold):
     server = serve("--rate", "5/hour", "--threads", 2)
-    # Sanitizers need descriptors of their own when they first meet a type, so each thread first sees
-    # connections both open and close.
+    # Sanitizers need descriptors of their own when they first meet a type, so each thread first
+    # sees connections both open and close.
     for _ in range(12):
         Client(server.port).post("/v1/peek")
     _, most = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
