@@ -46,8 +46,9 @@ bool is_ident(std::string_view text) {
 
 /// A name may have spaces, but a lone dash beside one is a field that the format lacks.
 bool is_user(std::string_view text) {
-  return !text.starts_with("- ") && !text.ends_with(" -") &&
-         !(text.starts_with('[') && text.find("] - ") != std::string_view::npos);
+  const bool follows_brackets =
+      text.starts_with('[') && text.find("] - ") != std::string_view::npos;
+  return !text.starts_with("- ") && !text.ends_with(" -") && !follows_brackets;
 }
 
 bool is_iso_time(std::string_view text) {
