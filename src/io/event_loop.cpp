@@ -35,6 +35,8 @@ class AsioTimer final : public Timer {
 
 struct EventLoop::Impl {
   asio::io_context context{1};
+  // Asio opens its own descriptors for the first timer or socket. Later there may be none left.
+  asio::steady_timer first_timer{context};
   asio::executor_work_guard<asio::io_context::executor_type> keep_running{context.get_executor()};
   std::thread thread{[this] { context.run(); }};
 };
