@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 
 from .._types import RatewellError, Request
 from .gate import Gate, MiddlewareOptions, Reader, Refusal
+from .passage import Passage
 from .slots import Slots
 
 Scope = MutableMapping[str, Any]
@@ -53,6 +54,18 @@ def _is_in_event_loop() -> bool:
 
 def _encoded(headers: dict[str, str]) -> dict[bytes, bytes]:
     return {name.encode(): value.encode() for name, value in headers.items()}
+
+
+def _adding_headers(send: Send, passage: Passage) -> Send:
+    def send_with_headers(message: Message) -> Awaitable[None]:
+        if message["type"] == "http.response.start":
+            # Gates further in have set some of these already.
+            ours = _encoded(passage.headers)
+            others = [each for each in message.get("headers", ()) if each[0] not in ours]
+            message = {**message, "headers": [*others, *ours.items()]}
+        return send(message)
+
+    return send_with_headers
 
 
 async def _refuse(scope: Scope, send: Send, refusal: Refusal) -> None:
@@ -133,15 +146,7 @@ class RateLimitMiddleware:
         passage, refusal, slots = await self._gate.judge_async(scope)
         if refusal:
             return await _refuse(scope, send, refusal)
-
-        def send_with_headers(message: Message) -> Awaitable[None]:
-            if message["type"] == "http.response.start":
-                # Gates further in have set some of these already.
-                ours = _encoded(passage.headers)
-                others = [each for each in message.get("headers", ()) if each[0] not in ours]
-                message = {**message, "headers": [*others, *ours.items()]}
-            return send(message)
-
+        send_with_headers = _adding_headers(send, passage)
         if not slots:
             return await self._app(scope, receive, send_with_headers)
         async with _holding(slots, receive, send_with_headers) as channels:

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable, MutableMapping
+from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any, NamedTuple, cast
 from uuid import UUID
 
@@ -14,7 +14,7 @@ from .._leases import Leases, new_id
 from .._transport import Result, Transport, call_of
 from .._types import Algorithm, Options, RatewellError, Request, reject_unknown
 from .own_limit import own_limit_of
-from .passage import Passage, problem_of
+from .passage import Passage, problem_of, receipts_of
 from .slots import Slots
 
 Addition = Callable[[Any], Any]
@@ -62,6 +62,7 @@ class Refusal(NamedTuple):
         return self.headers | framing, body
 
 
+Question = dict[str, Any]
 Verdict = tuple[Passage, Refusal | None, Slots | None]
 
 
@@ -94,41 +95,42 @@ class Gate:
         self._destination = self._transport.route.destination
 
     def judge(self, incoming: object) -> Verdict:
-        passage = Passage.of(self._read.raw(incoming))
         try:
-            fields = self._question(incoming, passage, *self._ask_application(incoming))
+            fields = self._question(incoming, *self._ask_application(incoming))
             result = (self._leases.take(fields) if "reservation" in fields
                       else self._transport.call(call_of(fields)))
         except RatewellError as error:
-            return passage, _refusal_for(error), None
-        verdict = self._verdict(passage, fields, result)
+            return Passage(), _refusal_for(error), None
+        verdict = self._verdict(incoming, fields, result)
         if result["delay_ms"]:
             time.sleep(result["delay_ms"] / 1000)
         return verdict
 
     async def judge_async(self, incoming: object) -> Verdict:
-        passage = Passage.of(self._read.raw(incoming))
         try:
             key, added = self._ask_application(incoming)
             key = await key if hasattr(key, "__await__") else key
             added = await added if hasattr(added, "__await__") else added
-            fields = self._question(incoming, passage, key, added)
-            result = await (self._leases.take_async(self._batcher, fields)
-                            if "reservation" in fields else self._batcher.call(call_of(fields)))
+            answer, reserving = self._start_call(self._question(incoming, key, added))
+            result = await answer
         except RatewellError as error:
-            return passage, _refusal_for(error), None
-        verdict = self._verdict(passage, fields, result)
+            return Passage(), _refusal_for(error), None
+        verdict = self._verdict(incoming, reserving, result)
         if result["delay_ms"]:
             await asyncio.sleep(result["delay_ms"] / 1000)
         return verdict
+
+    def _start_call(self, question: Question) -> tuple[Awaitable[Result], Question | None]:
+        """Gives the question back only for a lease: all that waits is work for the collector."""
+        if "reservation" in question:
+            return self._leases.take_async(self._batcher, question), question
+        return self._batcher.call(call_of(question)), None
 
     def _ask_application(self, incoming: object) -> tuple[Any, Any]:
         key = self._key(incoming) if callable(self._key) else self._key
         return key, self._request(incoming) if self._request else None
 
-    def _question(
-        self, incoming: object, passage: Passage, key: object, added: Request | None
-    ) -> dict[str, Any]:
+    def _question(self, incoming: object, key: object, added: Request | None) -> Question:
         if added:
             reject_unknown(added, Request.__annotations__)
         if added and added.get("key") not in (None, ""):
@@ -138,7 +140,7 @@ class Gate:
         fields = {**self._own_limit, **(added or {}), "key": key}
         for name, value in self._read.ids(incoming).items():
             fields[name] = value[:128]
-        if after := passage.receipts.get(self._destination):
+        if after := receipts_of(self._read.raw(incoming), self._destination):
             fields["after"] = after
 
         # Even where another key is counted, the address may be blocked.
@@ -159,10 +161,11 @@ class Gate:
             fields["reservation"] = new_id()
         return fields
 
-    def _verdict(self, passage: Passage, question: dict[str, Any], result: Result) -> Verdict:
+    def _verdict(self, incoming: object, question: Question | None, result: Result) -> Verdict:
+        passage = Passage.of(self._read.raw(incoming))
         passage.record(self._destination, result)
         refusal = Refusal(429, passage.problem, passage.headers) if passage.problem else None
-        if "reservation" not in result:
+        if question is None or "reservation" not in result:
             return passage, refusal, None
         lease = self._leases.keep(question, result)
         return passage, refusal, Slots(self._leases, self._batcher, lease)

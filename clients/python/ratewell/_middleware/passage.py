@@ -40,6 +40,12 @@ def problem_of(status: int) -> dict[str, object]:
     return {"title": HTTPStatus(status).phrase, "status": status}
 
 
+def receipts_of(request: MutableMapping[str, Any], destination: str) -> str | None:
+    """What earlier gates have taken there for this request."""
+    passage: Passage | None = request.get(KEY)
+    return passage.receipts.get(destination) if passage else None
+
+
 class Passage:
     """What the gates have made of one request so far."""
 
