@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ratewell VERSION 0.1.0 LANGUAGES CXX
+project(ratewell VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Exact rate limits, in memory or shared through Redis")
 
 option(RATEWELL_BUILD_PROGRAM "Build the ratewell program and the examples" ${PROJECT_IS_TOP_LEVEL})
