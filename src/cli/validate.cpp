@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+#include <string_view>
 
 #include <fmt/format.h>
 
@@ -15,6 +16,10 @@
 
 namespace ratewell::cli {
 namespace {
+
+std::string counted(std::size_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
+}
 
 std::string size_text(std::size_t bytes) {
   return bytes < 1000 ? fmt::format("{} bytes", bytes) : fmt::format("{} KB", (bytes + 500) / 1000);
@@ -36,13 +41,14 @@ Exit validate(const Flags& flags) {
   if (std::error_code ignored; std::filesystem::is_directory(flags.operands[0], ignored)) {
     const envoy::Config config =
         envoy::load_config(flags.operands[0], envoy_settings_from_environment());
-    fmt::print("valid: {} limits in {} domains\n", config.rule_count, config.domains.size());
+    fmt::print("valid: {} in {}\n", counted(config.rule_count, "limit"),
+               counted(config.domains.size(), "domain"));
     if (const auto warning = config.warning()) fmt::print("warning: {}\n", *warning);
     return Exit::done;
   }
   const Rules rules = Rules::from_file(flags.operands[0]);
   const auto& limits = rules.parsed()->limits();
-  fmt::print("valid: {} {}\n", limits.size(), limits.size() == 1 ? "limit" : "limits");
+  fmt::print("valid: {}\n", counted(limits.size(), "limit"));
   for (const Limit& limit : limits) {
     fmt::print("  {}: {}\n", limit.name, describe(limit));
     if (!limit.match.empty()) fmt::print("    for {}\n", masked_text(limit.match, *rules.parsed()));

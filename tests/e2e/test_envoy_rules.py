@@ -285,7 +285,7 @@ def test_the_folder_is_reloaded_and_counts_are_kept(serve, write):
 
 def test_a_file_may_have_a_name(write):
     folder = write("name: n\n" + CONFIG, "config/d.yaml").parent
-    assert "in 1 domains" in ratewell("validate", folder).stdout
+    assert "in 1 domain\n" in ratewell("validate", folder).stdout
 
 
 def test_that_services_redis_url_without_a_store_stops_the_start():

@@ -88,7 +88,7 @@ def test_files_of_one_domain_are_merged_at_the_start_and_at_each_reload(serve, w
     for command in [["validate"], ["serve", "--http", "127.0.0.1:0", "--envoy-config"]]:
         refused = ratewell(*command, folder)
         assert refused.returncode == 2 and "MERGE_DOMAIN_CONFIG=true" in refused.stderr
-    assert "2 limits in 1 domains" in ratewell("validate", folder, env=MERGE).stdout
+    assert "2 limits in 1 domain\n" in ratewell("validate", folder, env=MERGE).stdout
     server = serve("--envoy-config", folder, env=MERGE)
 
     def limit(path):
